@@ -1,0 +1,1 @@
+"""Streaming early warning for rumors. The Python interface is `rumorwatch.api`."""
