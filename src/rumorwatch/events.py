@@ -1,0 +1,53 @@
+"""The event and score records."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+MAX_ID_LENGTH = 512
+# As seconds this is the year 5138; as milliseconds, 1973. A larger time is not in seconds.
+MAX_UNIX_SECONDS = 1e11
+
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
+Kind = Literal["post", "retweet", "reply", "quote", "delete"]
+Time = Annotated[datetime, Meta(tz=True)] | Annotated[float, Meta(ge=0, lt=MAX_UNIX_SECONDS)]
+
+CLASSES = ("non-rumor", "true", "false", "unverified", "rumor")
+
+
+class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """One post, retweet, reply, quote or delete. The ids 7 and "7" are the same."""
+
+    cascade: Id
+    id: Id
+    parent: str | int | None = None
+    kind: Kind
+    time: Time
+    author: str | int | None = None
+    text: str | None = None
+    followers: int | None = None
+    followees: int | None = None
+
+
+class Score(msgspec.Struct, omit_defaults=True, gc=False):
+    """What a model made of one window of one cascade. The highest revision is the final one."""
+
+    cascade: str
+    window: str
+    revision: int
+    as_of: datetime
+    size: int
+    veracity: float | None
+    rumor_class: dict[str, float]
+    model: str
+    run: str | None = None
+
+
+def unix_seconds(time: Time) -> float:
+    return time.timestamp() if isinstance(time, datetime) else time
+
+
+def as_datetime(time: Time) -> datetime:
+    return time if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
