@@ -1,0 +1,1 @@
+"""Cascade trees and their incremental Weisfeiler-Lehman counts. No I/O and no clock."""

@@ -1,0 +1,57 @@
+"""Events as arrays: all that the engine ever sees of them. Text and authors stay behind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, get_args
+
+import numpy as np
+
+from rumorwatch.events import Event, Kind, unix_seconds
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.hashing import hash_ids, pack_ids
+from rumorwatch.windows import SECOND
+
+KINDS: tuple[str, ...] = get_args(Kind)
+POST, DELETE = KINDS.index("post"), KINDS.index("delete")
+_KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
+
+# Ids are hashed to keys. An event that names no parent has the root as its parent.
+ROW = np.dtype([("cascade", "<u8"), ("id", "<u8"), ("parent", "<u8"), ("time", "<i8"), ("kind", "u1")])
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: Array
+    names: dict[int, str]
+    """The id, by key, of each cascade whose root is among the rows."""
+
+    def take(self, selection: Array | slice) -> "Batch":
+        rows = self.rows[selection]
+        roots = rows["cascade"][rows["kind"] == POST].tolist()
+        return Batch(rows, {key: self.names[key] for key in roots})
+
+
+def to_batch(events: Sequence[Event]) -> Batch:
+    rows = np.empty(len(events), ROW)
+    rows["cascade"] = hash_ids(*pack_ids([event.cascade for event in events]))
+    rows["id"] = hash_ids(*pack_ids([event.id for event in events]))
+    parents = [event.cascade if event.parent is None else event.parent for event in events]
+    rows["parent"] = hash_ids(*pack_ids(parents))
+    rows["time"] = event_times(events)
+    rows["kind"] = np.frombuffer(bytes([_KIND_CODES[event.kind] for event in events]), np.uint8)
+    roots = np.flatnonzero(rows["kind"] == POST)
+    names = [str(events[row].cascade) for row in roots.tolist()]
+    return Batch(rows, dict(zip(rows["cascade"][roots].tolist(), names, strict=True)))
+
+
+def event_times(events: Sequence[Event]) -> Array:
+    """Unix microseconds."""
+    times: list[Any] = [event.time for event in events]
+    # A batch nearly always spells its times in one way, which spares a Python call per event.
+    all_dates = bool(times) and isinstance(times[0], datetime)
+    try:
+        seconds = np.fromiter(map(datetime.timestamp, times) if all_dates else times, float, len(times))
+    except TypeError:
+        seconds = np.fromiter(map(unix_seconds, times), float, len(times))
+    return np.rint(seconds * SECOND).astype(np.int64)

@@ -1,0 +1,130 @@
+"""All live cascades of a run, in a few shared arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.features.batch import ROW
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.ingest import ingest
+from rumorwatch.features.layout import CASCADE, COUNT, FREED, LIVE, NODE, NONE, fill_index
+from rumorwatch.features.tree import cut_trees
+from rumorwatch.features.wl import MAX_ITERATIONS
+from rumorwatch.windows import FOREVER, START_OF_TIME
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Pattern counts of several trees: those of tree k are entries[ends[k]:ends[k + 1]]."""
+
+    entries: Array
+    ends: Array
+
+    def __len__(self) -> int:
+        return len(self.ends) - 1
+
+    def take(self, trees: Array) -> "Counts":
+        starts, lengths = self.ends[trees], self.ends[trees + 1] - self.ends[trees]
+        ends = np.concatenate([[0], lengths.cumsum()])
+        return Counts(self.entries[np.repeat(starts - ends[:-1], lengths) + np.arange(ends[-1])], ends)
+
+    @staticmethod
+    def join(parts: list["Counts"]) -> "Counts":
+        lengths = np.concatenate([[0], *(np.diff(part.ends) for part in parts)])
+        return Counts(np.concatenate([part.entries for part in parts]), lengths.cumsum())
+
+
+def grown(array: Array, needed: int) -> Array:
+    """The array, or a copy with room for `needed` rows and as many again."""
+    if needed <= len(array):
+        return array
+    larger = np.empty((2 * needed, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+class _Table:
+    """Rows that are only appended, with a hash index that stays under two thirds full."""
+
+    def __init__(self, dtype: np.dtype[np.void]) -> None:
+        self.rows = np.empty(0, dtype)
+        self.index = np.full(1, NONE, np.int32)
+        self.count = 0
+
+    def reserve(self, more: int) -> None:
+        needed = self.count + more
+        if needed > len(self.rows):
+            self.rows = grown(self.rows[: self.count], needed)
+        if 3 * needed > 2 * len(self.index):
+            self.index = np.full(1 << (2 * needed).bit_length(), NONE, np.int32)
+            fill_index(self.index, self.rows[: self.count])
+
+
+class Forest:
+    """Cascades sit in slots, numbered in order of arrival. A freed slot is not used again."""
+
+    def __init__(self, iterations: int) -> None:
+        if not 0 <= iterations <= MAX_ITERATIONS:
+            raise RumorwatchError(f"iterations must be from 0 to {MAX_ITERATIONS}, not {iterations}")
+        self.iterations = iterations
+        self.live_nodes = 0
+        self._cascades = _Table(CASCADE)
+        self._nodes = _Table(NODE)
+        self._sums = np.empty((0, iterations), np.uint64)
+        self._counts = np.empty(0, COUNT)
+        self._counts_end = 0
+
+    @property
+    def cascades(self) -> Array:
+        return self._cascades.rows[: self._cascades.count]
+
+    def add(
+        self, rows: Array, last_window: int = FOREVER, oldest_root: int = START_OF_TIME
+    ) -> tuple[Array, Array]:
+        """Stores events. Returns each one's outcome and, where it was applied, its cascade's slot."""
+        cascades, nodes = self._cascades, self._nodes
+        cascades.reserve(len(rows))
+        nodes.reserve(len(rows))
+        outcomes, slots = np.empty(len(rows), np.uint8), np.empty(len(rows), np.int64)
+        before = nodes.count
+        cascades.count, nodes.count = ingest(
+            np.require(rows, requirements="CW"),  # any other kind of array would be compiled for anew
+            *(cascades.rows, cascades.index, cascades.count),
+            *(nodes.rows, nodes.index, nodes.count),
+            *(last_window, oldest_root, outcomes, slots),
+        )
+        self.live_nodes += nodes.count - before
+        return outcomes, slots
+
+    def cut(self, slots: Array, cutoffs: Array) -> tuple[Counts, Array, Array]:
+        """The counts, size and latest time of each rooted cascade's tree at its cutoff."""
+        self._sums = grown(self._sums, self._nodes.count)
+        start = self._counts_end
+        ends = np.full(len(slots) + 1, start, np.int64)
+        sizes, last_times = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
+        self._counts = cut_trees(
+            *(self._cascades.rows, self._nodes.rows, self._nodes.index, self._sums, self._counts),
+            *(slots, cutoffs, ends, sizes, last_times),
+        )
+        self._counts_end = int(ends[-1])
+        return Counts(self._counts[start : self._counts_end], ends - start), sizes, last_times
+
+    def free(self, slots: Array) -> None:
+        self.cascades["owner"][slots] = FREED
+        self.live_nodes -= int(self.cascades["stored"][slots].sum())
+
+    @property
+    def is_mostly_waste(self) -> bool:
+        """Whether freed nodes and outdated counts take enough room to pay for a fresh forest."""
+        outdated_counts = self._counts_end - 16 * self.live_nodes
+        return self._nodes.count > 2 * self.live_nodes or outdated_counts > 0
+
+    def live_rows(self) -> Array:
+        """Events that rebuild the live cascades, in their present order, in a fresh forest."""
+        nodes = self._nodes.rows[: self._nodes.count]
+        nodes = nodes[self.cascades["owner"][nodes["owner"]] == LIVE]
+        rows = np.zeros(len(nodes), ROW)
+        rows["cascade"] = self.cascades["key"][nodes["owner"]]
+        rows["id"], rows["parent"], rows["time"] = nodes["key"], nodes["parent_key"], nodes["time"]
+        return rows

@@ -1,0 +1,83 @@
+"""Hashes in fixed-width integer arithmetic, so they are the same in every process and on every platform.
+
+Stored state and models depend on these values: changing one needs a new version of both formats.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rumorwatch.features.compiled import Array, compiled
+
+u64 = np.uint64
+
+
+class PackedIds(NamedTuple):
+    """Ids as one run of UTF-8 bytes, with the offset at which each one ends."""
+
+    data: Array
+    ends: Array
+
+
+def pack_ids(ids: Sequence[str | int]) -> PackedIds:
+    texts: Sequence[str]
+    try:
+        texts = ids  # type: ignore[assignment]
+        joined = "".join(texts)
+    except TypeError:
+        texts = list(map(str, ids))
+        joined = "".join(texts)
+    lengths = map(len, texts if joined.isascii() else map(str.encode, texts))
+    ends = np.fromiter(lengths, np.int64, len(texts)).cumsum()
+    return PackedIds(np.frombuffer(joined.encode(), np.uint8), ends)
+
+
+@compiled
+def mix(value: np.uint64) -> np.uint64:
+    """One step of SplitMix64: a bijection in which every input bit reaches every output bit."""
+    value += u64(0x9E3779B97F4A7C15)
+    value = (value ^ (value >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> u64(27))) * u64(0x94D049BB133111EB)
+    return value ^ (value >> u64(31))
+
+
+@compiled
+def hash_ids(data: Array, ends: Array) -> Array:
+    """A 64-bit key for each id."""
+    keys = np.empty(len(ends), np.uint64)
+    start = 0
+    for row, end in enumerate(ends):
+        key = mix(u64(end - start))
+        for word_start in range(start, end, 8):
+            word = u64(0)
+            for at in range(word_start, min(word_start + 8, end)):
+                word = word << u64(8) | u64(data[at])
+            key = mix(key ^ word)
+        keys[row] = key
+        start = end
+    return keys
+
+
+@compiled
+def murmur2_ids(data: Array, ends: Array) -> Array:
+    """For each id, the non-negative MurmurHash2 by which Kafka's Java client picks a partition."""
+    multiplier, low32 = 0x5BD1E995, 0xFFFFFFFF
+    hashes = np.empty(len(ends), np.int64)
+    start = 0
+    for row, end in enumerate(ends):
+        state = 0x9747B28C ^ (end - start)
+        for word_start in range(start, end, 4):
+            word = 0
+            for byte in range(min(4, end - word_start)):
+                word |= int(data[word_start + byte]) << 8 * byte
+            if end - word_start >= 4:
+                word = word * multiplier & low32
+                word = (word ^ word >> 24) * multiplier & low32
+                state = (state * multiplier & low32) ^ word
+            else:
+                state = (state ^ word) * multiplier & low32
+        state = (state ^ state >> 13) * multiplier & low32
+        hashes[row] = (state ^ state >> 15) & 0x7FFFFFFF
+        start = end
+    return hashes

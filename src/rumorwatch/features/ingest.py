@@ -1,0 +1,83 @@
+"""Files arriving events under their cascades, and settles repeats."""
+
+import numpy as np
+
+from rumorwatch.features.batch import DELETE
+from rumorwatch.features.compiled import Array, compiled
+from rumorwatch.features.layout import LIVE, NONE, OUTSIDE, locate
+from rumorwatch.windows import END_OF_TIME, START_OF_TIME
+
+OUTCOMES = ("applied", "repeated", "after_windows", "expired", "deleted")
+APPLIED, REPEATED, AFTER_WINDOWS, EXPIRED, DELETED = range(len(OUTCOMES))
+
+
+@compiled
+def ingest(
+    rows: Array,
+    cascades: Array,
+    cascade_index: Array,
+    cascade_count: int,
+    nodes: Array,
+    node_index: Array,
+    node_count: int,
+    last_window: int,
+    oldest_root: int,
+    outcomes: Array,
+    slots: Array,
+) -> tuple[int, int]:
+    """Fills in each row's outcome and cascade slot, and returns the new numbers of cascades and nodes."""
+    for position in range(len(rows)):
+        row = rows[position]
+        is_root = row.id == row.cascade
+        if row.kind == DELETE:
+            # Its target stays in the tree, and nodes hold no text that would need erasing.
+            outcomes[position] = DELETED
+            continue
+        if is_root and row.time < oldest_root:
+            outcomes[position] = EXPIRED
+            continue
+
+        place = locate(cascade_index, cascades, np.int64(LIVE), row.cascade)  # type: ignore[arg-type]
+        if cascade_index[place] == NONE:
+            cascade_index[place] = cascade_count
+            _open(cascades, cascade_count, row.cascade)
+            cascade_count += 1
+        slot = slots[position] = np.int64(cascade_index[place])
+        cascade = cascades[slot]
+        if cascade.root != NONE and row.time > cascade.root_time + last_window:
+            outcomes[position] = AFTER_WINDOWS
+            continue
+
+        place = locate(node_index, nodes, slot, row.id)  # type: ignore[arg-type]
+        if node_index[place] == NONE:
+            node_index[place] = node_count
+            node = nodes[node_count]
+            node.key, node.owner, node.older, node.parent = row.id, slot, cascade.newest, OUTSIDE
+            node.walk = NONE
+            cascade.newest = node_count
+            cascade.stored += 1
+            node_count += 1
+        else:
+            # The earliest copy wins, and the parent's key breaks a tie.
+            node = nodes[node_index[place]]
+            if row.time > node.time or (row.time == node.time and (is_root or row.parent >= node.parent_key)):
+                outcomes[position] = REPEATED
+                continue
+            if row.time <= cascade.cutoff:
+                cascade.cutoff = END_OF_TIME  # no cut is later, so the next one builds the tree anew
+
+        node.time, node.parent_key = row.time, row.parent
+        cascade.changed_from = min(cascade.changed_from, row.time)
+        if is_root:
+            cascade.root, cascade.root_time = node_index[place], row.time
+        outcomes[position] = APPLIED
+    return cascade_count, node_count
+
+
+@compiled
+def _open(cascades: Array, slot: int, key: np.uint64) -> None:
+    cascade = cascades[slot]
+    cascade.key, cascade.owner, cascade.stored = key, LIVE, 0
+    cascade.root = cascade.newest = NONE
+    cascade.root_time = START_OF_TIME
+    cascade.changed_from = cascade.cutoff = END_OF_TIME

@@ -1,0 +1,66 @@
+"""The rows that hold cascades and their nodes, and the hash index that finds them."""
+
+import numpy as np
+
+from rumorwatch.features.compiled import Array, compiled
+from rumorwatch.features.hashing import mix, u64
+
+NONE = -1
+OUTSIDE = -2
+LIVE, FREED = 0, -1
+
+NODE = np.dtype(
+    [
+        ("key", "u8"),
+        ("parent_key", "u8"),
+        ("time", "i8"),
+        ("owner", "i4"),  # its cascade's slot
+        ("older", "i4"),  # the node of the same cascade that arrived before it
+        ("parent", "i4"),  # OUTSIDE the tree, in it but linked to NONE, or linked to this node
+        ("wanted", "i4"),  # the node that it is, or is about to be, linked to
+        ("children", "i4"),
+        ("next_stray", "i4"),
+        ("walk", "i4"),  # during a search for cycles, the walk that came by
+        ("touched", "?"),  # during an update, whether its labels are out of the counts
+    ],
+    align=True,
+)
+
+CASCADE = np.dtype(
+    [
+        ("key", "u8"),
+        ("root_time", "i8"),
+        ("changed_from", "i8"),  # the earliest time at which its events changed since this was reset
+        ("cutoff", "i8"),  # the tree holds the nodes up to this time
+        ("last_time", "i8"),  # of the latest node in the tree
+        ("counts_start", "i8"),
+        ("counts_end", "i8"),
+        ("owner", "i4"),  # LIVE or FREED
+        ("root", "i4"),
+        ("newest", "i4"),  # the node that arrived last
+        ("newest_seen", "i4"),  # the same, when the tree was last brought up to date
+        ("first_stray", "i4"),  # strays hang on the root while their parent is not in the tree
+        ("stored", "i4"),  # nodes in all
+        ("size", "i4"),  # nodes in the tree
+    ],
+    align=True,
+)
+
+COUNT = np.dtype([("pattern", "u8"), ("count", "i8")])
+
+
+@compiled
+def locate(index: Array, rows: Array, owner: int, key: np.uint64) -> int:
+    """Where the row with this owner and key stands in an open-addressing index, or where it would."""
+    mask = len(index) - 1
+    place = int(np.int64(mix(key + u64(owner)) & u64(mask)))
+    while index[place] != NONE and (rows[index[place]].key != key or rows[index[place]].owner != owner):
+        place = (place + 1) & mask
+    return place
+
+
+@compiled
+def fill_index(index: Array, rows: Array) -> None:
+    for row in range(len(rows)):
+        if rows[row].owner != FREED:
+            index[locate(index, rows, int(np.int64(rows[row].owner)), rows[row].key)] = row

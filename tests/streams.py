@@ -1,0 +1,50 @@
+"""Small event streams for tests, and a plain view of what the engine makes of them."""
+
+import random
+
+from rumorwatch.events import Event
+from rumorwatch.features.batch import to_batch
+from rumorwatch.features.wl import pattern_name
+from rumorwatch.windows import SECOND
+
+HOUR = 3600
+T0 = 1_700_000_000
+
+
+def post(cascade, time=T0, **fields):
+    return Event(cascade=cascade, id=cascade, kind="post", time=time, **fields)
+
+
+def reply(cascade, id, time, parent=None, kind="reply", **fields):
+    return Event(cascade=cascade, id=id, parent=parent, kind=kind, time=time, **fields)
+
+
+def dirty_stream(seed, cascades=3, nodes=14, span=100):
+    """Shuffled, with rival copies, cycles, missing parents and roots, ties, and times before the root."""
+    rng = random.Random(seed)
+    events = []
+    for cascade in (f"c{number}" for number in range(cascades)):
+        events += [post(cascade, T0 + rng.randrange(8)) for _ in range(rng.choice([0, 1, 1, 1, 2, 3]))]
+        ids = [f"n{number}" for number in range(rng.randrange(1, nodes))]
+        for node in ids + rng.choices(ids, k=len(ids) // 3):
+            parent = rng.choice([None, cascade, "missing", ids[0], *rng.choices(ids, k=6)])
+            time = T0 + rng.choice([rng.randrange(-3, 12), rng.randrange(span), 5])
+            events.append(reply(cascade, node, time, parent, rng.choice(["reply", "retweet", "quote"])))
+        events.append(reply(cascade, rng.choice([cascade, "unknown", *ids]), T0 + 9, kind="delete"))
+    rng.shuffle(events)
+    return events
+
+
+def named_counts(counts, tree):
+    entries = counts.entries[counts.ends[tree] : counts.ends[tree + 1]]
+    return {pattern_name(pattern): count for pattern, count in entries.tolist()}
+
+
+def step(engine, events=(), at=None):
+    """Adds events, ticks at Unix second `at`, and lists (cascade, window, revision, size)."""
+    engine.add(to_batch(list(events)))
+    if at is None:
+        return None
+    cuts = engine.tick(round(at * SECOND))
+    windows = [engine.windows[window].name for window in cuts.windows]
+    return list(zip(cuts.cascades, windows, cuts.revisions.tolist(), cuts.sizes.tolist(), strict=True))
