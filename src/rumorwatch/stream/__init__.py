@@ -1,0 +1,1 @@
+"""The engine, which does no I/O, and the Faust worker that hosts it."""

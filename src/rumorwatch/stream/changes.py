@@ -1,0 +1,51 @@
+"""How an engine's state is written down: as a series of changes, each in proportion to what happened."""
+
+import msgspec
+import numpy as np
+
+from rumorwatch.features.batch import ROW
+from rumorwatch.features.compiled import Array
+from rumorwatch.windows import END_OF_TIME
+
+
+def status_dtype(windows: int) -> np.dtype[np.void]:
+    return np.dtype(
+        [
+            ("serial", "<u8"),  # numbers cascades as they arrive; unlike a key, it is never seen again
+            ("key", "<u8"),
+            ("wait_ends", "<i8"),  # when it is dropped if it still has no root
+            ("scored_from", "<i8"),  # the end of the first window scored in this change
+            ("scores", "<u4", (windows,)),  # how many each window has had
+            ("closed", "u1"),  # how many windows have closed
+            ("freed", "?"),
+        ]
+    )
+
+
+class Changes(msgspec.Struct):
+    events: bytes
+    """Rows that were applied, with their cascade's serial in place of its key."""
+    status: bytes
+    """A row for each cascade that arrived, was scored or was freed. A later row replaces an earlier one."""
+    names: dict[int, str]
+    """The id, by serial, of each cascade whose root arrived."""
+    settled: int
+    first_live_serial: int
+    next_serial: int
+
+
+def live_state(history: list[Changes], dtype: np.dtype[np.void]) -> tuple[Array, Array, dict[int, str]]:
+    """The status, events and names of the cascades that are live after `history`."""
+    status = np.frombuffer(bytearray().join(changes.status for changes in history), dtype)
+    status["scored_from"][: len(status) - len(history[-1].status) // dtype.itemsize] = END_OF_TIME
+    _, latest = np.unique(status["serial"][::-1], return_index=True)
+    status = status[::-1][latest]
+    status = status[~status["freed"]]
+
+    rows = np.frombuffer(b"".join(changes.events for changes in history), ROW)
+    rows = rows[np.isin(rows["cascade"], status["serial"])]
+    rows["cascade"] = status["key"][np.searchsorted(status["serial"], rows["cascade"])]
+
+    live = set(status["serial"].tolist())
+    names = {serial: name for changes in history for serial, name in changes.names.items() if serial in live}
+    return status, rows, names

@@ -1,0 +1,196 @@
+"""The engine: events and clock ticks go in; windows to score and state changes come out.
+
+It does no I/O and reads no clock. Training, the embedded runner and the worker all use it.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from rumorwatch.features.batch import POST, Batch
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.forest import Counts, Forest, grown
+from rumorwatch.features.ingest import APPLIED, OUTCOMES
+from rumorwatch.features.layout import LIVE, NONE
+from rumorwatch.stream.changes import Changes, live_state, status_dtype
+from rumorwatch.stream.rules import DEFAULT_RULES, Rules
+from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME, Window
+
+NEVER = END_OF_TIME + 1
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Windows that need a score: one entry of each field per window, in order of `as_of`."""
+
+    cascades: list[str]
+    windows: Array
+    revisions: Array
+    as_of: Array
+    sizes: Array
+    counts: Counts
+
+
+class Engine:
+    """The cascades of one run. With `durable`, `take_changes` gives what `restore` needs."""
+
+    def __init__(
+        self, windows: tuple[Window, ...], iterations: int, rules: Rules = DEFAULT_RULES, durable: bool = False
+    ) -> None:
+        self.windows = windows
+        self.outcomes: Counter[str] = Counter()
+        """Events by what became of them. An orphan that is dropped was first counted as applied."""
+        self.live_cascades = 0
+        self._rules, self._durable = rules, durable
+        self._lengths = np.array([window.length for window in windows])
+        self._horizon = rules.horizon(windows)
+        self._orphan_wait = self._horizon if rules.orphan_wait is None else rules.orphan_wait
+        self._settled = START_OF_TIME
+        self._forest = Forest(iterations)
+        self._names: dict[int, str] = {}
+        self._next_serial = 0
+        # By slot. The two times are arrays of their own because every tick scans them.
+        self._status = np.empty(0, status_dtype(len(windows)))
+        self._due = np.empty(0, np.int64)
+        self._expires = np.empty(0, np.int64)
+        self._unsaved_rows: list[Array] = []
+        self._unsaved_status: list[Array] = []
+        self._unsaved_names: dict[int, str] = {}
+
+    @property
+    def live_events(self) -> int:
+        return self._forest.live_nodes
+
+    def add(self, batch: Batch) -> None:
+        known = len(self._forest.cascades)
+        outcomes, slots = self._forest.add(batch.rows, self.windows[-1].length, self._settled - self._horizon)
+        self.outcomes.update(dict(zip(OUTCOMES, np.bincount(outcomes).tolist(), strict=False)))
+        rows, slots = batch.rows[outcomes == APPLIED], slots[outcomes == APPLIED]
+        self._open(known)
+        self._due[slots] = START_OF_TIME
+
+        is_root = rows["kind"] == POST
+        roots = slots[is_root]
+        self._expires[roots] = self._forest.cascades["root_time"][roots] + self._horizon
+        serials = self._status["serial"][roots].tolist()
+        names = {s: batch.names[key] for s, key in zip(serials, rows["cascade"][is_root].tolist(), strict=True)}
+        self._names |= names
+        if self._durable and len(rows):
+            rows["cascade"] = self._status["serial"][slots]
+            self._unsaved_rows.append(rows)
+            self._unsaved_names |= names
+
+    def tick(self, watermark: int, settled: int | None = None) -> Cuts:
+        """Moves event time on, and returns the windows that closed or changed.
+
+        Every input has passed `watermark`. State is freed by `settled`, which may trail it.
+        """
+        cascades = self._forest.cascades
+        slots = np.flatnonzero(self._due[: len(cascades)] <= watermark)
+        self._due[slots] = NEVER
+        slots = slots[cascades["root"][slots] != NONE]
+
+        # The window rule, with a row per cascade and a column per window.
+        ends = cascades["root_time"][slots, None] + self._lengths
+        was_closed = np.arange(len(self.windows)) < self._status["closed"][slots, None]
+        is_closed = was_closed | (ends + self._rules.lateness <= watermark)
+        has_changed = cascades["changed_from"][slots, None] <= ends
+        needs_score = is_closed & (~was_closed | has_changed)
+
+        cascades["changed_from"][slots] = END_OF_TIME
+        self._status["closed"][slots] = is_closed.sum(axis=1)
+        self._due[slots] = np.where(is_closed, NEVER, ends + self._rules.lateness).min(axis=1)
+        row, window = np.nonzero(needs_score)
+        cuts = self._cut(slots[row], window, ends[row, window])
+        scored = needs_score.any(axis=1)
+        self._save(slots[scored], scored_from=np.where(needs_score, ends, NEVER).min(axis=1)[scored])
+
+        self._settled = max(self._settled, watermark if settled is None else settled)
+        self._expire(spared=slots[scored])
+        return cuts
+
+    def _open(self, known: int) -> None:
+        """Schedules the cascades from slot `known` on. Until its root comes, each waits as orphans."""
+        new = self._forest.cascades[known:]
+        slots = np.arange(known, known + len(new))
+        self._status, self._due, self._expires = (
+            grown(array, known + len(new)) for array in (self._status, self._due, self._expires)
+        )
+        self._status[slots] = 0
+        self._status["serial"][slots] = self._next_serial + np.arange(len(new))
+        self._status["key"][slots] = new["key"]
+        wait_ends = np.maximum(new["changed_from"], self._settled) + self._orphan_wait
+        self._expires[slots] = self._status["wait_ends"][slots] = np.minimum(wait_ends, END_OF_TIME - 1)
+        self._next_serial += len(new)
+        self.live_cascades += len(new)
+        self._save(slots)
+
+    def _cut(self, slots: Array, windows: Array, ends: Array) -> Cuts:
+        counts, sizes, last_times = self._forest.cut(slots, ends)
+        revisions = self._status["scores"][slots, windows]
+        as_of = np.where(self._lengths[windows] == FOREVER, last_times, ends)
+        # A score that has gone out is always corrected, even if its window has since become too small.
+        kept = np.flatnonzero((sizes >= self._rules.min_size) | (revisions > 0))
+        kept = kept[np.argsort(as_of[kept], kind="stable")]
+        self._status["scores"][slots[kept], windows[kept]] += 1
+        names = [self._names[serial] for serial in self._status["serial"][slots[kept]].tolist()]
+        return Cuts(names, windows[kept], revisions[kept], as_of[kept], sizes[kept], counts.take(kept))
+
+    def _expire(self, spared: Array) -> None:
+        """Cascades just scored are spared for one tick: a crash before delivery must score them again."""
+        cascades = self._forest.cascades
+        is_over = self._expires[: len(cascades)] < self._settled
+        is_over[spared] = False
+        slots = np.flatnonzero(is_over)
+        slots = slots[(cascades["root"][slots] == NONE) | (self._due[slots] == NEVER)]
+        self.outcomes["orphaned"] += int(cascades["stored"][slots[cascades["root"][slots] == NONE]].sum())
+        for serial in self._status["serial"][slots].tolist():
+            self._names.pop(serial, None)
+        self._status["freed"][slots] = True
+        self._save(slots)
+        self._due[slots] = self._expires[slots] = NEVER
+        self._forest.free(slots)
+        self.live_cascades -= len(slots)
+        if self._forest.is_mostly_waste:
+            self._load(self._forest.live_rows(), self._status[: len(cascades)][cascades["owner"] == LIVE])
+
+    def _load(self, rows: Array, status: Array) -> None:
+        """Starts a fresh forest from stored events, whose cascades first appear in the order of `status`."""
+        self._forest = Forest(self._forest.iterations)
+        self._forest.add(rows)
+        cascades = self._forest.cascades
+        cascades["changed_from"] = END_OF_TIME
+        self._status = status
+        self._due = np.full(len(status), START_OF_TIME)
+        has_root = cascades["root"] != NONE
+        self._expires = np.where(has_root, cascades["root_time"] + self._horizon, status["wait_ends"])
+        self.live_cascades = len(status)
+
+    def _save(self, slots: Array, scored_from: Array | int = END_OF_TIME) -> None:
+        if self._durable and len(slots):
+            status = self._status[slots]
+            status["scored_from"] = scored_from
+            self._unsaved_status.append(status)
+
+    def take_changes(self) -> Changes:
+        """What has changed since the last call. Call it after a tick, and store it before its scores go out."""
+        live = self._status[: len(self._forest.cascades)]
+        first_live = live["serial"][live["freed"].argmin()] if self.live_cascades else self._next_serial
+        changes = Changes(
+            events=b"".join(rows.tobytes() for rows in self._unsaved_rows),
+            status=b"".join(status.tobytes() for status in self._unsaved_status),
+            names=self._unsaved_names,
+            settled=self._settled,
+            first_live_serial=int(first_live),
+            next_serial=self._next_serial,
+        )
+        self._unsaved_rows, self._unsaved_status, self._unsaved_names = [], [], {}
+        return changes
+
+    def restore(self, history: list[Changes]) -> None:
+        """Loads earlier changes. The scores of the last one may not have gone out, so they are given again."""
+        status, rows, self._names = live_state(history, self._status.dtype)
+        self._load(rows, status)
+        self._forest.cascades["changed_from"] = status["scored_from"]
+        self._settled, self._next_serial = history[-1].settled, history[-1].next_serial

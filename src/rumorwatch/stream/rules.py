@@ -1,0 +1,29 @@
+"""The settings that decide when a window closes and when its state goes."""
+
+from dataclasses import dataclass
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.windows import FOREVER, SECOND, UNITS, Window
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Durations are in microseconds."""
+
+    min_size: int = 1
+    lateness: int = 30 * SECOND
+    grace: int = 24 * UNITS["h"]
+    orphan_wait: int | None = None
+    """By default the whole horizon, so that no root that is still welcome finds its events gone."""
+
+    def horizon(self, windows: tuple[Window, ...]) -> int:
+        """How long after its root a cascade is kept."""
+        return windows[-1].length + self.lateness + self.grace
+
+
+DEFAULT_RULES = Rules()
+
+
+def require_finite(windows: tuple[Window, ...]) -> None:
+    if windows[-1].length == FOREVER:
+        raise RumorwatchError("the window 'all' never closes in a live stream; use a model without it")
