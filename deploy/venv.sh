@@ -20,7 +20,7 @@ prepare_venv() {
   find_uv
   say "installing rumorwatch into .venv"
   [ -x "$venv/bin/python" ] || uv venv -q --python '>=3.11,<3.14' "$venv"
-  (cd "$repo" && uv pip install -q --python .venv -c constraints.txt -e ".${1:+[$1]}")
+  (cd "$repo" && uv pip install -q --compile-bytecode --python .venv -c constraints.txt -e ".${1:+[$1]}")
   # LightGBM's wheel links to the system's OpenMP library.
   "$venv/bin/python" -c 'import lightgbm' 2>/dev/null || install_package libgomp1 "OpenMP (libgomp or libomp)"
   echo "$wanted" >"$stamp"

@@ -54,4 +54,4 @@ def event_times(events: Sequence[Event]) -> Array:
         seconds = np.fromiter(map(datetime.timestamp, times) if all_dates else times, float, len(times))
     except TypeError:
         seconds = np.fromiter(map(unix_seconds, times), float, len(times))
-    return np.rint(seconds * SECOND).astype(np.int64)
+    return np.asarray(np.rint(seconds * SECOND), np.int64)

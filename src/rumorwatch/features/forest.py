@@ -79,9 +79,7 @@ class Forest:
     def cascades(self) -> Array:
         return self._cascades.rows[: self._cascades.count]
 
-    def add(
-        self, rows: Array, last_window: int = FOREVER, oldest_root: int = START_OF_TIME
-    ) -> tuple[Array, Array]:
+    def add(self, rows: Array, last_window: int = FOREVER, oldest_root: int = START_OF_TIME) -> tuple[Array, Array]:
         """Stores events. Returns each one's outcome and, where it was applied, its cascade's slot."""
         cascades, nodes = self._cascades, self._nodes
         cascades.reserve(len(rows))
@@ -89,10 +87,11 @@ class Forest:
         outcomes, slots = np.empty(len(rows), np.uint8), np.empty(len(rows), np.int64)
         before = nodes.count
         cascades.count, nodes.count = ingest(
-            np.require(rows, requirements="CW"),  # any other kind of array would be compiled for anew
+            np.require(rows, requirements=["C", "W"]),  # any other kind of array would be compiled for anew
             *(cascades.rows, cascades.index, cascades.count),
             *(nodes.rows, nodes.index, nodes.count),
-            *(last_window, oldest_root, outcomes, slots),
+            *(last_window, oldest_root),
+            *(outcomes, slots),
         )
         self.live_nodes += nodes.count - before
         return outcomes, slots

@@ -97,9 +97,7 @@ def _admit(cascades: Array, nodes: Array, sums: Array, slot: int, cutoff: int) -
 
 
 @compiled
-def _choose_parents(
-    cascades: Array, nodes: Array, node_index: Array, slot: int, admitted: list[int]
-) -> list[int]:
+def _choose_parents(cascades: Array, nodes: Array, node_index: Array, slot: int, admitted: list[int]) -> list[int]:
     """Sets `wanted` for the nodes that need a link or another link, and returns them.
 
     A node whose parent is not in the tree, or that lies on a cycle, hangs on the root.

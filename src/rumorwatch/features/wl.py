@@ -43,9 +43,7 @@ def _refine(label: np.uint64, children_sum: np.uint64) -> np.uint64:
 
 
 @compiled
-def relink(
-    nodes: Array, sums: Array, child: int, parent: int, tally: Tally, touched: list[int], delta: Array
-) -> None:
+def relink(nodes: Array, sums: Array, child: int, parent: int, tally: Tally, touched: list[int], delta: Array) -> None:
     """Hangs an unlinked child on `parent`, or takes a linked one off if `parent` is NONE.
 
     Each node whose labels may change is first taken out of `tally` and put on `touched`.

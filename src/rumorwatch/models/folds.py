@@ -1,0 +1,27 @@
+"""Splits that keep every group whole."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rumorwatch.features.compiled import Array
+
+
+def grouped_folds(labels: Sequence[str], groups: Sequence[str], folds: int, seed: int) -> Array:
+    """A fold number for each cascade, with each class spread as evenly as whole groups allow."""
+    _, label = np.unique(labels, return_inverse=True)
+    _, group = np.unique(groups, return_inverse=True)
+    sizes = np.zeros((group.max() + 1, label.max() + 1))
+    np.add.at(sizes, (group, label), 1)
+    shares = sizes / sizes.sum(axis=0)
+
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(shares))
+    filled = np.zeros((folds, shares.shape[1]))
+    fold_of_group = np.empty(len(shares), int)
+    # Large groups first, each to the fold that has least of its classes, so that small ones even out.
+    for chosen in order[np.argsort(-sizes[order].sum(axis=1), kind="stable")]:
+        fold = np.lexsort((filled.sum(axis=1), filled @ shares[chosen]))[0]
+        filled[fold] += shares[chosen]
+        fold_of_group[chosen] = fold
+    return rng.permutation(folds)[fold_of_group[group]]
