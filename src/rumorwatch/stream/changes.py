@@ -30,6 +30,8 @@ class Changes(msgspec.Struct):
     names: dict[int, str]
     """The id, by serial, of each cascade whose root arrived."""
     settled: int
+    oldest_root: int
+    """Earlier roots are expired. It is stored so that a longer grace period cannot bring them back."""
     first_live_serial: int
     next_serial: int
 

@@ -9,6 +9,7 @@ from rumorwatch.windows import END_OF_TIME, START_OF_TIME
 
 WITNESSES = 4
 QUIET_AFTER_S = 5.0
+TICK_S = 0.2
 
 
 class Watermark(msgspec.Struct, frozen=True, array_like=True):

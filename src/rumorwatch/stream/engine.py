@@ -46,7 +46,7 @@ class Engine:
         self._lengths = np.array([window.length for window in windows])
         self._horizon = rules.horizon(windows)
         self._orphan_wait = self._horizon if rules.orphan_wait is None else rules.orphan_wait
-        self._settled = START_OF_TIME
+        self._settled = self._oldest_root = START_OF_TIME
         self._forest = Forest(iterations)
         self._names: dict[int, str] = {}
         self._next_serial = 0
@@ -64,7 +64,7 @@ class Engine:
 
     def add(self, batch: Batch) -> None:
         known = len(self._forest.cascades)
-        outcomes, slots = self._forest.add(batch.rows, self.windows[-1].length, self._settled - self._horizon)
+        outcomes, slots = self._forest.add(batch.rows, self.windows[-1].length, self._oldest_root)
         self.outcomes.update(dict(zip(OUTCOMES, np.bincount(outcomes).tolist(), strict=False)))
         rows, slots = batch.rows[outcomes == APPLIED], slots[outcomes == APPLIED]
         self._open(known)
@@ -107,6 +107,7 @@ class Engine:
         self._save(slots[scored], scored_from=np.where(needs_score, ends, NEVER).min(axis=1)[scored])
 
         self._settled = max(self._settled, watermark if settled is None else settled)
+        self._oldest_root = max(self._oldest_root, self._settled - self._horizon)
         self._expire(spared=slots[scored])
         return cuts
 
@@ -182,6 +183,7 @@ class Engine:
             status=b"".join(status.tobytes() for status in self._unsaved_status),
             names=self._unsaved_names,
             settled=self._settled,
+            oldest_root=self._oldest_root,
             first_live_serial=int(first_live),
             next_serial=self._next_serial,
         )
@@ -193,4 +195,5 @@ class Engine:
         status, rows, self._names = live_state(history, self._status.dtype)
         self._load(rows, status)
         self._forest.cascades["changed_from"] = status["scored_from"]
-        self._settled, self._next_serial = history[-1].settled, history[-1].next_serial
+        last = history[-1]
+        self._settled, self._oldest_root, self._next_serial = last.settled, last.oldest_root, last.next_serial

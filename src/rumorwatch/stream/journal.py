@@ -1,0 +1,147 @@
+"""Lays one run's state out as table entries that are bounded in size and only appended to.
+
+A *step* is all that one checkpoint changed. Steps are framed and gathered into *segments*: a
+segment is either a few small steps in one entry, or one large step over several entries, its
+*pages*. A step counts only if its frame is whole, so a crash between two pages loses it whole.
+
+Each owner of a partition writes under a new *epoch*. Where two epochs have a step of the same
+number the later epoch wins, so a worker that lost its partition unawares overwrites nothing.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.stream.changes import Changes
+from rumorwatch.stream.clock import Watermark
+
+FORMAT_VERSION = 1
+PAGE_BYTES = 512 * 1024
+# A segment is rewritten until it has this size, or a trickle of events would need an entry each.
+SMALL_BYTES = 4096
+
+
+class Key(NamedTuple):
+    version: int
+    partition: int
+    run: str
+    epoch: int
+    segment: int
+    page: int
+
+    def encode(self) -> bytes:
+        return msgspec.json.encode(self)
+
+    @staticmethod
+    def decode(raw: bytes) -> "Key":
+        fields = msgspec.json.decode(raw)
+        if fields[0] != FORMAT_VERSION:
+            raise RumorwatchError(
+                f"the stored state has format version {fields[0]}, and this release reads "
+                f"version {FORMAT_VERSION}; upgrade rumorwatch"
+            )
+        return Key(*fields)
+
+
+class Step(msgspec.Struct):
+    changes: Changes
+    inputs: list[Watermark]
+    windows: list[int]
+    written_at: int
+    number: int = 0
+    first_needed: int = 0
+    """The number of the oldest step that a recovery needs."""
+
+
+@dataclass
+class _Segment:
+    keys: list[Key]
+    first_step: int
+    next_serial: int
+
+
+class Journal:
+    def __init__(self, partition: int, run: str, entries: dict[Key, bytes], now: int) -> None:
+        self._partition, self.run = partition, run
+        self._epoch = max([now, *(key.epoch + 1 for key in entries)])
+        self._segments: deque[_Segment] = deque()
+        self._tail = b""
+        self._next_number = 0
+        self._obsolete: list[Key] = []
+        self._recovered = self._recover(entries)
+
+    def take_recovered(self) -> list[Step]:
+        steps, self._recovered = self._recovered, []
+        return steps
+
+    def append(self, step: Step) -> list[tuple[Key, bytes]]:
+        """The entries that store this step."""
+        # Cascades are numbered as they arrive, so a segment is of no use once all before its end are freed.
+        while self._segments and self._segments[0].next_serial <= step.changes.first_live_serial:
+            self._obsolete += self._segments.popleft().keys
+        step.number = self._next_number
+        step.first_needed = self._segments[0].first_step if self._segments else step.number
+        self._next_number += 1
+        body = msgspec.msgpack.encode(step)
+        frame = len(body).to_bytes(8, "little") + body
+
+        if self._segments and self._tail and len(self._tail) + len(frame) <= SMALL_BYTES:
+            first_step, data = self._segments.pop().first_step, self._tail + frame
+        else:
+            first_step, data = step.number, frame
+        self._tail = data if len(data) < SMALL_BYTES else b""
+        pages = [data[start : start + PAGE_BYTES] for start in range(0, len(data), PAGE_BYTES)]
+        key = Key(FORMAT_VERSION, self._partition, self.run, self._epoch, first_step, 0)
+        keys = [key._replace(page=page) for page in range(len(pages))]
+        self._segments.append(_Segment(keys, first_step, step.changes.next_serial))
+        return list(zip(keys, pages, strict=True))
+
+    def take_obsolete(self, everything: bool = False) -> list[Key]:
+        """Entries to delete, but only once the last step is safely written."""
+        while everything and self._segments:
+            self._obsolete += self._segments.popleft().keys
+        obsolete, self._obsolete = self._obsolete, []
+        return obsolete
+
+    def _recover(self, entries: dict[Key, bytes]) -> list[Step]:
+        segments = defaultdict(list)
+        for key in sorted(entries):
+            segments[key.epoch, key.segment].append(key)
+
+        found: list[tuple[Step, list[Key]]] = []
+        for keys in segments.values():
+            is_whole = keys[-1].page == len(keys) - 1
+            for step in _frames(b"".join(entries[key] for key in keys) if is_whole else b""):
+                while found and found[-1][0].number >= step.number:
+                    found.pop()
+                found.append((step, keys))
+
+        if found:
+            last = found[-1][0]
+            found = [(step, keys) for step, keys in found if step.number >= last.first_needed]
+            if len(found) != last.number - last.first_needed + 1:
+                raise RumorwatchError(
+                    f"the stored state of partition {self._partition} has gaps; its topic must be "
+                    "compacted, never deleted from. Start over with a new --prefix"
+                )
+            self._next_number = last.number + 1
+        for step, keys in found:
+            if not self._segments or self._segments[-1].keys is not keys:
+                self._segments.append(_Segment(keys, step.number, 0))
+            self._segments[-1].next_serial = step.changes.next_serial
+        self._obsolete = sorted(entries.keys() - {key for kept in self._segments for key in kept.keys})
+        return [step for step, _ in found]
+
+
+_decode_step = msgspec.msgpack.Decoder(Step).decode
+
+
+def _frames(data: bytes) -> Iterator[Step]:
+    start = 0
+    while (end := start + 8 + int.from_bytes(data[start : start + 8], "little")) <= len(data):
+        yield _decode_step(data[start + 8 : end])
+        start = end

@@ -1,0 +1,73 @@
+"""One run on one partition: its engine, the watermarks of its inputs, and its journal."""
+
+import msgspec
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.features.batch import Batch
+from rumorwatch.models.model import Model
+from rumorwatch.stream.clock import Watermark, combine
+from rumorwatch.stream.engine import Cuts, Engine
+from rumorwatch.stream.journal import Journal, Key, Step
+from rumorwatch.stream.rules import Rules
+from rumorwatch.stream.wire import LIVE
+
+
+class Run:
+    """Any partition of the events topic may forward to this one, so each of them is an input."""
+
+    def __init__(self, journal: Journal, partitions: int, model: Model, rules: Rules, now: int) -> None:
+        self.engine = Engine(model.windows, model.iterations, rules, durable=True)
+        self.journal = journal
+        self.inputs = [Watermark()] * partitions
+        self.written_at = now
+        self.needs_tick = True
+        self._windows = [window.length for window in model.windows]
+        self._must_write = False
+        if steps := journal.take_recovered():
+            self._restore(steps)
+
+    def _restore(self, steps: list[Step]) -> None:
+        last = steps[-1]
+        if len(last.inputs) != len(self.inputs):
+            raise partition_count_changed(len(last.inputs), len(self.inputs))
+        history = [step.changes for step in steps]
+        if last.windows != self._windows:
+            if self.journal.run == LIVE and last.changes.first_live_serial < last.changes.next_serial:
+                raise RumorwatchError(
+                    "the live cascades were stored for other windows than this model's. "
+                    "Use a model with the same windows, or start over with a new --prefix"
+                )
+            # A replay does not outlive its model, so only the clock is kept.
+            history = [msgspec.structs.replace(last.changes, events=b"", status=b"")]
+        self.engine.restore(history)
+        self.inputs, self.written_at = last.inputs, last.written_at
+
+    def add(self, batch: Batch) -> None:
+        self.engine.add(batch)
+        self.needs_tick = True
+
+    def advance(self, source: int, watermark: Watermark, is_repeated: bool) -> None:
+        """A watermark that its source will not repeat has to be stored."""
+        self.inputs[source] = self.inputs[source].then(watermark)
+        self._must_write |= not is_repeated
+        self.needs_tick = True
+
+    def tick(self, now: int) -> tuple[Cuts, list[tuple[Key, bytes]]]:
+        """The windows to score, and the table entries to write before their scores go out."""
+        cuts = self.engine.tick(*combine(self.inputs))
+        changes = self.engine.take_changes()
+        entries = []
+        if changes.events or changes.status or self._must_write:
+            entries = self.journal.append(Step(changes, list(self.inputs), self._windows, now))
+            self.written_at = now
+        # The step after one with scores is the record that they were delivered.
+        self._must_write = bool(cuts.cascades)
+        self.needs_tick = bool(changes.status)
+        return cuts, entries
+
+
+def partition_count_changed(before: int, after: int) -> RumorwatchError:
+    return RumorwatchError(
+        f"the events topic has {after} partitions, but the state was stored for {before}. A cascade's "
+        "partition follows from that number, so going on would split cascades. Start over with a new --prefix"
+    )

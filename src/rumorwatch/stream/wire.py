@@ -1,0 +1,70 @@
+"""What travels on the topics beside events and scores, and how records are keyed and placed."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+
+from rumorwatch.events import Event, Score
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.hashing import murmur2_ids, pack_ids
+from rumorwatch.stream.clock import Watermark
+from rumorwatch.windows import END_OF_TIME, START_OF_TIME
+
+RUN_HEADER = "rumorwatch-run"
+MARKER_HEADER = "rumorwatch-marker"
+LIVE = ""
+
+RUN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+class Record(NamedTuple):
+    key: bytes | None
+    value: bytes
+    headers: Sequence[tuple[str, bytes]] = ()
+
+
+class Marker(msgspec.Struct):
+    """A replay's word, on each partition of the events topic, that it has sent all up to `watermark`."""
+
+    watermark: Annotated[int, msgspec.Meta(ge=START_OF_TIME, le=END_OF_TIME)]
+
+
+class Forward(msgspec.Struct):
+    """From one partition to another: events that belong there, or how far the source has come."""
+
+    version: Literal[1]
+    run: str
+    source: int
+    rows: bytes = b""
+    names: dict[int, str] = {}
+    watermark: Watermark | None = None
+
+
+class Receipt(msgspec.Struct):
+    """A worker's word to a replay that a partition's scores up to `watermark` are in the scores topic."""
+
+    run: str
+    partition: int
+    model: str
+    watermark: int
+
+
+class Rejected(msgspec.Struct):
+    reason: str
+    topic: str
+    partition: int
+    offset: int
+    key: str | None
+    value: str | None
+
+
+def score_record(score: Score) -> Record:
+    key = msgspec.json.encode([score.run, score.cascade, score.window])
+    return Record(key, msgspec.json.encode(score))
+
+
+def home_partitions(events: Sequence[Event], partitions: int) -> Array:
+    """Where each event belongs: where Kafka's Java client puts a record that is keyed by its cascade."""
+    return murmur2_ids(*pack_ids([event.cascade for event in events])) % partitions
