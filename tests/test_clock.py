@@ -1,7 +1,8 @@
+from streams import HOUR, T0, reply
+
 from rumorwatch.features.batch import to_batch
 from rumorwatch.stream.clock import LiveClock, Watermark, combine
 from rumorwatch.windows import SECOND, START_OF_TIME
-from streams import HOUR, T0, reply
 
 HORIZON = 96 * HOUR * SECOND
 A_YEAR_LATER = (T0 + 365 * 24 * HOUR) * SECOND

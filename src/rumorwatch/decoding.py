@@ -98,9 +98,7 @@ def _lenient_time(value: object) -> object:
     try:
         time = datetime.fromisoformat(value.strip().upper().replace(" UTC", "Z"))
     except ValueError:
-        raise ValueError(
-            f"`time` {value!r} is neither RFC 3339 (2026-01-07T11:06:08Z) nor Unix seconds"
-        ) from None
+        raise ValueError(f"`time` {value!r} is neither RFC 3339 (2026-01-07T11:06:08Z) nor Unix seconds") from None
     if time.tzinfo is None:
         raise ValueError(f"`time` {value!r} has no time zone; add Z or an offset such as +01:00")
     return time

@@ -37,7 +37,7 @@ def parse_duration(text: str) -> int:
 def parse_windows(texts: Iterable[str]) -> tuple[Window, ...]:
     """The distinct windows, shortest first. Each text may list several, with commas."""
     names: dict[int, str] = {}
-    for name in ",".join(texts).lower().replace(" ", "").split(","):
+    for name in (texts if isinstance(texts, str) else ",".join(texts)).lower().replace(" ", "").split(","):
         names.setdefault(FOREVER if name == "all" else parse_duration(name), name)
     if len(names) > MAX_WINDOWS:
         raise RumorwatchError(f"{len(names)} windows are more than the limit of {MAX_WINDOWS}")

@@ -1,0 +1,3 @@
+from rumorwatch.cli.main import main
+
+main()

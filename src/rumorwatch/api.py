@@ -1,0 +1,128 @@
+"""The commands' jobs as functions. Messages and progress go to the logger "rumorwatch"."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+
+from rumorwatch.errors import Rejections, RumorwatchError
+from rumorwatch.events import Event, Score
+from rumorwatch.features.wl import pattern_name
+from rumorwatch.files import StrPath
+from rumorwatch.models.model import Model
+from rumorwatch.replay import embedded, replayer, training
+from rumorwatch.replay.convert import write_folder
+from rumorwatch.replay.readers.detect import open_source
+from rumorwatch.replay.report import Report, measure
+from rumorwatch.replay.simulate import simulate
+from rumorwatch.replay.source import Label, Source
+from rumorwatch.stream.engine import Engine
+from rumorwatch.stream.rules import Rules, require_finite
+from rumorwatch.windows import DEFAULT_WINDOWS, parse_windows
+
+__all__ = [
+    "Event",
+    "Features",
+    "Label",
+    "Model",
+    "Rejections",
+    "Report",
+    "RumorwatchError",
+    "Score",
+    "Source",
+    "convert",
+    "features",
+    "open_source",
+    "replay",
+    "score",
+    "simulate",
+    "train",
+]
+
+
+class Features(msgspec.Struct):
+    cascade: str
+    window: str
+    size: int
+    wl: dict[str, int]
+
+
+def convert(source: Source | StrPath, folder: StrPath) -> int:
+    """Writes a cascade folder, and returns the number of events."""
+    return write_folder(_source(source), Path(folder))
+
+
+def features(
+    source: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS, iterations: int = 2, min_size: int = 1
+) -> Iterator[Features]:
+    """The WL counts of each cascade in each window."""
+    engine = Engine(parse_windows(windows), iterations, Rules(min_size))
+    cuts = embedded.cut_source(_source(source), engine)
+    ends = cuts.counts.ends.tolist()
+    for row, cascade in enumerate(cuts.cascades):
+        counts = sorted(cuts.counts.entries[ends[row] : ends[row + 1]].tolist())
+        wl = {pattern_name(pattern): count for pattern, count in counts}
+        yield Features(cascade, engine.windows[cuts.windows[row]].name, int(cuts.sizes[row]), wl)
+
+
+def train(
+    *sources: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS, iterations: int = 2, seed: int = 0
+) -> Model:
+    return training.train([_source(source) for source in sources], parse_windows(windows), iterations, seed)
+
+
+def score(source: Source | StrPath, model: Model | StrPath, min_size: int = 1) -> Iterator[Score]:
+    """One score per cascade and window. The events may be in any order."""
+    return chain.from_iterable(embedded.score_source(_source(source), _model(model), Rules(min_size)))
+
+
+def replay(
+    source: Source | StrPath,
+    model: Model | StrPath | None = None,
+    *,
+    broker: str | None = None,
+    prefix: str = "rumorwatch",
+    speed: float | None = None,
+    timeout_s: float = 60,
+    min_size: int = 1,
+    windows: Iterable[str] = DEFAULT_WINDOWS,
+    iterations: int = 2,
+    seed: int = 0,
+) -> Report:
+    """Streams history in time order, and measures the scores on cascades that the model has not seen.
+
+    With no model it trains on some groups, with `windows`, `iterations` and `seed`, and replays the others.
+    """
+    source, rules = _source(source), Rules(min_size)
+    given = None if model is None else _model(model)
+    cut_at = given.windows if given else parse_windows(windows)
+    with ExitStack() as stack:
+        cluster = None
+        if broker is not None:
+            from rumorwatch.replay.cluster import open_cluster  # only this job needs Kafka's clients
+
+            require_finite(cut_at)
+            cluster = stack.enter_context(open_cluster(broker, prefix, private=given is None))
+        events = list(chain.from_iterable(source.read()))
+        if not events:
+            raise RumorwatchError(f"{source.name}: no events to replay")
+        if given:
+            model = given
+        else:
+            learned, events = replayer.hold_out(source, events, seed)
+            model = training.train([learned], cut_at, iterations, seed)
+        if cluster:
+            scores = cluster.replay(events, model, rules, speed, timeout_s)
+        else:
+            scores = replayer.replay_embedded(events, model, rules, speed)
+    return measure((score for score in scores if score.size >= min_size), source.labels, model)
+
+
+def _source(source: Source | StrPath) -> Source:
+    return source if isinstance(source, Source) else open_source(source)
+
+
+def _model(model: Model | StrPath) -> Model:
+    return model if isinstance(model, Model) else Model.load(model)

@@ -1,0 +1,1 @@
+"""Argument parsing and printing. Heavy imports wait until a command runs, so that --help is quick."""

@@ -1,0 +1,214 @@
+"""The commands."""
+
+import sys
+from contextlib import nullcontext
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from rumorwatch.cli import options
+from rumorwatch.cli.output import json_lines, log, print_records, print_report
+from rumorwatch.errors import Rejections, RumorwatchError
+from rumorwatch.files import replacing
+
+if TYPE_CHECKING:
+    from rumorwatch.models.model import Model
+
+DEMO_CASCADES = 1600
+
+
+@click.command()
+@click.option("--broker", metavar="HOST:PORT", help="Stream through Kafka and a worker.")
+@click.option("-o", "--output", type=options.PATH, help="Also write the cascades as a cascade folder.")
+@options.seed
+def demo(broker: str | None, output: Path | None, seed: int) -> None:
+    """Train on simulated cascades, stream others, and print their F1."""
+    from rumorwatch import api
+
+    log.info("simulating %d cascades (a first run also compiles, for some seconds)", DEMO_CASCADES)
+    source = api.simulate(DEMO_CASCADES, seed)
+    report = api.replay(source, broker=broker, seed=seed)
+    if output:
+        api.convert(source, output)
+    example = report.scores[0].cascade
+    print(f"Scores of one simulated cascade, whose label is {source.labels[example].name}:\n")
+    print_records([score for score in report.scores if score.cascade == example])
+    print("\nF1 on simulated cascades of stories that the model has not seen:\n")
+    print_report(report)
+    print("\nThe classes are simulated to differ, so these figures say nothing about real rumors.")
+
+
+@click.command()
+@options.source
+@click.option("-o", "--output", type=options.PATH, required=True, help="The cascade folder to write.")
+@options.labels
+@options.groups
+@click.pass_obj
+def convert(rejections: Rejections, /, source: Path, output: Path, **label_files: Any) -> None:
+    """Write SOURCE as a cascade folder, events in time order."""
+    from rumorwatch import api
+
+    opened = api.open_source(source, rejections, **label_files)
+    log.info("wrote %d events and %d labels to %s", api.convert(opened, output), len(opened.labels), output)
+
+
+@click.command()
+@options.source
+@options.windows
+@options.iterations
+@options.min_size
+@click.pass_obj
+def features(rejections: Rejections, /, source: Path, **settings: Any) -> None:
+    """Print each window's WL pattern counts as JSON Lines."""
+    from rumorwatch import api
+
+    records = api.features(api.open_source(source, rejections, with_labels=False), **settings)
+    while some := list(islice(records, 1024)):
+        print_records(some)
+
+
+@click.command()
+@click.argument("sources", metavar="SOURCE...", type=options.PATH, nargs=-1, required=True)
+@click.option("-o", "--output", type=options.PATH, required=True, help="The model folder to write.")
+@options.detector
+@options.windows
+@options.iterations
+@options.seed
+@options.labels
+@options.groups
+@click.pass_obj
+def train(
+    rejections: Rejections,
+    /,
+    sources: tuple[Path, ...],
+    output: Path,
+    labels: Path | None,
+    groups: Path | None,
+    **settings: Any,
+) -> None:
+    """Train a model on labelled cascades."""
+    from rumorwatch import api
+    from rumorwatch.models.model import require_writable
+
+    require_writable(output)
+    opened = [api.open_source(source, rejections, labels=labels, groups=groups) for source in sources]
+    model = api.train(*opened, **settings)
+    model.save(output)
+    log.info("wrote model %s to %s", model.id, output)
+
+
+@click.command()
+@options.source
+@options.model
+@options.min_size
+@options.lateness
+@options.grace
+@options.orphan_wait
+@click.pass_obj
+def score(rejections: Rejections, /, source: Path, model: Path | None, **settings: Any) -> None:
+    """Print scores as JSON Lines.
+
+    A file may be in any order. The SOURCE - reads a live stream from standard input; only there do
+    --lateness, --grace and --orphan-wait apply.
+    """
+    from rumorwatch.replay import embedded
+    from rumorwatch.replay.readers.detect import open_source
+    from rumorwatch.stream.rules import Rules
+
+    rules = Rules(**settings)
+    if str(source) == "-":
+        scored = embedded.score_live(sys.stdin.fileno(), "<stdin>", _load(model), rules, rejections)
+    else:
+        scored = embedded.score_source(open_source(source, rejections, with_labels=False), _load(model), rules)
+    for scores in scored:
+        print_records(scores)
+
+
+@click.command()
+@options.source
+@options.model
+@click.option("--broker", metavar="HOST:PORT", help="Stream through Kafka instead of the embedded engine.")
+@options.prefix
+@click.option(
+    "--speed",
+    type=click.FloatRange(0, min_open=True),
+    show_default="as fast as possible",
+    help="Seconds of history per second.",
+)
+@click.option("--scores", type=options.PATH, help="Write the final scores to this file as JSON Lines.")
+@click.option(
+    "--timeout", "timeout_s", type=click.FloatRange(1), default=60, help="Seconds to wait for silent workers."
+)
+@options.min_size
+@options.detector
+@options.windows
+@options.iterations
+@options.seed
+@options.labels
+@options.groups
+@click.pass_obj
+def replay(
+    rejections: Rejections,
+    /,
+    source: Path,
+    scores: Path | None,
+    labels: Path | None,
+    groups: Path | None,
+    **settings: Any,
+) -> None:
+    """Stream history in time order, and print F1 per window.
+
+    Without --model it trains on four fifths of the groups and replays the rest, with a worker of
+    its own if --broker is given. With --model and --broker it uses the running workers.
+    """
+    from rumorwatch import api
+
+    given = click.get_current_context().get_parameter_source
+    if settings["model"] and {given("windows"), given("iterations")} != {ParameterSource.DEFAULT}:
+        raise click.UsageError("--window and --iterations are for training; a --model has its own")
+    opened = api.open_source(source, rejections, labels=labels, groups=groups)
+    if scores and opened.file and scores.resolve() == opened.file.resolve():
+        raise RumorwatchError(f"{scores}: is the source itself; write the scores elsewhere")
+    with replacing(scores) if scores else nullcontext() as file:
+        report = api.replay(opened, **settings)
+        if file:
+            file.write(json_lines(report.scores))
+    print_report(report)
+
+
+@click.command(context_settings={"auto_envvar_prefix": "RUMORWATCH"})
+@click.option("--broker", metavar="HOST:PORT", required=True, help="One broker, or several with commas.")
+@options.model
+@options.prefix
+@click.option("--partitions", type=click.IntRange(1, 1024), show_default="4", help="Of the topics that it creates.")
+@click.option("--host", default="127.0.0.1", help="The address of /metrics.")
+@click.option("--port", type=click.IntRange(0, 65535), default=6066, help="The port of /metrics; 0 picks a free one.")
+@options.min_size
+@options.lateness
+@options.grace
+@options.orphan_wait
+def worker(
+    broker: str, model: Path | None, prefix: str, partitions: int | None, host: str, port: int, **settings: Any
+) -> None:
+    """Score the events topic, alone or with other workers.
+
+    Each option can also be set as RUMORWATCH_<OPTION>, such as RUMORWATCH_MIN_SIZE.
+    """
+    from rumorwatch.stream.rules import Rules
+    from rumorwatch.stream.worker import run_worker
+
+    run_worker(broker, _load(model), prefix, Rules(**settings), partitions, host, port)
+
+
+def _load(model: Path | None) -> "Model":
+    from rumorwatch.models.model import Model
+
+    if model is None:
+        raise RumorwatchError("give a --model; `rumorwatch train SOURCE -o MODEL` makes one")
+    return Model.load(model)
+
+
+ALL = [demo, convert, features, train, score, replay, worker]

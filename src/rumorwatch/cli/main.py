@@ -1,0 +1,46 @@
+"""The `rumorwatch` command: how it starts, fails and exits."""
+
+import os
+import sys
+
+import click
+
+from rumorwatch.cli import commands
+from rumorwatch.cli.output import log, set_up_logging
+from rumorwatch.errors import Rejections, RumorwatchError, printable
+
+FAILED, SOME_REJECTED, INTERRUPTED = 1, 3, 130
+
+
+@click.group(commands=commands.ALL, context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="rumorwatch")
+@click.pass_context
+def cli(context: click.Context) -> None:
+    """Early warning for rumors: scores cascades 1h, 24h and 72h after their first post.
+
+    A SOURCE is an events file (JSON Lines), a cascade folder, or the Twitter15/16 data set.
+    """
+    set_up_logging(service=context.invoked_subcommand == "worker")
+
+
+def main() -> None:
+    # Nothing here gains from BLAS threads, and starting them costs CPU time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # LightGBM imports scikit-learn wherever it is installed, which takes a second and is of no use here.
+    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+    rejections = Rejections()
+    try:
+        cli.main(prog_name="rumorwatch", obj=rejections, standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit(INTERRUPTED)
+    except (RumorwatchError, OSError) as error:
+        names_a_file = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}" if names_a_file else str(error)  # type: ignore[union-attr]
+        click.echo(f"error: {printable(message, 2000)}", err=True)
+        sys.exit(FAILED)
+    if rejections.count:
+        log.warning("rejected records: %d; the rest were used", rejections.count)
+        sys.exit(SOME_REJECTED)

@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.windows import DEFAULT_WINDOWS, parse_duration
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+class Duration(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return parse_duration(value)
+        except RumorwatchError as error:
+            self.fail(str(error), param, ctx)
+
+
+source = click.argument("source", type=PATH)
+labels = click.option("--labels", type=PATH, help="A labels.csv to use instead of the source's own labels.")
+groups = click.option("--groups", type=PATH, help="The event file of Twitter15/16, if it is not found nearby.")
+windows = click.option(
+    "--window",
+    "--windows",
+    "windows",
+    multiple=True,
+    default=[",".join(DEFAULT_WINDOWS)],
+    help="A duration such as 15m, or 'all'. Repeat it, or list several with commas.",
+)
+iterations = click.option("--iterations", type=click.IntRange(0, 4), default=2, help="WL iterations.")
+detector = click.option(
+    "--detector", type=click.Choice(["wl"]), default="wl", expose_value=False, help="LightGBM on WL counts."
+)
+seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Seeds all that is random.")
+model = click.option("--model", type=PATH, help="A folder that `train` wrote.")
+prefix = click.option("--prefix", default="rumorwatch", help="What the topics' names start with.")
+min_size = click.option("--min-size", type=click.IntRange(1), default=1, help="Hold back smaller windows.")
+lateness = click.option("--lateness", type=Duration(), default="30s", help="Wait this long past a window's end.")
+grace = click.option(
+    "--grace", type=Duration(), default="24h", help="Accept late events this long after the last window closed."
+)
+orphan_wait = click.option(
+    "--orphan-wait",
+    type=Duration(),
+    show_default="last window + lateness + grace",
+    help="How long events wait for their root.",
+)

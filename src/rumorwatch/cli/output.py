@@ -1,0 +1,49 @@
+"""Results go to standard output; messages and progress go to standard error."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+if TYPE_CHECKING:
+    from rumorwatch.replay.report import Report
+
+log = logging.getLogger("rumorwatch")
+
+
+def set_up_logging(service: bool) -> None:
+    """A service dates its lines and shows its libraries' errors; a command shows only its own lines."""
+    handler = logging.StreamHandler()
+    if service:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    else:
+        handler.addFilter(logging.Filter("rumorwatch"))
+    logging.basicConfig(level=logging.ERROR, format="%(message)s", handlers=[handler], force=True)
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # its failures reach us as exceptions
+    log.setLevel(logging.INFO)
+
+
+def json_lines(records: Sequence[msgspec.Struct]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(records)
+
+
+def print_records(records: Sequence[msgspec.Struct]) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(json_lines(records))
+    sys.stdout.buffer.flush()
+
+
+def print_report(report: "Report") -> None:
+    if report.seen:
+        log.warning("left out of the F1, because the model has seen them in training: %d cascades", report.seen)
+    if report.in_seen_groups:
+        log.warning(
+            "%d measured cascades are of groups that the model was trained on, which flatters the F1",
+            report.in_seen_groups,
+        )
+    if report.results:
+        print(report.table())
+    else:
+        log.warning("no F1: none of the %d scores is of a labelled, unseen cascade", len(report.scores))

@@ -1,0 +1,1 @@
+"""Reading sources, training, and running the engine over history."""

@@ -1,0 +1,55 @@
+"""The workers that a replay through Kafka is scored by: those already running, or one of its own."""
+
+import logging
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.events import Event, Score
+from rumorwatch.models.model import Model
+from rumorwatch.replay.private_worker import private_worker
+from rumorwatch.replay.through_kafka import KafkaReplay
+from rumorwatch.stream.rules import Rules
+from rumorwatch.stream.topics import Admin, Topics, connect
+
+log = logging.getLogger("rumorwatch")
+
+WORKERS_MAY_START_S = 12
+
+
+@dataclass(frozen=True)
+class Cluster:
+    broker: str
+    topics: Topics
+    admin: Admin
+    private: bool
+
+    def replay(
+        self, events: list[Event], model: Model, rules: Rules, speed: float | None, timeout_s: float
+    ) -> list[Score]:
+        with ExitStack() as stack:
+            if self.private:
+                log.info("starting a worker on the private prefix %s", self.topics.prefix)
+                stack.callback(self.admin.delete_everything)
+                stack.enter_context(private_worker(self.admin, self.broker, self.topics, model, rules))
+            counts = self.admin.partition_counts()
+            return KafkaReplay(self.broker, self.topics, counts, model.id, timeout_s).run(events, speed)
+
+
+@contextmanager
+def open_cluster(broker: str, prefix: str, private: bool) -> Iterator[Cluster]:
+    """Fails now, before any long work, if the broker or the workers are not there."""
+    topics = Topics(f"{prefix}-replay-{secrets.token_hex(4)}" if private else prefix)
+    with connect(broker, topics) as admin:
+        deadline = time.monotonic() + WORKERS_MAY_START_S
+        while not private and not admin.has_workers():
+            if time.monotonic() > deadline:
+                raise RumorwatchError(
+                    f"no worker reads {topics.events} at {broker}; start one with `rumorwatch worker`, "
+                    "or leave out --model to have replay train a model and start its own"
+                )
+            time.sleep(0.5)
+        yield Cluster(broker, topics, admin, private)

@@ -1,0 +1,61 @@
+"""A worker process that lives for one replay, on topics of its own."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.models.model import Model
+from rumorwatch.stream.rules import Rules
+from rumorwatch.stream.topics import Admin, Topics
+
+START_TIMEOUT_S = 120
+
+
+@contextmanager
+def private_worker(admin: Admin, broker: str, topics: Topics, model: Model, rules: Rules) -> Iterator[None]:
+    """Yields once the worker has joined its group. Afterwards it is stopped."""
+    with tempfile.TemporaryDirectory(prefix="rumorwatch-") as folder, tempfile.TemporaryFile("w+") as output:
+        model.save(folder)
+        command = [sys.executable, "-P", "-m", __name__, broker, topics.prefix, folder, json.dumps(asdict(rules))]
+        worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output)
+        try:
+            deadline = time.monotonic() + START_TIMEOUT_S
+            while not admin.has_workers():
+                if worker.poll() is not None or time.monotonic() > deadline:
+                    raise RumorwatchError("the replay's own worker did not start")
+                time.sleep(0.2)
+            yield
+        except RumorwatchError as error:
+            if worker.poll() is None:
+                raise
+            output.seek(0)
+            last_words = output.read().strip().rpartition("\n")[2]
+            raise RumorwatchError(f"the replay's own worker stopped: {last_words or error}") from None
+        finally:
+            with suppress(subprocess.TimeoutExpired):
+                worker.communicate(timeout=20)
+            worker.kill()
+
+
+def _stop_when_input_closes() -> None:
+    """The replay holds the other end, so the worker ends with it even if it is killed."""
+    while os.read(0, 1):
+        pass
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    from rumorwatch.stream.worker import run_worker
+
+    threading.Thread(target=_stop_when_input_closes, daemon=True).start()
+    broker, prefix, folder, rules = sys.argv[1:]
+    run_worker(broker, Model.load(folder), prefix, Rules(**json.loads(rules)), port=0)

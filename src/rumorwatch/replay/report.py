@@ -1,0 +1,78 @@
+"""Measures final scores against labels, on cascades that the model has not seen."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rumorwatch.events import CLASSES, Score
+from rumorwatch.models.model import Model
+from rumorwatch.replay.source import Label
+
+
+@dataclass(frozen=True)
+class WindowResult:
+    window: str
+    cascades: int
+    accuracy: float
+    macro_f1: float
+    """The mean over the classes that are among the labels or the predictions."""
+    f1: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Report:
+    model: str
+    scores: list[Score]
+    """The final score of every window that was replayed, seen or not."""
+    results: list[WindowResult]
+    control: WindowResult | None
+    """What always answering the commonest training class achieves."""
+    seen: int
+    """Labelled cascades that were left out of the results because the model was trained on them."""
+    in_seen_groups: int
+    """Measured cascades of a story that the model was trained on."""
+
+    def table(self) -> str:
+        rows = [*self.results, *filter(None, [self.control])]
+        classes = [name for name in CLASSES if any(name in row.f1 for row in rows)]
+        cells = [["window", "cascades", "accuracy", "macro-F1", *(f"F1 {name}" for name in classes)]]
+        for row in rows:
+            figures = [row.accuracy, row.macro_f1, *map(row.f1.get, classes)]
+            cells.append([row.window, str(row.cascades), *("-" if x is None else f"{x:.3f}" for x in figures)])
+        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+        return "\n".join("  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in cells)
+
+
+def final_scores(scores: Iterable[Score]) -> list[Score]:
+    finals = {(score.cascade, score.window): score for score in sorted(scores, key=lambda s: s.revision)}
+    return sorted(finals.values(), key=lambda score: (score.as_of, score.cascade))
+
+
+def measure(scores: Iterable[Score], labels: dict[str, Label], model: Model) -> Report:
+    finals = final_scores(scores)
+    labelled = {score.cascade for score in finals} & labels.keys()
+    unseen = labelled - set(model.manifest.seen.cascades)
+    results = []
+    for window in model.windows:
+        pairs = [
+            (labels[score.cascade].name, max(score.rumor_class, key=score.rumor_class.__getitem__))
+            for score in finals
+            if score.window == window.name and score.cascade in unseen
+        ]
+        if pairs:
+            results.append(_result(window.name, pairs))
+
+    trained_on = sum((Counter(data.cascades) for data in model.manifest.training_data), Counter[str]())
+    commonest = max(model.classes, key=trained_on.__getitem__)
+    control = _result("guessing", [(labels[cascade].name, commonest) for cascade in unseen]) if unseen else None
+    seen_groups = set(model.manifest.seen.groups)
+    in_seen_groups = sum(labels[cascade].group in seen_groups for cascade in unseen)
+    return Report(model.id, finals, results, control, len(labelled - unseen), in_seen_groups)
+
+
+def _result(window: str, pairs: list[tuple[str, str]]) -> WindowResult:
+    """From pairs of the true and the predicted class."""
+    hits = Counter(truth for truth, predicted in pairs if truth == predicted)
+    mentions = Counter(name for pair in pairs for name in pair)
+    f1 = {name: 2 * hits[name] / mentions[name] for name in CLASSES if mentions[name]}
+    return WindowResult(window, len(pairs), hits.total() / len(pairs), sum(f1.values()) / len(f1), f1)

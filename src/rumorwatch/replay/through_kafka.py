@@ -1,0 +1,132 @@
+"""Replays history through Kafka and the workers, as a run of its own, and collects its scores."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.events import Event, Score
+from rumorwatch.progress import Progress
+from rumorwatch.replay.timeline import stretches
+from rumorwatch.stream import wire
+from rumorwatch.stream.sender import Sender, open_sender
+from rumorwatch.stream.topics import Topics
+from rumorwatch.windows import END_OF_TIME, START_OF_TIME
+
+log = logging.getLogger("rumorwatch")
+
+
+class KafkaReplay:
+    def __init__(self, broker: str, topics: Topics, counts: dict[str, int], model_id: str, timeout_s: float) -> None:
+        self._broker, self._topics, self._counts = broker, topics, counts
+        self._model_id, self._timeout_s = model_id, timeout_s
+        self._run = secrets.token_hex(6)
+        self._partitions = range(counts[topics.events])
+        self._scores: list[Score] = []
+        self._confirmed: dict[int, int] = {}
+        self._heard_at = time.monotonic()
+
+    def run(self, events: list[Event], speed: float | None) -> list[Score]:
+        try:
+            return asyncio.run(self._replay(events, speed))
+        except KafkaError as error:
+            raise RumorwatchError(f"Kafka at {self._broker}: {error}") from None
+
+    async def _replay(self, events: list[Event], speed: float | None) -> list[Score]:
+        consumer = AIOKafkaConsumer(bootstrap_servers=self._broker.split(","), fetch_max_wait_ms=100)
+        try:
+            async with open_sender(self._broker) as sender:
+                await self._watched(self._converse(sender, consumer, events, speed))
+        finally:
+            await asyncio.wait([asyncio.ensure_future(consumer.stop())], timeout=2)
+        return self._scores
+
+    async def _watched(self, work: Awaitable[None]) -> None:
+        """Gives up when nothing of this run has come back for the timeout, whatever the work waits for."""
+        task = asyncio.ensure_future(work)
+        while not (await asyncio.wait([task], timeout=0.2))[0]:
+            if time.monotonic() - self._heard_at > self._timeout_s:
+                task.cancel()
+                raise RumorwatchError(
+                    f"the workers on {self._topics.events} have not answered for {self._timeout_s:g} seconds; "
+                    "see their logs, or raise --timeout if they have a backlog"
+                )
+        task.result()
+
+    async def _converse(
+        self, sender: Sender, consumer: AIOKafkaConsumer, events: list[Event], speed: float | None
+    ) -> None:
+        scores, receipts = (
+            [TopicPartition(topic, number) for number in range(self._counts[topic])]
+            for topic in (self._topics.scores, self._topics.receipts)
+        )
+        await consumer.start()
+        consumer.assign(scores + receipts)
+        for partition, end in (await consumer.end_offsets(scores + receipts)).items():
+            consumer.seek(partition, end)
+
+        async def listen_until(is_done: Callable[[], bool]) -> None:
+            while not is_done():
+                self._hear(await consumer.getmany(timeout_ms=100))
+
+        # Every partition's worker names its model before any event is sent.
+        await self._send(sender, [], START_OF_TIME)
+        await listen_until(lambda: len(self._confirmed) == len(self._partitions))
+
+        log.info("replaying %d events as run %s on %s", len(events), self._run, self._topics.events)
+        progress = Progress("replaying", len(events))
+        for stretch in stretches(events, speed):
+            await self._send(sender, stretch.events, stretch.watermark)
+            progress.advance(len(stretch.events))
+            self._hear(await consumer.getmany())
+            await asyncio.sleep(stretch.pause_s)
+        await listen_until(lambda: min(self._confirmed.values()) == END_OF_TIME)
+
+        # The last receipts were written after the last scores.
+        for partition, end in (await consumer.end_offsets(scores)).items():
+            while await consumer.position(partition) < end:
+                self._hear(await consumer.getmany(timeout_ms=100))
+
+    async def _send(self, sender: Sender, events: list[Event], watermark: int) -> None:
+        encode = msgspec.json.Encoder().encode
+        headers = [(wire.RUN_HEADER, self._run.encode())]
+        records = defaultdict(list)
+        for event, home in zip(events, wire.home_partitions(events, len(self._partitions)).tolist(), strict=True):
+            records[self._topics.events, home].append(wire.Record(str(event.cascade).encode(), encode(event), headers))
+        marker = wire.Record(None, encode(wire.Marker(watermark)), [*headers, (wire.MARKER_HEADER, b"")])
+        for number in self._partitions:
+            records[self._topics.events, number].append(marker)
+        await sender.send(records)
+
+    def _hear(self, fetched: dict[TopicPartition, list[wire.Record]]) -> None:
+        for partition, records in fetched.items():
+            decode = _decode_score if partition.topic == self._topics.scores else _decode_receipt
+            for record in records:
+                with suppress(msgspec.DecodeError, TypeError):  # someone else's record
+                    message = decode(record.value)
+                    if message.run == self._run:
+                        self._take(message)
+
+    def _take(self, message: Score | wire.Receipt) -> None:
+        self._heard_at = time.monotonic()
+        if message.model != self._model_id:
+            raise RumorwatchError(
+                f"a worker on {self._topics.events} scores with another model, {message.model}, not "
+                f"{self._model_id}; give replay the workers' model, or restart them with this one"
+            )
+        if isinstance(message, Score):
+            self._scores.append(msgspec.structs.replace(message, run=None))
+        else:
+            self._confirmed[message.partition] = message.watermark
+
+
+_decode_score = msgspec.json.Decoder(Score).decode
+_decode_receipt = msgspec.json.Decoder(wire.Receipt).decode
