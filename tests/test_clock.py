@@ -1,15 +1,14 @@
-from streams import HOUR, T0, reply
-
 from rumorwatch.features.batch import to_batch
 from rumorwatch.stream.clock import LiveClock, Watermark, combine
 from rumorwatch.windows import SECOND, START_OF_TIME
+from streams import HOUR, T0, reply
 
 HORIZON = 96 * HOUR * SECOND
 A_YEAR_LATER = (T0 + 365 * 24 * HOUR) * SECOND
 
 
 def clock_after(events, now=A_YEAR_LATER, size=1):
-    clock = LiveClock(HORIZON)
+    clock = LiveClock(HORIZON, now)
     for start in range(0, len(events), size):
         clock.observe(to_batch(events[start : start + size]).rows, now)
     return clock
@@ -44,12 +43,15 @@ def test_the_slowest_input_sets_the_time():
 
 def test_a_quiet_live_input_closes_windows_and_frees_state():
     now = (T0 + HOUR) * SECOND
-    assert combine([clock_after(steady(1), now).watermark(quiet_at=now)]) == (now, now)
+    clock, later = clock_after(steady(20), now), now + 5 * SECOND
+    assert clock.watermark(drained_at=later - 1).passed < (T0 + 20) * SECOND
+    clock.observe(to_batch([reply("c", "late", T0)]).rows, later)
+    assert combine([clock.watermark(drained_at=later)]) == (later, later)
 
 
 def test_a_pause_in_history_closes_windows_but_frees_nothing():
-    passed, settled = combine([clock_after(steady(20)).watermark(quiet_at=A_YEAR_LATER)])
-    assert passed == A_YEAR_LATER
+    passed, settled = combine([clock_after(steady(20)).watermark(drained_at=A_YEAR_LATER + 5 * SECOND)])
+    assert passed > A_YEAR_LATER
     assert settled < (T0 + 20) * SECOND
 
 

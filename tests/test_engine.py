@@ -1,15 +1,15 @@
 import random
 
 import pytest
-import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from streams import T0, dirty_stream, named_counts, post, reply, step
 
+import reference
 from rumorwatch.features.batch import to_batch
 from rumorwatch.stream.engine import Engine
 from rumorwatch.stream.rules import Rules
 from rumorwatch.windows import END_OF_TIME, SECOND, parse_windows
+from streams import T0, dirty_stream, named_counts, post, reply, step
 
 WINDOWS = parse_windows(["10s", "50s"])
 END = END_OF_TIME / SECOND

@@ -2,18 +2,18 @@ import random
 
 import numpy as np
 import pytest
-import reference
 from grakel import Graph, WeisfeilerLehman
 from hypothesis import given
 from hypothesis import strategies as st
-from streams import T0, dirty_stream, named_counts, post, reply
 
+import reference
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.batch import to_batch
 from rumorwatch.features.forest import Forest
 from rumorwatch.features.hashing import hash_ids, murmur2_ids, pack_ids
 from rumorwatch.features.wl import parse_pattern, pattern_name
 from rumorwatch.windows import SECOND
+from streams import T0, dirty_stream, named_counts, post, reply
 
 
 def cut(forest, seconds):

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from rumorwatch.errors import Rejections, RumorwatchError
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event, Score
 from rumorwatch.features.wl import pattern_name
 from rumorwatch.files import StrPath
 from rumorwatch.models.model import Model
+from rumorwatch.rejections import Rejections
 from rumorwatch.replay import embedded, replayer, training
 from rumorwatch.replay.convert import write_folder
 from rumorwatch.replay.readers.detect import open_source

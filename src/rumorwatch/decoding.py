@@ -37,7 +37,7 @@ def decode_events(records: Sequence[bytes | None]) -> Decoded:
     doubtful = {
         position
         for position, event in enumerate(decoded)
-        if event is None or (event.kind == "post") != (event.id == event.cascade)
+        if event is None or (event.kind == "post") != (f"{event.id}" == f"{event.cascade}")
     }
     if max(map(len, filter(None, records)), default=0) > MAX_RECORD_BYTES:
         doubtful.update(range(len(records)))

@@ -11,8 +11,9 @@ from click.core import ParameterSource
 
 from rumorwatch.cli import options
 from rumorwatch.cli.output import json_lines, log, print_records, print_report
-from rumorwatch.errors import Rejections, RumorwatchError
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.files import replacing
+from rumorwatch.rejections import Rejections
 
 if TYPE_CHECKING:
     from rumorwatch.models.model import Model

@@ -7,7 +7,8 @@ import click
 
 from rumorwatch.cli import commands
 from rumorwatch.cli.output import log, set_up_logging
-from rumorwatch.errors import Rejections, RumorwatchError, printable
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.rejections import Rejections, printable
 
 FAILED, SOME_REJECTED, INTERRUPTED = 1, 3, 130
 

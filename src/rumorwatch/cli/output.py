@@ -22,6 +22,8 @@ def set_up_logging(service: bool) -> None:
         handler.addFilter(logging.Filter("rumorwatch"))
     logging.basicConfig(level=logging.ERROR, format="%(message)s", handlers=[handler], force=True)
     logging.getLogger("kafka").setLevel(logging.CRITICAL)  # its failures reach us as exceptions
+    # A new cluster answers so until it has made its offsets topic, and the client simply asks again.
+    handler.addFilter(lambda record: "GroupCoordinatorNotAvailableError" not in record.getMessage())
     log.setLevel(logging.INFO)
 
 

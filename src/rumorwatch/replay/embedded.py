@@ -3,20 +3,20 @@
 import logging
 import os
 import select
-import time
 from collections.abc import Iterator
 
-from rumorwatch.errors import Rejections
 from rumorwatch.events import Score
 from rumorwatch.features.batch import to_batch
 from rumorwatch.models.model import Model
 from rumorwatch.progress import Progress
+from rumorwatch.rejections import Rejections
 from rumorwatch.replay.readers.lines import BLOCK_BYTES, LineDecoder
 from rumorwatch.replay.source import Source
-from rumorwatch.stream.clock import QUIET_AFTER_S, TICK_S, LiveClock, combine
+from rumorwatch.stream.clock import TICK_S, LiveClock, combine
 from rumorwatch.stream.engine import Cuts, Engine
 from rumorwatch.stream.rules import Rules, require_finite
 from rumorwatch.stream.scoring import score_cuts
+from rumorwatch.stream.wall import wall_clock
 from rumorwatch.windows import END_OF_TIME, SECOND, START_OF_TIME
 
 log = logging.getLogger("rumorwatch")
@@ -41,23 +41,21 @@ def score_live(descriptor: int, name: str, model: Model, rules: Rules, rejection
     """Scores JSON Lines from a file descriptor as their windows close, and the rest when it ends."""
     require_finite(model.windows)
     engine = Engine(model.windows, model.iterations, rules)
-    clock, decoder = LiveClock(rules.horizon(model.windows)), LineDecoder(name, rejections)
-    read_at = ticked_at = time.time()
+    ticked_at, drained_at = wall_clock(), START_OF_TIME
+    clock, decoder = LiveClock(rules.horizon(model.windows), ticked_at), LineDecoder(name, rejections)
     while True:
-        quiet_at = START_OF_TIME
+        if not select.select([descriptor], [], [], 0)[0]:
+            drained_at = wall_clock()
+        if abs(wall_clock() - ticked_at) >= TICK_S * SECOND:
+            yield from score_cuts(engine.tick(*combine([clock.watermark(drained_at)])), model)
+            ticked_at = wall_clock()
         if select.select([descriptor], [], [], TICK_S)[0]:
             block = os.read(descriptor, BLOCK_BYTES)
             batch = to_batch(decoder.feed(block))
-            clock.observe(batch.rows, round(time.time() * SECOND))
+            clock.observe(batch.rows, wall_clock())
             engine.add(batch)
-            read_at = time.time()
             if not block:
                 break
-        elif time.time() - read_at >= QUIET_AFTER_S:
-            quiet_at = round(time.time() * SECOND)
-        if abs(time.time() - ticked_at) >= TICK_S:
-            yield from score_cuts(engine.tick(*combine([clock.watermark(quiet_at)])), model)
-            ticked_at = time.time()
     yield from score_cuts(finish(engine, name), model)
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import msgspec
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.windows import END_OF_TIME, START_OF_TIME
+from rumorwatch.windows import END_OF_TIME, SECOND, START_OF_TIME
 
 WITNESSES = 4
-QUIET_AFTER_S = 5.0
+QUIET_AFTER = 5 * SECOND
 TICK_S = 0.2
 
 
@@ -42,16 +42,20 @@ class LiveClock:
 
     It moves only when WITNESSES distinct events are ahead of it, and then to the earliest of them.
     So one wrong clock, even repeated, moves nothing. It never passes the wall clock.
+    An input is quiet when it has no backlog and nothing ahead of the watermark has come for a while.
     """
 
-    def __init__(self, horizon: int) -> None:
+    def __init__(self, horizon: int, now: int) -> None:
         self._horizon = horizon
         self._reached = START_OF_TIME
         self._current = False
+        self._heard_at = now
         self._witnesses: dict[tuple[int, int], int] = {}
 
     def observe(self, rows: Array, now: int) -> None:
         rows = rows[(rows["time"] > self._reached) & (rows["time"] <= now)]
+        if len(rows):
+            self._heard_at = now
         self._current |= bool((rows["time"] >= now - self._horizon).any())
         # The latest arrivals say all there is to say about a batch in order, and less is always safe.
         for cascade, event, time in rows[["cascade", "id", "time"]][-8 * WITNESSES :].tolist():
@@ -62,6 +66,7 @@ class LiveClock:
                 self._reached = min(self._witnesses.values()) - 1
                 self._witnesses.clear()
 
-    def watermark(self, quiet_at: int = START_OF_TIME) -> Watermark:
-        """`quiet_at` is a wall-clock time at which the input was quiet and had no backlog."""
-        return Watermark(self._reached, max(self._reached, quiet_at), self._current)
+    def watermark(self, drained_at: int = START_OF_TIME) -> Watermark:
+        """`drained_at` is a wall-clock time at which the input had no backlog."""
+        is_quiet = drained_at - self._heard_at >= QUIET_AFTER
+        return Watermark(self._reached, max(self._reached, drained_at) if is_quiet else self._reached, self._current)

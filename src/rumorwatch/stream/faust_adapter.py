@@ -56,6 +56,7 @@ class TableStore:
 
 class BatchConsumer(driver.Consumer):
     app: "WorkerApp"
+    logger = logging.getLogger("faust.consumer")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -83,7 +84,7 @@ class BatchConsumer(driver.Consumer):
             return {}
 
         inputs = self._inputs()
-        self._report_caught_up(tp for tp in inputs if tp.topic == topics.events)
+        self._report_drained(tp for tp in inputs if tp.topic == topics.events)
         fetched = await super()._getmany(inputs, TICK_S)
         if not self.is_serving:
             return {}
@@ -125,14 +126,14 @@ class BatchConsumer(driver.Consumer):
         self._serving, self.in_flight = rebalance, 0
         return log.info("ready: serving partitions %s", ", ".join(map(str, partitions)))
 
-    def _report_caught_up(self, partitions: Iterable[TP]) -> None:
+    def _report_drained(self, partitions: Iterable[TP]) -> None:
         """Called while all that was fetched is processed. Only a broker's answer can say there is no more."""
         assignment = self._thread._ensure_consumer()._subscription.subscription.assignment
         for tp in partitions:
             if state := assignment.state_value(tp):
                 answered_ms, end, position = state.timestamp, state.highwater, state._position
                 if None not in (answered_ms, end, position) and position >= end:
-                    self.app.host.caught_up(tp.partition, answered_ms * 1000)
+                    self.app.host.drained(tp.partition, answered_ms * 1000)
 
     async def force_commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
         """Faust calls this every tick, and once more before it gives partitions up. Never twice at once."""
@@ -152,6 +153,9 @@ class BatchConsumer(driver.Consumer):
             return False
         return bool(offsets) and await self._commit({TP(*tp): offset for tp, offset in offsets.items()})
 
+    async def verify_all_partitions_active(self) -> None:
+        """Faust's check only logs, but it crashes the worker if it meets a partition in the middle of a seek."""
+
     async def commit_and_end_transactions(self) -> None:
         # Faust would take a checkpoint that is under way for this one, and lose no data but repeat work.
         while await self.maybe_wait_for_commit_to_finish():
@@ -164,6 +168,8 @@ class _Transport(driver.Transport):
 
 
 class WorkerApp(faust.App):
+    logger = logging.getLogger("faust.app")
+
     def __init__(self, broker: str, host: Host) -> None:
         super().__init__(
             host.topics.group,

@@ -1,13 +1,11 @@
 """Hosts the engine for the partitions that a worker owns, and writes their work in the safe order."""
 
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from rumorwatch.models.model import Model
-from rumorwatch.stream.clock import QUIET_AFTER_S
 from rumorwatch.stream.journal import Key
 from rumorwatch.stream.metrics import Metrics
 from rumorwatch.stream.partition import Incoming, Partition, Work
@@ -15,8 +13,8 @@ from rumorwatch.stream.rules import Rules
 from rumorwatch.stream.scoring import score_cuts
 from rumorwatch.stream.sender import Sender
 from rumorwatch.stream.topics import Topics
+from rumorwatch.stream.wall import wall_clock
 from rumorwatch.stream.wire import Record, score_record
-from rumorwatch.windows import SECOND, START_OF_TIME
 
 log = logging.getLogger("rumorwatch")
 
@@ -33,10 +31,6 @@ class Store(Protocol):
         """Returns once the changelog has them all. None deletes."""
 
 
-def wall_clock() -> int:
-    return time.time_ns() // 1000
-
-
 class Host:
     def __init__(
         self, model: Model, rules: Rules, topics: Topics, counts: dict[str, int], sender: Sender, metrics: Metrics
@@ -46,8 +40,6 @@ class Host:
         self._partitions: dict[int, Partition] = {}
         self._processed: Offsets = {}
         self._unsaved_records = 0
-        self._last_record_at: dict[int, int] = {}
-        self._quiet_at: dict[int, int] = {}
         self._has_warned = False
 
     @property
@@ -57,28 +49,24 @@ class Host:
     def own(self, stored: dict[int, dict[Key, bytes]]) -> None:
         """Forgets all that is in memory, and serves these partitions from their stored state."""
         now = wall_clock()
-        self._partitions, self._processed, self._quiet_at, self._unsaved_records = {}, {}, {}, 0
+        self._partitions, self._processed, self._unsaved_records = {}, {}, 0
         for number, entries in stored.items():
             self._partitions[number] = Partition(number, self.partition_count, self._model, self._rules, entries, now)
-        self._last_record_at = dict.fromkeys(stored, now)
         self._metrics.partitions.set(len(stored))
 
     def take(self, topic: str, number: int, records: Sequence[Incoming]) -> None:
         now = wall_clock()
         if topic == self.topics.events:
-            if self._partitions[number].take_events(records, now):
-                self._last_record_at[number] = now
-            self._quiet_at.pop(number, None)
+            self._partitions[number].take_events(records, now)
             self._metrics.records.inc(len(records))
         else:
             self._partitions[number].take_forwarded(records, now)
         self._processed[topic, number] = records[-1].offset + 1
         self._unsaved_records += len(records)
 
-    def caught_up(self, number: int, at: int) -> None:
+    def drained(self, number: int, at: int) -> None:
         """At wall-clock time `at`, the broker had nothing on this events partition that is not processed."""
-        if at - self._last_record_at[number] >= QUIET_AFTER_S * SECOND:
-            self._quiet_at[number] = at
+        self._partitions[number].drained_at = at
 
     async def checkpoint(self, store: Store) -> Offsets:
         """Writes all that came of the records processed so far, and returns the offsets that may be committed.
@@ -88,7 +76,7 @@ class Host:
         # 1. With no await in between, so that the offsets and the work belong together.
         offsets, self._processed, self._unsaved_records = self._processed, {}, 0
         now = wall_clock()
-        work = {n: p.tick(now, self._quiet_at.get(n, START_OF_TIME)) for n, p in self._partitions.items()}
+        work = {number: partition.tick(now) for number, partition in self._partitions.items()}
         # 2. State before scores: a revision is stored before it is seen, so none is ever used twice.
         await store.write([entry for part in work.values() for entry in part.entries])
         # 3. Scores. If the worker dies here, the next owner gives them again.

@@ -20,7 +20,7 @@ from rumorwatch.stream.journal import Journal, Key
 from rumorwatch.stream.rules import Rules
 from rumorwatch.stream.run import Run
 from rumorwatch.stream.wire import LIVE, Record
-from rumorwatch.windows import SECOND, UNITS
+from rumorwatch.windows import SECOND, START_OF_TIME, UNITS
 
 HEARTBEAT = SECOND
 MAX_AHEAD = UNITS["d"]
@@ -55,10 +55,11 @@ class Work:
 class Partition:
     def __init__(self, number: int, count: int, model: Model, rules: Rules, stored: dict[Key, bytes], now: int) -> None:
         self.number = number
+        self.drained_at = START_OF_TIME
         self.runs: dict[str, Run] = {}
         self._count, self._model, self._rules = count, model, rules
         # Never restored: after a crash it must not get ahead of events that are yet to be forwarded again.
-        self._clock = LiveClock(rules.horizon(model.windows))
+        self._clock = LiveClock(rules.horizon(model.windows), now)
         self._heartbeat_at = 0
         self._owed_receipts: set[str] = set()
         self._work = Work()
@@ -68,10 +69,8 @@ class Partition:
         for name, entries in by_run.items():
             self._run(name, now, entries)
 
-    def take_events(self, records: Sequence[Incoming], now: int) -> bool:
-        """Takes records of the events topic, and says whether any were live traffic."""
-        groups = _by_run(records)
-        for (header, is_marker), group in groups.items():
+    def take_events(self, records: Sequence[Incoming], now: int) -> None:
+        for (header, is_marker), group in _by_run(records).items():
             run = LIVE if header is None else header.decode(errors="replace")
             if (header is not None or is_marker) and not wire.RUN_ID.fullmatch(run):
                 for record in group:
@@ -81,7 +80,6 @@ class Partition:
                     self._take_marker(run, record, now)
             else:
                 self._take_run_events(run, group, now)
-        return (None, False) in groups
 
     def _take_run_events(self, run: str, records: Sequence[Incoming], now: int) -> None:
         events, failures = decode_events([record.value for record in records])
@@ -125,11 +123,11 @@ class Partition:
             else:
                 self._advance(message.run, message.source, message.watermark, now)
 
-    def tick(self, now: int, quiet_at: int) -> Work:
+    def tick(self, now: int) -> Work:
         """Ticks every run, and hands over all that is to be written since the last tick."""
         if abs(now - self._heartbeat_at) >= HEARTBEAT:
             self._heartbeat_at = now
-            self._announce(LIVE, self._clock.watermark(quiet_at), now)
+            self._announce(LIVE, self._clock.watermark(self.drained_at), now)
         work, self._work = self._work, Work()
         for name, run in list(self.runs.items()):
             if run.needs_tick:

@@ -45,6 +45,7 @@ def run_worker(
     # Each fetch makes tens of thousands of short-lived objects, which would set off collection after collection.
     gc.freeze()
     gc.set_threshold(200_000, 20, 20)
+    log.info("joining the group %s", topics.group)
 
     async def serve() -> BaseException | None:
         stop = asyncio.Event()

@@ -4,8 +4,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from rumorwatch.errors import Rejections, RumorwatchError
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.files import StrPath
+from rumorwatch.rejections import Rejections
 from rumorwatch.replay.readers import twitter15
 from rumorwatch.replay.readers.labels import read_labels
 from rumorwatch.replay.readers.lines import read_events

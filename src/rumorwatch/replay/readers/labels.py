@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from rumorwatch.errors import Rejections, RumorwatchError
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import CLASSES
+from rumorwatch.rejections import Rejections
 from rumorwatch.replay.source import Label
 
 COLUMNS = ("cascade", "label", "group")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rumorwatch.decoding import EMPTY, MAX_RECORD_BYTES, decode_events
-from rumorwatch.errors import Rejections
 from rumorwatch.events import Event
 from rumorwatch.progress import Progress
+from rumorwatch.rejections import Rejections
 
 BLOCK_BYTES = 1 << 20
 

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from rumorwatch.errors import Rejections, RumorwatchError
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
 from rumorwatch.progress import Progress
+from rumorwatch.rejections import Rejections
 from rumorwatch.replay.readers.labels import collect_labels, read_text
 from rumorwatch.replay.source import Source
 

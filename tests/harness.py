@@ -1,0 +1,175 @@
+"""Runs the real command, a real broker and real workers, all on loopback. The benchmarks use it too."""
+
+import asyncio
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections import defaultdict
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.partitioner import murmur2
+from prometheus_client.parser import text_string_to_metric_families
+
+from rumorwatch.stream.sender import open_sender
+from rumorwatch.stream.topics import Topics, connect
+from rumorwatch.stream.wire import Record
+
+REPO = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "rumorwatch"]
+PARTITIONS = 4
+
+
+def run(*arguments, status=0, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def parse_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def write_events(path, events):
+    path.write_bytes(msgspec.json.Encoder().encode_lines(events))
+    return path
+
+
+def finals(scores):
+    """Each window's highest revision, without the number itself."""
+    latest = {(s["cascade"], s["window"]): s for s in sorted(scores, key=lambda s: s["revision"])}
+    return {key: score | {"revision": None} for key, score in latest.items()}
+
+
+def eventually(check, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.1)
+    return result
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+@contextmanager
+def local_kafka(folder):
+    port, controller_port = free_ports(2)
+    env = os.environ | {
+        "KAFKA_DIR": str(folder),
+        "KAFKA_PORT": str(port),
+        "KAFKA_CONTROLLER_PORT": str(controller_port),
+    }
+    try:
+        yield subprocess.check_output([REPO / "deploy/kafka", "start"], env=env, text=True).strip()
+    finally:
+        subprocess.run([REPO / "deploy/kafka", "wipe"], env=env, check=True)
+
+
+class Worker:
+    def __init__(self, arguments, log, env):
+        (self.port,), self.log = free_ports(1), log
+        with log.open("w") as output:
+            command = [*COMMAND, "worker", "--port", str(self.port), *map(str, arguments)]
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | env)
+
+    def metrics(self):
+        """By name, followed by any label values."""
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            text = opener.open(f"http://127.0.0.1:{self.port}/metrics", timeout=30).read().decode()
+        except OSError:
+            text = ""
+        samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
+        return defaultdict(float, {" ".join([s.name, *s.labels.values()]): s.value for s in samples})
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Cluster:
+    def __init__(self, broker, model, folder):
+        self.broker, self.model, self.folder = broker, model, folder
+        self.topics = Topics(f"test-{secrets.token_hex(4)}")
+        self.arguments = ["--broker", broker, "--prefix", self.topics.prefix]
+        self.workers = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for worker in self.workers:
+            worker.kill()
+            sys.stderr.write(worker.log.read_text())
+
+    def create_topics(self):
+        with connect(self.broker, self.topics) as admin:
+            admin.create_topics(PARTITIONS)
+
+    def launch(self, *options, model=None, env=None):
+        arguments = [*self.arguments, "--model", model or self.model, *options]
+        self.workers.append(Worker(arguments, self.folder / f"{self.topics.prefix}-{len(self.workers)}.log", env or {}))
+        return self.workers[-1]
+
+    def start(self, count=1, *options, **settings):
+        """Returns once the partitions are shared out among all running workers."""
+        started = [self.launch(*options, **settings) for _ in range(count)]
+        running = [worker for worker in self.workers if worker in started or worker.process.poll() is None]
+
+        def is_balanced():
+            shares = [worker.metrics()["rumorwatch_partitions"] for worker in running]
+            return all(shares) and sum(shares) == PARTITIONS
+
+        eventually(is_balanced, 120)
+        return started
+
+    def send(self, placed, compression=None, topic=None):
+        """Sends pairs of a partition and a record."""
+        records = defaultdict(list)
+        for partition, record in placed:
+            records[topic or self.topics.events, partition].append(record)
+
+        async def send():
+            async with open_sender(self.broker, compression) as sender:
+                await sender.send(records)
+
+        asyncio.run(send())
+
+    def read(self, topic):
+        async def read():
+            partitions, records = [TopicPartition(topic, number) for number in range(PARTITIONS)], []
+            async with AIOKafkaConsumer(
+                bootstrap_servers=self.broker, auto_offset_reset="earliest", fetch_max_wait_ms=50
+            ) as consumer:
+                consumer.assign(partitions)
+                for partition, end in (await consumer.end_offsets(partitions)).items():
+                    while await consumer.position(partition) < end:
+                        records += [r for some in (await consumer.getmany(timeout_ms=100)).values() for r in some]
+            return records
+
+        return asyncio.run(read())
+
+    def scores(self):
+        return [json.loads(record.value) for record in self.read(self.topics.scores)]
+
+
+def keyed(events):
+    """Each event on the partition that Kafka's default partitioner gives its cascade."""
+    homes = {}
+    for event in events:
+        key = str(event.cascade).encode()
+        if key not in homes:
+            homes[key] = (murmur2(key) & 0x7FFFFFFF) % PARTITIONS
+        yield homes[key], Record(key, msgspec.json.encode(event))
