@@ -68,6 +68,11 @@ class BatchConsumer(driver.Consumer):
     def is_serving(self) -> bool:
         return self._serving == self.app.rebalancing_count and not self.app.rebalancing
 
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        # The end of an earlier recovery may have called this rebalance over before its own recovery began.
+        self.app.on_rebalance_start()
+        await super().on_partitions_assigned(assigned, generation_id)
+
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
         topics = self.app.host.topics
         if self.app.rebalancing:
@@ -89,6 +94,8 @@ class BatchConsumer(driver.Consumer):
         if not self.is_serving:
             return {}
         self.in_flight = len(fetched)
+        for tp in fetched:
+            self._read_offset.pop(tp, None)  # or Faust would drop a fetch from before an offset that it has seen
         return {tp: [self._as_one(records)] for tp, records in fetched.items()}
 
     @staticmethod
@@ -116,8 +123,6 @@ class BatchConsumer(driver.Consumer):
                 raise
         if rebalance != app.rebalancing_count:
             return None
-        for tp in inputs:
-            self._read_offset.pop(tp, None)
         partitions = sorted({tp.partition for tp in inputs})
         try:
             app.host.own(app.store.load(partitions))
@@ -157,7 +162,7 @@ class BatchConsumer(driver.Consumer):
         """Faust's check only logs, but it crashes the worker if it meets a partition in the middle of a seek."""
 
     async def commit_and_end_transactions(self) -> None:
-        # Faust would take a checkpoint that is under way for this one, and lose no data but repeat work.
+        # Faust would let a checkpoint that is already under way stand in for the last one.
         while await self.maybe_wait_for_commit_to_finish():
             pass
         await super().commit_and_end_transactions()
