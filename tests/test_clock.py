@@ -36,6 +36,11 @@ def test_the_watermark_never_passes_the_wall_clock():
     assert clock_after(steady(200), now).watermark().passed <= now
 
 
+def test_a_producer_whose_clock_runs_a_little_fast_still_moves_the_watermark():
+    now = (T0 - 2) * SECOND
+    assert clock_after(steady(20), now).watermark() == Watermark(now - 1, now - 1, current=True)
+
+
 def test_the_slowest_input_sets_the_time():
     assert combine([Watermark(5, 5), Watermark(9, 9)]) == (5, 5)
     assert combine([Watermark(5, 5), Watermark()]) == (START_OF_TIME, START_OF_TIME)

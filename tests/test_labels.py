@@ -1,3 +1,5 @@
+import csv
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,8 +48,6 @@ names = st.text("='+-@,;\"a1é\n", min_size=1).filter(lambda name: name == name.
 
 @given(st.dictionaries(names, names))
 def test_written_labels_hold_no_formula_and_read_back(tmp_path_factory, groups):
-    import csv
-
     labels = {cascade: Label("true", group) for cascade, group in groups.items()}
     written = labels_csv(labels)
     assert not any(cell[0] in "=+-@" for row in csv.reader(written.decode().splitlines(True)) for cell in row)

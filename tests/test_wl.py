@@ -2,6 +2,7 @@ import random
 
 import numpy as np
 import pytest
+from aiokafka.partitioner import murmur2
 from grakel import Graph, WeisfeilerLehman
 from hypothesis import given
 from hypothesis import strategies as st
@@ -90,8 +91,6 @@ def test_a_pattern_name_reads_back(pattern):
 
 @given(st.lists(st.text(max_size=30) | st.integers()))
 def test_ids_hash_as_their_text_and_partition_as_in_kafkas_clients(ids):
-    from aiokafka.partitioner import murmur2
-
     packed = pack_ids(ids)
     assert hash_ids(*packed).tolist() == [reference.key(id) for id in ids]
     assert murmur2_ids(*packed).tolist() == [murmur2(str(id).encode()) & 0x7FFFFFFF for id in ids]

@@ -1,6 +1,7 @@
 """The `rumorwatch` command: how it starts, fails and exits."""
 
 import os
+import signal
 import sys
 
 import click
@@ -29,6 +30,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # LightGBM imports scikit-learn wherever it is installed, which takes a second and is of no use here.
     sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up, as on Ctrl-C
     rejections = Rejections()
     try:
         cli.main(prog_name="rumorwatch", obj=rejections, standalone_mode=False)

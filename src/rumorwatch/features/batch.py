@@ -31,6 +31,11 @@ class Batch:
         roots = rows["cascade"][rows["kind"] == POST].tolist()
         return Batch(rows, {key: self.names[key] for key in roots})
 
+    @staticmethod
+    def join(parts: Sequence["Batch"]) -> "Batch":
+        names = {key: name for part in parts for key, name in part.names.items()}
+        return Batch(np.frombuffer(bytearray().join(part.rows.tobytes() for part in parts), ROW), names)
+
 
 def to_batch(events: Sequence[Event]) -> Batch:
     rows = np.empty(len(events), ROW)

@@ -60,17 +60,17 @@ def measure(scores: Iterable[Score], labels: dict[str, Label], model: Model) -> 
             if score.window == window.name and score.cascade in unseen
         ]
         if pairs:
-            results.append(_result(window.name, pairs))
+            results.append(window_result(window.name, pairs))
 
     trained_on = sum((Counter(data.cascades) for data in model.manifest.training_data), Counter[str]())
     commonest = max(model.classes, key=trained_on.__getitem__)
-    control = _result("guessing", [(labels[cascade].name, commonest) for cascade in unseen]) if unseen else None
+    control = window_result("guessing", [(labels[cascade].name, commonest) for cascade in unseen]) if unseen else None
     seen_groups = set(model.manifest.seen.groups)
     in_seen_groups = sum(labels[cascade].group in seen_groups for cascade in unseen)
     return Report(model.id, finals, results, control, len(labelled - unseen), in_seen_groups)
 
 
-def _result(window: str, pairs: list[tuple[str, str]]) -> WindowResult:
+def window_result(window: str, pairs: list[tuple[str, str]]) -> WindowResult:
     """From pairs of the true and the predicted class."""
     hits = Counter(truth for truth, predicted in pairs if truth == predicted)
     mentions = Counter(name for pair in pairs for name in pair)

@@ -35,7 +35,7 @@ def stretches(events: list[Event], speed: float | None) -> Iterator[Stretch]:
     while start < len(events):
         end, reached = min(start + EVENTS_AT_A_TIME, len(events)), END_OF_TIME
         if speed:
-            reached = int(due[0]) + round(min((time.monotonic() - began) * speed * SECOND, END_OF_TIME))
+            reached = int(due[0]) + round(min(END_OF_TIME, (time.monotonic() - began) * speed * SECOND))
             end = min(end, int(np.searchsorted(due, reached, side="right")))
         watermark = min(reached, int(due[end]) - 1) if end < len(events) else END_OF_TIME
         pause_s = TICK_S if watermark == reached != END_OF_TIME else 0

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import msgspec
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.windows import END_OF_TIME, SECOND, START_OF_TIME
+from rumorwatch.windows import SECOND, START_OF_TIME, UNITS
 
 WITNESSES = 4
 QUIET_AFTER = 5 * SECOND
+MAX_AHEAD = UNITS["d"]
 TICK_S = 0.2
 
 
@@ -53,14 +54,14 @@ class LiveClock:
         self._witnesses: dict[tuple[int, int], int] = {}
 
     def observe(self, rows: Array, now: int) -> None:
-        rows = rows[(rows["time"] > self._reached) & (rows["time"] <= now)]
+        rows = rows[(rows["time"] > self._reached) & (rows["time"] <= now + MAX_AHEAD)]
         if len(rows):
             self._heard_at = now
         self._current |= bool((rows["time"] >= now - self._horizon).any())
         # The latest arrivals say all there is to say about a batch in order, and less is always safe.
         for cascade, event, time in rows[["cascade", "id", "time"]][-8 * WITNESSES :].tolist():
             if time > self._reached:
-                self._witnesses[cascade, event] = min(time, self._witnesses.get((cascade, event), END_OF_TIME))
+                self._witnesses[cascade, event] = min(time, self._witnesses.get((cascade, event), now))
             if len(self._witnesses) == WITNESSES:
                 # More events may come with the very same time.
                 self._reached = min(self._witnesses.values()) - 1

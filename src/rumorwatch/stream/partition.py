@@ -14,7 +14,7 @@ from rumorwatch.decoding import decode_events
 from rumorwatch.features.batch import ROW, Batch, to_batch
 from rumorwatch.models.model import Model
 from rumorwatch.stream import wire
-from rumorwatch.stream.clock import LiveClock, Watermark, combine
+from rumorwatch.stream.clock import MAX_AHEAD, LiveClock, Watermark, combine
 from rumorwatch.stream.engine import Cuts
 from rumorwatch.stream.journal import Journal, Key
 from rumorwatch.stream.rules import Rules
@@ -23,11 +23,10 @@ from rumorwatch.stream.wire import LIVE, Record
 from rumorwatch.windows import SECOND, START_OF_TIME, UNITS
 
 HEARTBEAT = SECOND
-MAX_AHEAD = UNITS["d"]
 # A finished replay is remembered this long, so that records delivered twice cannot start it again.
 FORGET_RUN_AFTER = UNITS["d"]
 # With the longest ids, a forwarded record of this many events is still under Kafka's 1 MB.
-FORWARD_ROWS = 400
+FORWARD_ROWS = 200
 REJECTED_BYTES = 64 * 1024
 
 
@@ -109,6 +108,7 @@ class Partition:
             self._announce(run, Watermark(time, time), now)
 
     def take_forwarded(self, records: Sequence[Incoming], now: int) -> None:
+        batches = defaultdict(list)
         for record in records:
             try:
                 message = _decode_forward(record.value or b"")
@@ -119,9 +119,11 @@ class Partition:
                 self._reject(record, f"not a record that a worker forwarded: {error}")
                 continue
             if message.watermark is None:
-                self._run(message.run, now).add(Batch(rows, message.names))
+                batches[message.run].append(Batch(rows, message.names))
             else:
                 self._advance(message.run, message.source, message.watermark, now)
+        for run, parts in batches.items():
+            self._run(run, now).add(Batch.join(parts))
 
     def tick(self, now: int) -> Work:
         """Ticks every run, and hands over all that is to be written since the last tick."""

@@ -28,14 +28,18 @@ def open_source(
     if not path.exists():
         raise RumorwatchError(f"{path}: no such file or folder")
     events = path / EVENTS_FILE if path.is_dir() else path
+    if groups and (labels or events.exists()):
+        raise RumorwatchError("--groups is for Twitter15/16's own labels; a labels file has a `group` column")
     if events.exists():
-        if groups:
-            raise RumorwatchError(f"--groups is for Twitter15/16; {path} takes its groups from its labels")
         source = Source(path.resolve().name, {}, partial(read_events, events, rejections), events)
         if not labels and events.name == EVENTS_FILE and events.with_name(LABELS_FILE).exists():
             labels = events.with_name(LABELS_FILE)
     elif twitter15.find_sets(path):
-        source = twitter15.read_sets(path, Path(groups) if groups else None, rejections)
+        source = twitter15.read_trees(path, rejections)
+        if with_labels and not labels:
+            return replace(
+                source, labels=twitter15.read_tree_labels(path, Path(groups) if groups else None, rejections)
+            )
     else:
         raise RumorwatchError(f"{path}: neither a cascade folder (no {EVENTS_FILE}) nor Twitter15/16 (no tree/)")
     return replace(source, labels=read_labels(Path(labels), rejections)) if labels and with_labels else source

@@ -10,7 +10,7 @@ from rumorwatch.events import Event
 from rumorwatch.progress import Progress
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.readers.labels import collect_labels, read_text
-from rumorwatch.replay.source import Source
+from rumorwatch.replay.source import Label, Source
 
 log = logging.getLogger("rumorwatch")
 
@@ -34,20 +34,14 @@ def find_sets(folder: Path) -> list[Path]:
     return []
 
 
-def read_sets(folder: Path, group_file: Path | None, rejections: Rejections) -> Source:
+def read_trees(folder: Path, rejections: Rejections) -> Source:
     sets = find_sets(folder)
     # A tree that is in both sets is the same tree, and is read once.
     trees = {path.stem: path for one in sets for path in sorted(one.glob("tree/[!.]*.txt"))}
     texts: dict[str, str] = {}
-    groups: dict[str, str] = {}
-    rows = []
     for one in sets:
         for _, line in _lines(one / "source_tweets.txt"):
             tweet, _, texts[tweet] = line.partition("\t")
-        labelled = [(place, *line.partition(":")[::2]) for place, line in _lines(one / "label.txt")]
-        groups |= _read_groups(one, group_file, {tweet.strip() for _, _, tweet in labelled})
-        rows += [(place, tweet.strip(), label.strip()) for place, label, tweet in labelled]
-    labels = collect_labels(((*row, groups.get(row[1], "")) for row in rows), rejections)
 
     def read() -> Iterator[list[Event]]:
         progress = Progress(f"reading {folder}", len(trees))
@@ -60,7 +54,19 @@ def read_sets(folder: Path, group_file: Path | None, rejections: Rejections) -> 
                 events = []
         yield events
 
-    return Source(folder.resolve().name, labels, read)
+    return Source(folder.resolve().name, {}, read)
+
+
+def read_tree_labels(folder: Path, group_file: Path | None, rejections: Rejections) -> dict[str, Label]:
+    groups: dict[str, str] = {}
+    rows = []
+    for one in find_sets(folder):
+        lines = [(place, *line.partition(":")[::2]) for place, line in _lines(one / "label.txt")]
+        rows += [(place, tweet.strip(), label.strip()) for place, label, tweet in lines]
+        groups = _read_groups(one, group_file, {tweet.strip() for _, _, tweet in lines}) | groups
+    if group_file and not groups:
+        raise RumorwatchError(f"{group_file}: no row has an event in column 2 and a tree of {folder} in column 3")
+    return collect_labels(((*row, groups.get(row[1], "")) for row in rows), rejections)
 
 
 def _lines(path: Path) -> list[tuple[str, str]]:
@@ -80,8 +86,6 @@ def _read_groups(folder: Path, named: Path | None, cascades: set[str]) -> dict[s
             best, chosen = groups, path
     if best:
         log.info("%s: the events of %d of %d trees are from %s", folder.name, len(best), len(cascades), chosen)
-    elif named:
-        raise RumorwatchError(f"{named}: no row has an event in column 2 and one of {folder}'s trees in column 3")
     return best
 
 
