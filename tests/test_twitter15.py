@@ -1,13 +1,11 @@
 import random
 from collections import Counter
-from dataclasses import replace
 from itertools import chain
 
 import pytest
 
+from accuracy import cross_validate, in_memory
 from rumorwatch import api
-from rumorwatch.models.folds import grouped_folds
-from rumorwatch.replay.report import measure
 
 POSTED = 1_420_000_000
 TWEET = str((POSTED * 1000 - 1_288_834_974_657) << 22)
@@ -87,15 +85,5 @@ def test_the_real_sets_have_their_published_sizes(twitter):
 
 
 def test_accuracy_at_one_hour_with_events_apart_is_near_that_of_the_untuned_baseline(twitter15):
-    source = api.open_source(twitter15)
-    events = list(source.read())
-    source = replace(source, read=lambda: iter(events))
-    names, groups = zip(*source.labels.values(), strict=True)
-    folds, hits = grouped_folds(names, groups, 5, seed=0), 0
-    for fold in range(5):
-        labels = {cascade: label for (cascade, label), f in zip(source.labels.items(), folds, strict=True) if f != fold}
-        model = api.train(replace(source, labels=labels), windows=["1h"])
-        (result,) = measure(api.score(source, model), source.labels, model).results
-        hits += result.accuracy * result.cascades
     # The baseline has .376 and chance is .25. The posting date alone has .548, so far above means a leak.
-    assert 0.33 < hits / 1490 < 0.45
+    assert 0.33 < cross_validate(in_memory(twitter15), ["1h"])[0].accuracy < 0.45

@@ -1,0 +1,49 @@
+"""What a release has stored must open in every later one. Never regenerate the files in stored/."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from rumorwatch import api
+from rumorwatch.features.batch import to_batch
+from rumorwatch.stream.journal import Key
+from rumorwatch.stream.partition import Partition
+from rumorwatch.stream.rules import Rules
+from rumorwatch.stream.scoring import score_cuts
+from rumorwatch.windows import END_OF_TIME, SECOND
+from streams import HOUR, T0, post, reply
+
+STORED = Path(__file__).parent / "stored" / "version-1"
+# The state holds all but the last two of these, and cascade c's 1h window has had its first score.
+EVENTS = [
+    post("c"),
+    reply("c", "a", T0 + 1),
+    reply("c", "b", T0 + 2 * HOUR, "a"),
+    reply("orphan", "a", T0 + 1),
+    reply("c", "late", T0 + 2, "a"),
+    post("orphan"),
+]
+
+
+@pytest.fixture
+def scores():
+    source = api.Source("events", {}, lambda: iter([EVENTS]))
+    return {(score.cascade, score.window): score for score in api.score(source, STORED / "model")}
+
+
+def test_a_version_1_model_gives_the_scores_it_gave(scores):
+    expected = json.loads((STORED / "veracity.json").read_text())
+    assert {" ".join(key): score.veracity for key, score in scores.items()} == pytest.approx(expected)
+
+
+def test_version_1_state_carries_on(scores):
+    entries = json.loads((STORED / "state.json").read_text())
+    stored = {Key.decode(key.encode()): bytes.fromhex(value) for key, value in entries.items()}
+    model = api.Model.load(STORED / "model")
+    engine = Partition(0, 1, model, Rules(), stored, (T0 + 3 * HOUR) * SECOND).runs[""].engine
+    engine.add(to_batch(EVENTS[-2:]))
+    (resumed,) = score_cuts(engine.tick(END_OF_TIME), model)
+
+    scores["c", "1h"].revision = 1
+    assert {(score.cascade, score.window): score for score in resumed} == scores
