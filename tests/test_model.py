@@ -2,6 +2,7 @@ import json
 import random
 import shutil
 from dataclasses import replace
+from itertools import chain
 
 import msgspec
 import pytest
@@ -71,6 +72,17 @@ def test_veracity_is_true_against_false(simulated, unseen, names, truth):
         assert p.keys() == set(names.values())
         assert sum(p.values()) == pytest.approx(1)
         assert score.veracity == (truth and pytest.approx(p[truth] / (p[truth] + p["false"])))
+
+
+def test_a_score_is_the_same_alone_and_among_cascades_of_like_shapes(model):
+    start = post("a").time
+    cascades = [
+        [post(f"c{number}"), *(reply(f"c{number}", node, start) for node in range(number % 7 * 9))]
+        for number in range(20)
+    ]
+    together = {(s.cascade, s.window): s for s in api.score(source_of(list(chain(*cascades))), model)}
+    assert together == {(s.cascade, s.window): s for events in cascades for s in api.score(source_of(events), model)}
+    assert len({score.veracity for score in together.values()}) > 6
 
 
 @pytest.mark.parametrize("replies", [0, 3])

@@ -74,12 +74,7 @@ def features(rejections: Rejections, /, source: Path, **settings: Any) -> None:
 @click.command()
 @click.argument("sources", metavar="SOURCE...", type=options.PATH, nargs=-1, required=True)
 @click.option("-o", "--output", type=options.PATH, required=True, help="The model folder to write.")
-@options.detector
-@options.windows
-@options.iterations
-@options.seed
-@options.labels
-@options.groups
+@options.training
 @click.pass_obj
 def train(
     rejections: Rejections,
@@ -144,12 +139,7 @@ def score(rejections: Rejections, /, source: Path, model: Path | None, **setting
     "--timeout", "timeout_s", type=click.FloatRange(1), default=60, help="Seconds to wait for silent workers."
 )
 @options.min_size
-@options.detector
-@options.windows
-@options.iterations
-@options.seed
-@options.labels
-@options.groups
+@options.training
 @click.pass_obj
 def replay(
     rejections: Rejections,

@@ -1,5 +1,6 @@
 """The `rumorwatch` command: how it starts, fails and exits."""
 
+import gc
 import os
 import signal
 import sys
@@ -30,6 +31,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # LightGBM imports scikit-learn wherever it is installed, which takes a second and is of no use here.
     sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+    # Imports and batches make objects by the hundred thousand, and hardly any cycles to collect.
+    gc.set_threshold(200_000, 20, 20)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up, as on Ctrl-C
     rejections = Rejections()
     try:
@@ -44,6 +47,7 @@ def main() -> None:
         message = f"{error.filename}: {error.strerror}" if names_a_file else str(error)  # type: ignore[union-attr]
         click.echo(f"error: {printable(message, 2000)}", err=True)
         sys.exit(FAILED)
+    gc.freeze()  # spares the interpreter a last search for cycles
     if rejections.count:
         log.warning("rejected records: %d; the rest were used", rejections.count)
         sys.exit(SOME_REJECTED)

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -50,3 +51,9 @@ orphan_wait = click.option(
     show_default="last window + lateness + grace",
     help="How long events wait for their root.",
 )
+
+
+def training(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed([detector, windows, iterations, seed, labels, groups]):
+        command = option(command)
+    return command

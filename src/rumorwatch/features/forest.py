@@ -29,6 +29,11 @@ class Counts:
         ends = np.concatenate([[0], lengths.cumsum()])
         return Counts(self.entries[np.repeat(starts - ends[:-1], lengths) + np.arange(ends[-1])], ends)
 
+    def fingerprints(self) -> Array:
+        """A 64-bit hash for each tree. Patterns are hashes already, so a weighted sum will do."""
+        weighted = self.entries["pattern"] * self.entries["count"].astype(np.uint64)
+        return np.add.reduceat(weighted, self.ends[:-1])
+
     @staticmethod
     def join(parts: list["Counts"]) -> "Counts":
         lengths = np.concatenate([[0], *(np.diff(part.ends) for part in parts)])

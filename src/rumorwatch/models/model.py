@@ -63,9 +63,12 @@ class Model:
     def predict(self, windows: Array, counts: Counts) -> Array:
         """The probabilities of `classes` for each tree, given the number of its window."""
         probabilities = np.empty((len(counts), len(self.classes)))
+        fingerprints = counts.fingerprints()
         for window in np.unique(windows):
             trees = np.flatnonzero(windows == window)
-            probabilities[trees] = self._detectors[window].predict(counts.take(trees))
+            # Most cascades of a real stream are tiny, and tiny cascades come in few shapes.
+            _, first, shape = np.unique(fingerprints[trees], return_index=True, return_inverse=True)
+            probabilities[trees] = self._detectors[window].predict(counts.take(trees[first]))[shape]
         return probabilities
 
     def veracity(self, probabilities: Array) -> Array | None:

@@ -13,8 +13,8 @@ from rumorwatch.features.forest import Counts
 from rumorwatch.features.wl import parse_pattern, pattern_name
 from rumorwatch.models.folds import grouped_folds
 
-MAX_ROUNDS = 300
-ROUNDS_WITHOUT_FOLDS = 30
+MAX_ROUNDS = 100
+ROUNDS_WITHOUT_FOLDS = 20
 INNER_FOLDS = 3
 
 
@@ -44,7 +44,7 @@ def fit(counts: Counts, labels: Sequence[str], groups: Sequence[str], classes: l
     parameters = {
         "objective": "multiclass",
         "num_class": len(classes),
-        "learning_rate": 0.05,
+        "learning_rate": 0.1,
         "num_leaves": 8,
         "min_data_in_leaf": leaf_size,
         "min_data_in_bin": 1,
@@ -69,7 +69,7 @@ def _best_rounds(parameters: dict[str, Any], data: lightgbm.Dataset, targets: Ar
     splits = [(train, test) for train, test in splits if set(targets[train]) == set(targets)]
     if not splits:
         return ROUNDS_WITHOUT_FOLDS
-    stop = lightgbm.early_stopping(20, verbose=False, min_delta=1e-3)
+    stop = lightgbm.early_stopping(10, verbose=False, min_delta=1e-3)
     losses: Any = lightgbm.cv(parameters, data, MAX_ROUNDS, folds=splits, callbacks=[stop])
     return int(np.argmin(losses["valid multi_logloss-mean"])) + 1
 
