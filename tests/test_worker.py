@@ -49,7 +49,8 @@ def test_a_quiet_stream_closes_its_due_windows_and_a_late_event_revises_them(clu
     (score,) = eventually(cluster.scores)
     assert (score["cascade"], score["window"], score["revision"], score["size"]) == ("c", "1h", 0, 2)
 
-    cluster.send(keyed([events[1], reply("c", "b", start + 9, "a"), post("ancient", start - 200 * HOUR)]))
+    # The old root shares c's partition, whose clock is known to have moved.
+    cluster.send(keyed([events[1], reply("c", "b", start + 9, "a"), post("ancient0", start - 200 * HOUR)]))
     eventually(lambda: len(cluster.scores()) == 2)
     record = cluster.read(cluster.topics.scores)[1]
     assert json.loads(record.key) == [None, "c", "1h"]
