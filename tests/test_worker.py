@@ -177,3 +177,19 @@ def test_a_second_worker_that_cannot_start_says_why(cluster, options, message):
     (worker,) = cluster.start()
     done = run("worker", *cluster.arguments, "--model", cluster.model, "--port", worker.port, *options, status=1)
     assert message in done.stderr
+
+
+def test_a_spare_worker_waits_and_then_takes_over(cluster):
+    first = cluster.launch("--partitions", 1)
+    eventually(lambda: first.metrics()["rumorwatch_partitions"])
+    start = time.time() - 2 * HOUR
+    cluster.send((0, record) for _, record in keyed([post("c", start)]))
+    eventually(lambda: first.metrics()["rumorwatch_scores_total 1h"])
+    second = cluster.launch()
+    eventually(lambda: "no partition" in first.log.read_text() + second.log.read_text())
+    spare, active = (first, second) if "no partition" in first.log.read_text() else (second, first)
+
+    active.process.send_signal(signal.SIGTERM)
+    assert active.process.wait(30) == 0
+    cluster.send((0, record) for _, record in keyed([reply("c", "a", start)]))
+    eventually(lambda: spare.metrics()["rumorwatch_live_events"] == 2)

@@ -72,6 +72,8 @@ class BatchConsumer(driver.Consumer):
         # The end of an earlier recovery may have called this rebalance over before its own recovery began.
         self.app.on_rebalance_start()
         await super().on_partitions_assigned(assigned, generation_id)
+        if not assigned:
+            log.info("no partition is free for this worker; it takes over when another stops")
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
         topics = self.app.host.topics
