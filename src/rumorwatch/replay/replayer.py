@@ -3,6 +3,7 @@
 import logging
 import time
 from dataclasses import replace
+from itertools import compress
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event, Score
@@ -35,7 +36,7 @@ def hold_out(source: Source, events: list[Event], seed: int) -> tuple[Source, li
     if all(label.group is None for label in source.labels.values()):
         log.warning("%s has no groups, so one story may be on both sides and flatter the F1", source.name)
     folds = grouped_folds([source.labels[cascade].name for cascade in cascades], groups, FOLDS, seed)
-    labels = {c: source.labels[c] for c, fold in zip(cascades, folds, strict=True) if fold != folds.min()}
+    labels = {cascade: source.labels[cascade] for cascade in compress(cascades, folds != folds.min())}
     log.info("training on %d cascades, and holding out %d of other groups", len(labels), len(cascades) - len(labels))
     learned = [event for event in events if str(event.cascade) in labels]
     held = [event for event in events if str(event.cascade) not in labels]
