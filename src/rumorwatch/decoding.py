@@ -40,7 +40,7 @@ def decode_events(records: Sequence[bytes | None]) -> Decoded:
         if event is None or (event.kind == "post") != (f"{event.id}" == f"{event.cascade}")
     }
     if max(map(len, filter(None, records)), default=0) > MAX_RECORD_BYTES:
-        doubtful.update(range(len(records)))
+        doubtful.update(position for position, record in enumerate(records) if len(record or b"") > MAX_RECORD_BYTES)
 
     failures = {}
     for position in sorted(doubtful):
