@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -44,12 +43,9 @@ def open_cluster(broker: str, prefix: str, private: bool) -> Iterator[Cluster]:
     """Fails now, before any long work, if the broker or the workers are not there."""
     topics = Topics(f"{prefix}-replay-{secrets.token_hex(4)}" if private else prefix)
     with connect(broker, topics) as admin:
-        deadline = time.monotonic() + WORKERS_MAY_START_S
-        while not private and not admin.has_workers():
-            if time.monotonic() > deadline:
-                raise RumorwatchError(
-                    f"no worker reads {topics.events} at {broker}; start one with `rumorwatch worker`, "
-                    "or leave out --model to have replay train a model and start its own"
-                )
-            time.sleep(0.5)
+        if not private and not admin.wait_for_workers(WORKERS_MAY_START_S):
+            raise RumorwatchError(
+                f"no worker reads {topics.events} at {broker}; start one with `rumorwatch worker`, "
+                "or leave out --model to have replay train a model and start its own"
+            )
         yield Cluster(broker, topics, admin, private)

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -28,11 +27,8 @@ def private_worker(admin: Admin, broker: str, topics: Topics, model: Model, rule
         command = [sys.executable, "-P", "-m", __name__, broker, topics.prefix, folder, json.dumps(asdict(rules))]
         worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output)
         try:
-            deadline = time.monotonic() + START_TIMEOUT_S
-            while not admin.has_workers():
-                if worker.poll() is not None or time.monotonic() > deadline:
-                    raise RumorwatchError("the replay's own worker did not start")
-                time.sleep(0.2)
+            if not admin.wait_for_workers(START_TIMEOUT_S, is_hopeless=lambda: worker.poll() is not None):
+                raise RumorwatchError("the replay's own worker did not start")
             yield
         except RumorwatchError as error:
             if worker.poll() is None:

@@ -1,7 +1,8 @@
 """The topics of one prefix, and the admin requests that create and inspect them."""
 
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
 from kafka import KafkaAdminClient
@@ -81,7 +82,16 @@ class Admin:
             )
         return counts
 
-    def has_workers(self) -> bool:
+    def wait_for_workers(self, seconds: float, is_hopeless: Callable[[], bool] = lambda: False) -> bool:
+        """Whether a worker has joined the group in time."""
+        deadline = time.monotonic() + seconds
+        while not self._has_workers():
+            if is_hopeless() or time.monotonic() > deadline:
+                return False
+            time.sleep(0.2)
+        return True
+
+    def _has_workers(self) -> bool:
         try:
             return bool(self._client.describe_groups([self._topics.group])[self._topics.group]["members"])
         except _NO_GROUP:
