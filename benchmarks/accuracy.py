@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from rumorwatch import api
 from rumorwatch.models.folds import grouped_folds
-from rumorwatch.replay.report import window_result
+from rumorwatch.replay.report import predicted_class, window_result
+from rumorwatch.windows import DEFAULT_WINDOWS
 
 FOLDS = 5
-WINDOWS = ["1h", "24h", "72h"]
 
 
 def in_memory(path):
@@ -28,8 +28,7 @@ def cross_validate(source, windows):
         learned = {c: label for (c, label), its in zip(source.labels.items(), folds, strict=True) if its != fold}
         for score in api.score(source, api.train(replace(source, labels=learned), windows=windows)):
             if score.cascade in source.labels and score.cascade not in learned:
-                predicted = max(score.rumor_class, key=score.rumor_class.get)
-                pairs[score.window].append((source.labels[score.cascade].name, predicted))
+                pairs[score.window].append((source.labels[score.cascade].name, predicted_class(score)))
     return [window_result(window, pairs[window]) for window in windows]
 
 
@@ -37,5 +36,5 @@ if __name__ == "__main__":
     grouped = in_memory(sys.argv[1])
     ungrouped = replace(grouped, labels={c: label._replace(group=None) for c, label in grouped.labels.items()})
     for split, source in (("groups apart", grouped), ("random", ungrouped)):
-        for result in cross_validate(source, WINDOWS):
+        for result in cross_validate(source, DEFAULT_WINDOWS):
             print(f"{split:14}{result.window:5}accuracy {result.accuracy:.3f}  macro-F1 {result.macro_f1:.3f}")

@@ -34,7 +34,7 @@ class Batch:
     @staticmethod
     def join(parts: Sequence["Batch"]) -> "Batch":
         names = {key: name for part in parts for key, name in part.names.items()}
-        return Batch(np.frombuffer(bytearray().join(part.rows.tobytes() for part in parts), ROW), names)
+        return Batch(np.concatenate([part.rows for part in parts]), names)
 
 
 def to_batch(events: Sequence[Event]) -> Batch:

@@ -48,6 +48,10 @@ def final_scores(scores: Iterable[Score]) -> list[Score]:
     return sorted(finals.values(), key=lambda score: (score.as_of, score.cascade))
 
 
+def predicted_class(score: Score) -> str:
+    return max(score.rumor_class, key=score.rumor_class.__getitem__)
+
+
 def measure(scores: Iterable[Score], labels: dict[str, Label], model: Model) -> Report:
     finals = final_scores(scores)
     labelled = {score.cascade for score in finals} & labels.keys()
@@ -55,7 +59,7 @@ def measure(scores: Iterable[Score], labels: dict[str, Label], model: Model) -> 
     results = []
     for window in model.windows:
         pairs = [
-            (labels[score.cascade].name, max(score.rumor_class, key=score.rumor_class.__getitem__))
+            (labels[score.cascade].name, predicted_class(score))
             for score in finals
             if score.window == window.name and score.cascade in unseen
         ]

@@ -25,8 +25,6 @@ MAX_UNSAVED_RECORDS = 500_000
 
 
 class Store(Protocol):
-    def load(self, partitions: Iterable[int]) -> dict[int, dict[Key, bytes]]: ...
-
     async def write(self, entries: Sequence[tuple[Key, bytes | None]]) -> None:
         """Returns once the changelog has them all. None deletes."""
 
