@@ -1,0 +1,132 @@
+"""X API v2: pages, the stream's output, and tweets that twarc has flattened."""
+
+import html
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+
+from rumorwatch.events import Event, Kind
+from rumorwatch.platforms.parsed import Parsed
+from rumorwatch.platforms.snowflake import posted_ms
+
+# In order of precedence: a reply that also quotes belongs to its conversation.
+KINDS: dict[str, Kind] = {"retweeted": "retweet", "replied_to": "reply", "quoted": "quote"}
+_TWEET_FIELDS = {"referenced_tweets", "conversation_id", "edit_history_tweet_ids", "author_id", "__twarc"}
+
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Metrics(msgspec.Struct, gc=False):
+    followers_count: int | None = None
+    following_count: int | None = None
+
+
+class User(msgspec.Struct, gc=False):
+    id: str | int | None = None
+    public_metrics: Metrics | None = None
+
+
+class Note(msgspec.Struct, gc=False):
+    text: str | None = None
+
+
+class Deletion(msgspec.Struct, gc=False):
+    tweet: "Tweet"
+    event_at: Moment
+
+
+class Tweet(msgspec.Struct, gc=False):
+    id: str | int | None = None
+    text: str | None = None
+    note_tweet: Note | None = None
+    created_at: Moment | None = None
+    conversation_id: str | int | None = None
+    author_id: str | int | None = None
+    author: User | None = None
+    edit_history_tweet_ids: list[str | int] | None = None
+    referenced_tweets: "list[Tweet] | None" = None
+    type: str | None = None
+    """Of a reference. Flattening fills the referenced tweet in beside it."""
+    delete: Deletion | None = None
+
+
+class Includes(msgspec.Struct, gc=False):
+    users: list[User] = []
+    tweets: list[Tweet] = []
+
+
+class Record(Tweet):
+    data: list[Tweet] | Tweet | None = None
+    includes: Includes | None = None
+    errors: msgspec.Raw = msgspec.Raw()
+    meta: msgspec.Raw = msgspec.Raw()
+
+
+_decode = msgspec.json.Decoder(Record).decode
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    data = record.get("data")
+    if isinstance(data, list | dict):
+        first = data[0] if data and isinstance(data, list) else data
+        return "meta" in record or (isinstance(first, dict) and ("delete" in first or {"id", "text"} <= first.keys()))
+    is_empty_page = isinstance(record.get("meta"), dict) and "result_count" in record["meta"]
+    return is_empty_page or ({"id", "text"} <= record.keys() and bool(_TWEET_FIELDS & record.keys()))
+
+
+def parse(raw: bytes, parsed: Parsed) -> None:
+    record = _decode(raw)
+    if not record.data and record.id is None:
+        if not (record.errors or record.meta):
+            raise ValueError("not a record of X API v2: it has neither `data` nor `id`")
+        parsed.skipped.append("errors and empty pages")
+        return
+    includes = record.includes or Includes()
+    users = {user.id: user for user in includes.users}
+    for tweet in record.data if isinstance(record.data, list) else [record.data or record]:
+        if tweet.delete:
+            target = str(tweet.delete.tweet.id)
+            parsed.events.append(Event(cascade=target, id=target, kind="delete", time=tweet.delete.event_at))
+        elif tweet.id is None or tweet.text is None:
+            parsed.skipped.append("counts, users and other records that are not tweets")
+        else:
+            _add(tweet, tweet.author or users.get(tweet.author_id), parsed)
+    # An included tweet comes with its author's counts as they were later, when it was shared.
+    for tweet in includes.tweets:
+        _add(tweet, None, parsed)
+
+
+def _add(tweet: Tweet, counted: User | None, parsed: Parsed) -> None:
+    own, references = str(tweet.id), tweet.referenced_tweets or []
+    links = {reference.type: str(reference.id) for reference in references}
+    conversation = str(tweet.conversation_id or own)
+    versions = [str(version) for version in tweet.edit_history_tweet_ids or []]
+    parsed.first_versions.update((version, versions[0]) for version in versions[1:])
+
+    link = next(filter(links.__contains__, KINDS), "")
+    kind, parent = KINDS.get(link, "post"), links.get(link)
+    if kind in ("post", "quote") and conversation != own and conversation not in versions:
+        kind, parent = "reply", None
+    text = (tweet.note_tweet and tweet.note_tweet.text) or tweet.text
+    if kind == "post" and text and text.startswith("RT @") and tweet.conversation_id is None:
+        parsed.skipped.append("retweets that do not name their original (ask the API for referenced_tweets)")
+        return
+    metrics = (counted and counted.public_metrics) or Metrics()
+    author = tweet.author_id or (tweet.author and tweet.author.id)
+    parsed.events.append(
+        Event(
+            cascade=conversation if kind == "reply" and conversation != own else parent or own,
+            id=own,
+            parent=parent,
+            kind=kind,
+            time=tweet.created_at or posted_ms(own) / 1000,
+            author=str(author) if author else None,
+            text=None if text is None or kind == "retweet" else html.unescape(text),
+            followers=metrics.followers_count,
+            followees=metrics.following_count,
+        )
+    )
+    for reference in references:
+        if reference.text is not None:
+            _add(reference, None, parsed)
