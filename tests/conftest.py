@@ -11,6 +11,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["RUMORWATCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def simulated(tmp_path_factory):
     """A cascade folder to train on."""
@@ -35,15 +40,24 @@ def model(simulated, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def twitter(tmp_path_factory):
-    """The folder that holds twitter15/ and twitter16/, with the event files nearby."""
-    data = REPO.parent / "shared" / "data"
-    archives = [data / f"{name}.tar.xz" for name in ("twitter15_16", "twitter15_16_events")]
-    if not all(archive.exists() for archive in archives):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Twitter15/16 in ../shared/data")
+def published():
+    """Gives the archive of a real data set."""
+
+    def archive(name):
+        path = REPO.parent / "shared" / "data" / f"{name}.tar.xz"
+        if not path.exists():
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {path.name} in ../shared/data")
+        return path
+
+    return archive
+
+
+@pytest.fixture(scope="session")
+def twitter(published, tmp_path_factory):
+    """The folder that holds twitter15/ and twitter16/, with the event files and the reply texts nearby."""
     folder = tmp_path_factory.mktemp("data")
-    for archive in archives:
-        subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
+    for name in ("twitter15_16", "twitter15_16_events", "twitter15_16_replies"):
+        subprocess.run(["tar", "-xf", published(name), "-C", folder], check=True)
     return folder / "twitter15_16" / "rumor_detection_acl2017"
 
 

@@ -4,15 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rumorwatch import api
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.rejections import Rejections
-from rumorwatch.replay.readers.labels import labels_csv, read_labels
+from rumorwatch.replay.readers.labels import labels_csv
 from rumorwatch.replay.source import Label
 
 
 def read(folder, content, rejections=None):
     (folder / "labels.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_labels(folder / "labels.csv", rejections or Rejections())
+    (folder / "events.jsonl").touch()
+    return api.open_source(folder, rejections).labels
 
 
 @pytest.mark.parametrize(
@@ -37,7 +39,9 @@ def test_bad_rows_are_named_and_the_rest_is_used(tmp_path, caplog):
         assert cause in message
 
 
-@pytest.mark.parametrize(("content", "cause"), [("id,class\n1,true\n", "no header"), (b"\xff\xfec\x00", "UTF-8")])
+@pytest.mark.parametrize(
+    ("content", "cause"), [("id,class\n1,true\n", "no column `cascade`, `label`"), (b"\xff\xfec\x00", "UTF-8")]
+)
 def test_an_unreadable_file_names_its_cause(tmp_path, content, cause):
     with pytest.raises(RumorwatchError, match=cause):
         read(tmp_path, content)

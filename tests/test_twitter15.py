@@ -6,6 +6,7 @@ import pytest
 
 from accuracy import cross_validate, in_memory
 from rumorwatch import api
+from rumorwatch.replay.history import History
 
 POSTED = 1_420_000_000
 TWEET = str((POSTED * 1000 - 1_288_834_974_657) << 22)
@@ -29,8 +30,8 @@ def write_set(folder, lines, newline="\n"):
 
 
 def read(folder, rejections=None):
-    events = chain.from_iterable(api.open_source(folder, rejections).read())
-    return {event.author: (event.kind, event.parent, event.time - POSTED) for event in events}
+    events = chain.from_iterable(History(api.open_source(folder, rejections)).read())
+    return {event.author: (event.kind, event.parent, event.time.timestamp() - POSTED) for event in events}
 
 
 @pytest.mark.parametrize("seed", range(5))

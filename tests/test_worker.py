@@ -9,7 +9,6 @@ from kafka import KafkaAdminClient
 
 from harness import PARTITIONS, eventually, finals, keyed, run
 from rumorwatch import api
-from rumorwatch.events import unix_seconds
 from rumorwatch.stream.wire import Record
 from streams import HOUR, post, reply
 
@@ -25,7 +24,7 @@ def recent_events(cascades, seed):
     now = time.time()
     shifts = {e.cascade: now - 80 * HOUR + 9 * n - e.time for n, e in enumerate(e for e in events if e.kind == "post")}
     events = [msgspec.structs.replace(e, time=round(e.time + shifts[e.cascade], 3)) for e in events]
-    return sorted((e for e in events if e.time < now), key=lambda event: unix_seconds(event.time))
+    return sorted((e for e in events if e.time < now), key=lambda event: event.time)
 
 
 def wait_for_finals(cluster, expected):

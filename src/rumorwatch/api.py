@@ -13,19 +13,21 @@ from rumorwatch.features.wl import pattern_name
 from rumorwatch.files import StrPath
 from rumorwatch.models.model import Model
 from rumorwatch.rejections import Rejections
-from rumorwatch.replay import embedded, replayer, training
+from rumorwatch.replay import embedded, inspection, replayer, training
 from rumorwatch.replay.convert import write_folder
+from rumorwatch.replay.history import History
+from rumorwatch.replay.inspection import Inspection
 from rumorwatch.replay.readers.detect import open_source
 from rumorwatch.replay.report import Report, measure
 from rumorwatch.replay.simulate import simulate
 from rumorwatch.replay.source import Label, Source
-from rumorwatch.stream.engine import Engine
 from rumorwatch.stream.rules import Rules, require_finite
 from rumorwatch.windows import DEFAULT_WINDOWS, parse_windows
 
 __all__ = [
     "Event",
     "Features",
+    "Inspection",
     "Label",
     "Model",
     "Rejections",
@@ -35,6 +37,7 @@ __all__ = [
     "Source",
     "convert",
     "features",
+    "inspect",
     "open_source",
     "replay",
     "score",
@@ -59,13 +62,19 @@ def features(
     source: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS, iterations: int = 2, min_size: int = 1
 ) -> Iterator[Features]:
     """The WL counts of each cascade in each window."""
-    engine = Engine(parse_windows(windows), iterations, Rules(min_size))
-    cuts = embedded.cut_source(_source(source), engine)
-    ends = cuts.counts.ends.tolist()
-    for row, cascade in enumerate(cuts.cascades):
-        counts = sorted(cuts.counts.entries[ends[row] : ends[row + 1]].tolist())
-        wl = {pattern_name(pattern): count for pattern, count in counts}
-        yield Features(cascade, engine.windows[cuts.windows[row]].name, int(cuts.sizes[row]), wl)
+    cut_at = parse_windows(windows)
+    for cuts in embedded.cut_source(_source(source), cut_at, iterations, Rules(min_size)):
+        ends = cuts.counts.ends.tolist()
+        for row, cascade in enumerate(cuts.cascades):
+            counts = sorted(cuts.counts.entries[ends[row] : ends[row + 1]].tolist())
+            wl = {pattern_name(pattern): count for pattern, count in counts}
+            yield Features(cascade, cut_at[cuts.windows[row]].name, int(cuts.sizes[row]), wl)
+
+
+def inspect(source: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS) -> Inspection:
+    """What a source holds, and what became of each of its records."""
+    cut_at = parse_windows(windows)
+    return inspection.inspect(_source(source), cut_at)
 
 
 def train(
@@ -106,14 +115,15 @@ def replay(
 
             require_finite(cut_at)
             cluster = stack.enter_context(open_cluster(broker, prefix, private=given is None))
-        events = list(chain.from_iterable(source.read()))
-        if not events:
+        history = History(source)
+        if not history.size:
             raise RumorwatchError(f"{source.name}: no events to replay")
         if given:
-            model = given
+            model, events = given, replayer.within_reach(history.read(), given)
         else:
-            learned, events = replayer.hold_out(source, events, seed)
+            learned, held = replayer.hold_out(source, history, seed)
             model = training.train([learned], cut_at, iterations, seed)
+            events = replayer.within_reach(held(), model)
         if cluster:
             scores = cluster.replay(events, model, rules, speed, timeout_s)
         else:

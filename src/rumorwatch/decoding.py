@@ -1,9 +1,9 @@
-"""Turns JSON records into events, and says why where it cannot."""
+"""Turns records into events, and says why where it cannot."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import msgspec
 
@@ -11,10 +11,16 @@ from rumorwatch.events import MAX_UNIX_SECONDS, Event, Kind
 
 MAX_RECORD_BYTES = 1 << 20
 EMPTY = "the record is empty"
+UNUSABLE = (msgspec.DecodeError, ValueError, TypeError, RecursionError, OverflowError)
+"""What reading a broken record may raise."""
 
 _decode = msgspec.json.Decoder(Event).decode
-_UNUSABLE = (msgspec.DecodeError, ValueError, TypeError, RecursionError)
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
+_OTHER_KINDS = {"tweet": "post", "repost": "retweet", "retweeted": "retweet"}
+_OTHER_KINDS |= {"comment": "reply", "replied_to": "reply", "quoted": "quote"}
+
+R = TypeVar("R")
 
 
 class Decoded(NamedTuple):
@@ -24,36 +30,53 @@ class Decoded(NamedTuple):
 
 
 def decode_events(records: Sequence[bytes | None]) -> Decoded:
-    """Decodes each record on its own, so that a broken one costs no other."""
+    """Decodes each JSON record on its own, so that a broken one costs no other."""
+    oversized = []
+    if max(map(len, filter(None, records)), default=0) > MAX_RECORD_BYTES:
+        oversized = [position for position, record in enumerate(records) if len(record or b"") > MAX_RECORD_BYTES]
+    return _each(records, _decode, _decode_leniently, oversized)  # type: ignore[arg-type]
+
+
+def check_events(events: Sequence[Event]) -> Decoded:
+    """Holds events that a reader has built to the same rules."""
+    return decode_events(list(map(msgspec.json.encode, events)))
+
+
+def convert_events(records: Sequence[dict[str, Any]]) -> Decoded:
+    """The same for records that are already fields."""
+    return _each(records, lambda fields: msgspec.convert(fields, Event), _convert_leniently, ())
+
+
+def _each(
+    records: Sequence[R], strict: Callable[[R], Event], lenient: Callable[[R], Event], suspects: Iterable[int]
+) -> Decoded:
     decoded: list[Any] = []
     remaining = iter(records)
     while len(decoded) < len(records):
         try:
             # extend() keeps what came before a failure, and the iterator resumes after it.
-            decoded.extend(map(_decode, remaining))  # type: ignore[arg-type]
-        except _UNUSABLE:
+            decoded.extend(map(strict, remaining))
+        except UNUSABLE:
             decoded.append(None)
 
     doubtful = {
         position
         for position, event in enumerate(decoded)
-        if event is None or (event.kind == "post") != (f"{event.id}" == f"{event.cascade}")
+        if event is None
+        or (event.kind == "post") != (f"{event.id}" == f"{event.cascade}")
+        or (event.time is None and event.kind != "reply")
     }
-    if max(map(len, filter(None, records)), default=0) > MAX_RECORD_BYTES:
-        doubtful.update(position for position, record in enumerate(records) if len(record or b"") > MAX_RECORD_BYTES)
-
     failures = {}
-    for position in sorted(doubtful):
+    for position in sorted(doubtful.union(suspects)):
         try:
-            decoded[position] = _decode_leniently(records[position])
-        except _UNUSABLE as error:
+            decoded[position] = lenient(records[position])
+        except UNUSABLE as error:
             decoded[position] = None
-            failures[position] = _reason(error)
+            failures[position] = reason(error)
     return Decoded(list(filter(None, decoded)) if failures else decoded, failures)
 
 
 def _decode_leniently(record: bytes | None) -> Event:
-    """The slow path: accepts other spellings of an event, and words its errors for people."""
     if record and len(record) > MAX_RECORD_BYTES:
         raise ValueError("the record is longer than the limit of 1 MiB")
     text = (record or b"").decode("utf-8-sig").strip()
@@ -62,22 +85,26 @@ def _decode_leniently(record: bytes | None) -> Event:
     parsed = msgspec.json.decode(text)
     if not isinstance(parsed, dict):
         raise ValueError("an event must be a JSON object")
-    fields = {name.strip().lower(): value for name, value in parsed.items()} | parsed
+    return _convert_leniently(parsed)
 
+
+def _convert_leniently(given: dict[str, Any]) -> Event:
+    """The slow path: accepts other spellings of an event, and words its errors for people."""
+    fields = {name.strip().lower(): value for name, value in given.items()} | given
     for name in ("cascade", "id", "parent"):
         if isinstance(fields.get(name), float):
             raise ValueError(f"`{name}` is the float {fields[name]}, which may be a rounded id")
+    for name in ("cascade", "id", "kind"):
+        if fields.get(name, "") is None:
+            raise ValueError(f"`{name}` is empty")
     if isinstance(kind := fields.get("kind"), str):
-        fields["kind"] = kind.strip().lower()
+        fields["kind"] = _OTHER_KINDS.get(kind.strip().lower(), kind.strip().lower())
         if fields["kind"] not in get_args(Kind):
             raise ValueError(f"`kind` is {kind!r}, not one of {', '.join(get_args(Kind))}")
     if "time" in fields:
         fields["time"] = _lenient_time(fields["time"])
     for name in ("followers", "followees"):
-        if fields.get(name) == "":
-            fields[name] = None
-        elif _NUMBER.fullmatch(str(fields.get(name))):
-            fields[name] = int(str(fields[name]).partition(".")[0])
+        fields[name] = _lenient_count(fields.get(name))
 
     event = msgspec.convert(fields, Event)
     is_root = str(event.id) == str(event.cascade)
@@ -85,7 +112,17 @@ def _decode_leniently(record: bytes | None) -> Event:
         raise ValueError("a post is the root of its cascade, so its `id` must equal `cascade`")
     if is_root and event.kind not in ("post", "delete"):
         raise ValueError(f"a {event.kind} cannot have its cascade's id; only the root post has it")
+    if event.time is None and event.kind != "reply":
+        raise ValueError(f"`time` is empty, and a {event.kind} needs one")
     return event
+
+
+def _lenient_count(value: object) -> object:
+    if isinstance(value, str) and _GROUPED_DIGITS.fullmatch(value):
+        return int(re.sub(r"\D", "", value))
+    if _NUMBER.fullmatch(str(value)):
+        return int(str(value).partition(".")[0])
+    return None if value == "" else value
 
 
 def _lenient_time(value: object) -> object:
@@ -104,7 +141,7 @@ def _lenient_time(value: object) -> object:
     return time
 
 
-def _reason(error: Exception) -> str:
+def reason(error: Exception) -> str:
     if isinstance(error, UnicodeDecodeError):
         return f"the record is not UTF-8 (byte {error.start})"
     if isinstance(error, RecursionError):

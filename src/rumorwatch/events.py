@@ -24,7 +24,8 @@ class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     id: Id
     parent: str | int | None = None
     kind: Kind
-    time: Time
+    time: Time | None
+    """Only a reply may have none."""
     author: str | int | None = None
     text: str | None = None
     followers: int | None = None
@@ -45,9 +46,5 @@ class Score(msgspec.Struct, omit_defaults=True, gc=False):
     run: str | None = None
 
 
-def unix_seconds(time: Time) -> float:
-    return time.timestamp() if isinstance(time, datetime) else time
-
-
-def as_datetime(time: Time) -> datetime:
-    return time if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
+def as_datetime(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

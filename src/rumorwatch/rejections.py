@@ -16,7 +16,7 @@ class Rejections:
     def add(self, place: str, cause: str) -> None:
         self.count += 1
         if self.count <= MAX_REPORTED:
-            log.warning("%s: %s", place, printable(cause))
+            log.warning("%s: %s", printable(place, 2000), printable(cause))
         elif self.count == MAX_REPORTED + 1:
             log.warning("further rejected records are counted but not listed")
 

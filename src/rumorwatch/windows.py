@@ -13,6 +13,8 @@ MAX_WINDOWS = 16
 
 # Further from zero than any date, yet far enough from the ends of int64 to be added to one.
 FOREVER = 2**60
+# The time of a reply that has none: past the end of every window but `all`.
+TIMELESS = 2**59
 START_OF_TIME = -(2**62)
 END_OF_TIME = 2**62
 

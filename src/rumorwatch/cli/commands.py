@@ -11,9 +11,9 @@ from click.core import ParameterSource
 
 from rumorwatch.cli import options
 from rumorwatch.cli.output import json_lines, log, print_records, print_report
+from rumorwatch.cli.sources import Reading, reads_sources
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.files import replacing
-from rumorwatch.rejections import Rejections
 
 if TYPE_CHECKING:
     from rumorwatch.models.model import Model
@@ -45,15 +45,29 @@ def demo(broker: str | None, output: Path | None, seed: int) -> None:
 @click.command()
 @options.source
 @click.option("-o", "--output", type=options.PATH, required=True, help="The cascade folder to write.")
-@options.labels
-@options.groups
-@click.pass_obj
-def convert(rejections: Rejections, /, source: Path, output: Path, **label_files: Any) -> None:
+@reads_sources(with_labels=True)
+def convert(reading: Reading, /, source: Path, output: Path) -> None:
     """Write SOURCE as a cascade folder, events in time order."""
     from rumorwatch import api
 
-    opened = api.open_source(source, rejections, **label_files)
+    opened = reading.open(source)
     log.info("wrote %d events and %d labels to %s", api.convert(opened, output), len(opened.labels), output)
+
+
+@click.command()
+@options.source
+@options.windows
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@reads_sources(with_labels=True)
+def inspect(reading: Reading, /, source: Path, windows: tuple[str, ...], as_json: bool) -> None:
+    """Describe SOURCE, and account for each of its records."""
+    from rumorwatch import api
+
+    found = api.inspect(reading.open(source), windows)
+    if as_json:
+        print_records([found])
+    else:
+        print(found.text())
 
 
 @click.command()
@@ -61,12 +75,12 @@ def convert(rejections: Rejections, /, source: Path, output: Path, **label_files
 @options.windows
 @options.iterations
 @options.min_size
-@click.pass_obj
-def features(rejections: Rejections, /, source: Path, **settings: Any) -> None:
+@reads_sources(with_labels=False)
+def features(reading: Reading, /, source: Path, **settings: Any) -> None:
     """Print each window's WL pattern counts as JSON Lines."""
     from rumorwatch import api
 
-    records = api.features(api.open_source(source, rejections, with_labels=False), **settings)
+    records = api.features(reading.open(source), **settings)
     while some := list(islice(records, 1024)):
         print_records(some)
 
@@ -75,23 +89,14 @@ def features(rejections: Rejections, /, source: Path, **settings: Any) -> None:
 @click.argument("sources", metavar="SOURCE...", type=options.PATH, nargs=-1, required=True)
 @click.option("-o", "--output", type=options.PATH, required=True, help="The model folder to write.")
 @options.training
-@click.pass_obj
-def train(
-    rejections: Rejections,
-    /,
-    sources: tuple[Path, ...],
-    output: Path,
-    labels: Path | None,
-    groups: Path | None,
-    **settings: Any,
-) -> None:
+@reads_sources(with_labels=True)
+def train(reading: Reading, /, sources: tuple[Path, ...], output: Path, **settings: Any) -> None:
     """Train a model on labelled cascades."""
     from rumorwatch import api
     from rumorwatch.models.model import require_writable
 
     require_writable(output)
-    opened = [api.open_source(source, rejections, labels=labels, groups=groups) for source in sources]
-    model = api.train(*opened, **settings)
+    model = api.train(*map(reading.open, sources), **settings)
     model.save(output)
     log.info("wrote model %s to %s", model.id, output)
 
@@ -103,22 +108,24 @@ def train(
 @options.lateness
 @options.grace
 @options.orphan_wait
-@click.pass_obj
-def score(rejections: Rejections, /, source: Path, model: Path | None, **settings: Any) -> None:
+@reads_sources(with_labels=False)
+def score(reading: Reading, /, source: Path, model: Path | None, **settings: Any) -> None:
     """Print scores as JSON Lines.
 
     A file may be in any order. The SOURCE - reads a live stream from standard input; only there do
     --lateness, --grace and --orphan-wait apply.
     """
     from rumorwatch.replay import embedded
-    from rumorwatch.replay.readers.detect import open_source
     from rumorwatch.stream.rules import Rules
 
     rules = Rules(**settings)
     if str(source) == "-":
-        scored = embedded.score_live(sys.stdin.fileno(), "<stdin>", _load(model), rules, rejections)
+        if reading.has_options:
+            raise click.UsageError("a live stream is events as JSON Lines; to pipe in a table, give /dev/stdin")
+        scored = embedded.score_live(sys.stdin.fileno(), "<stdin>", _load(model), rules, reading.rejections)
     else:
-        scored = embedded.score_source(open_source(source, rejections, with_labels=False), _load(model), rules)
+        loaded = _load(model)
+        scored = embedded.score_source(reading.open(source), loaded, rules)
     for scores in scored:
         print_records(scores)
 
@@ -140,16 +147,8 @@ def score(rejections: Rejections, /, source: Path, model: Path | None, **setting
 )
 @options.min_size
 @options.training
-@click.pass_obj
-def replay(
-    rejections: Rejections,
-    /,
-    source: Path,
-    scores: Path | None,
-    labels: Path | None,
-    groups: Path | None,
-    **settings: Any,
-) -> None:
+@reads_sources(with_labels=True)
+def replay(reading: Reading, /, source: Path, scores: Path | None, **settings: Any) -> None:
     """Stream history in time order, and print F1 per window.
 
     Without --model it trains on four fifths of the groups and replays the rest, with a worker of
@@ -160,8 +159,8 @@ def replay(
     given = click.get_current_context().get_parameter_source
     if settings["model"] and {given("windows"), given("iterations")} != {ParameterSource.DEFAULT}:
         raise click.UsageError("--window and --iterations are for training; a --model has its own")
-    opened = api.open_source(source, rejections, labels=labels, groups=groups)
-    if scores and opened.file and scores.resolve() == opened.file.resolve():
+    opened = reading.open(source)
+    if scores and opened.reads(scores):
         raise RumorwatchError(f"{scores}: is the source itself; write the scores elsewhere")
     with replacing(scores) if scores else nullcontext() as file:
         report = api.replay(opened, **settings)
@@ -202,4 +201,4 @@ def _load(model: Path | None) -> "Model":
     return Model.load(model)
 
 
-ALL = [demo, convert, features, train, score, replay, worker]
+ALL = [demo, inspect, convert, features, train, score, replay, worker]

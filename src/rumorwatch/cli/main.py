@@ -21,7 +21,8 @@ FAILED, SOME_REJECTED, INTERRUPTED = 1, 3, 130
 def cli(context: click.Context) -> None:
     """Early warning for rumors: scores cascades 1h, 24h and 72h after their first post.
 
-    A SOURCE is an events file (JSON Lines), a cascade folder, or the Twitter15/16 data set.
+    A SOURCE is a table of events (JSON Lines, CSV, TSV, Parquet), an export from X or Bluesky, a cascade
+    folder, or a public data set such as PHEME. Folders, archives and compressed files are read as they are.
     """
     set_up_logging(service=context.invoked_subcommand == "worker")
 

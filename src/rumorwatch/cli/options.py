@@ -23,8 +23,6 @@ class Duration(click.ParamType):
 
 
 source = click.argument("source", type=PATH)
-labels = click.option("--labels", type=PATH, help="A labels.csv to use instead of the source's own labels.")
-groups = click.option("--groups", type=PATH, help="The event file of Twitter15/16, if it is not found nearby.")
 windows = click.option(
     "--window",
     "--windows",
@@ -54,6 +52,6 @@ orphan_wait = click.option(
 
 
 def training(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed([detector, windows, iterations, seed, labels, groups]):
+    for option in reversed([detector, windows, iterations, seed]):
         command = option(command)
     return command

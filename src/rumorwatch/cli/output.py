@@ -48,11 +48,11 @@ def set_up_logging(service: bool) -> None:
     log.setLevel(logging.INFO)
 
 
-def json_lines(records: Sequence[msgspec.Struct]) -> bytes:
+def json_lines(records: Sequence[object]) -> bytes:
     return msgspec.json.Encoder().encode_lines(records)
 
 
-def print_records(records: Sequence[msgspec.Struct]) -> None:
+def print_records(records: Sequence[object]) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(json_lines(records))
     sys.stdout.buffer.flush()

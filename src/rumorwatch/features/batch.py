@@ -7,10 +7,10 @@ from typing import Any, get_args
 
 import numpy as np
 
-from rumorwatch.events import Event, Kind, unix_seconds
+from rumorwatch.events import Event, Kind, Time
 from rumorwatch.features.compiled import Array
-from rumorwatch.features.hashing import hash_ids, pack_ids
-from rumorwatch.windows import SECOND
+from rumorwatch.features.hashing import keys_of
+from rumorwatch.windows import SECOND, TIMELESS
 
 KINDS: tuple[str, ...] = get_args(Kind)
 POST, DELETE = KINDS.index("post"), KINDS.index("delete")
@@ -39,10 +39,10 @@ class Batch:
 
 def to_batch(events: Sequence[Event]) -> Batch:
     rows = np.empty(len(events), ROW)
-    rows["cascade"] = hash_ids(*pack_ids([event.cascade for event in events]))
-    rows["id"] = hash_ids(*pack_ids([event.id for event in events]))
+    rows["cascade"] = keys_of([event.cascade for event in events])
+    rows["id"] = keys_of([event.id for event in events])
     parents = [event.cascade if event.parent is None else event.parent for event in events]
-    rows["parent"] = hash_ids(*pack_ids(parents))
+    rows["parent"] = keys_of(parents)
     rows["time"] = event_times(events)
     rows["kind"] = np.frombuffer(bytes([_KIND_CODES[event.kind] for event in events]), np.uint8)
     roots = np.flatnonzero(rows["kind"] == POST)
@@ -58,5 +58,10 @@ def event_times(events: Sequence[Event]) -> Array:
     try:
         seconds = np.fromiter(map(datetime.timestamp, times) if all_dates else times, float, len(times))
     except TypeError:
-        seconds = np.fromiter(map(unix_seconds, times), float, len(times))
-    return np.asarray(np.rint(seconds * SECOND), np.int64)
+        seconds = np.fromiter(map(_seconds, times), float, len(times))
+    # NumPy reads None as NaN.
+    return np.where(np.isnan(seconds), TIMELESS, np.rint(seconds * SECOND)).astype(np.int64)
+
+
+def _seconds(time: Time | None) -> float | None:
+    return time.timestamp() if isinstance(time, datetime) else time

@@ -84,6 +84,14 @@ class Forest:
     def cascades(self) -> Array:
         return self._cascades.rows[: self._cascades.count]
 
+    @property
+    def nodes(self) -> Array:
+        return self._nodes.rows[: self._nodes.count]
+
+    @property
+    def node_index(self) -> Array:
+        return self._nodes.index
+
     def add(self, rows: Array, last_window: int = FOREVER, oldest_root: int = START_OF_TIME) -> tuple[Array, Array]:
         """Stores events. Returns each one's outcome and, where it was applied, its cascade's slot."""
         cascades, nodes = self._cascades, self._nodes
@@ -126,8 +134,7 @@ class Forest:
 
     def live_rows(self) -> Array:
         """Events that rebuild the live cascades, in their present order, in a fresh forest."""
-        nodes = self._nodes.rows[: self._nodes.count]
-        nodes = nodes[self.cascades["owner"][nodes["owner"]] == LIVE]
+        nodes = self.nodes[self.cascades["owner"][self.nodes["owner"]] == LIVE]
         rows = np.zeros(len(nodes), ROW)
         rows["cascade"] = self.cascades["key"][nodes["owner"]]
         rows["id"], rows["parent"], rows["time"] = nodes["key"], nodes["parent_key"], nodes["time"]

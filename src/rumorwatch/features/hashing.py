@@ -33,6 +33,16 @@ def pack_ids(ids: Sequence[str | int]) -> PackedIds:
     return PackedIds(np.frombuffer(joined.encode(), np.uint8), ends)
 
 
+def keys_of(ids: Sequence[str | int]) -> Array:
+    return hash_ids(*pack_ids(ids))
+
+
+def positions(keys: Array, wanted: Array) -> Array:
+    """Where each wanted key is among the sorted keys, or -1."""
+    at = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return np.where(keys[at] == wanted, at, -1) if len(keys) else at
+
+
 @compiled
 def mix(value: np.uint64) -> np.uint64:
     """One step of SplitMix64: a bijection in which every input bit reaches every output bit."""

@@ -9,7 +9,7 @@ import numpy as np
 from rumorwatch.features.compiled import Array, compiled
 from rumorwatch.features.layout import COUNT, NONE, OUTSIDE, locate
 from rumorwatch.features.wl import count_labels, relink
-from rumorwatch.windows import START_OF_TIME
+from rumorwatch.windows import START_OF_TIME, TIMELESS
 
 
 @compiled
@@ -87,7 +87,8 @@ def _admit(cascades: Array, nodes: Array, sums: Array, slot: int, cutoff: int) -
             nodes[node].parent, nodes[node].children, nodes[node].touched = NONE, 0, True
             for i in range(sums.shape[1]):
                 sums[node, i] = 0
-            cascade.last_time = max(cascade.last_time, nodes[node].time)
+            if nodes[node].time != TIMELESS:
+                cascade.last_time = max(cascade.last_time, nodes[node].time)
             admitted.append(node)
         node = np.int64(nodes[node].older)
     cascade.cutoff, cascade.newest_seen = cutoff, cascade.newest

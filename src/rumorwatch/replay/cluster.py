@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class Cluster:
     private: bool
 
     def replay(
-        self, events: list[Event], model: Model, rules: Rules, speed: float | None, timeout_s: float
+        self, events: Iterable[list[Event]], model: Model, rules: Rules, speed: float | None, timeout_s: float
     ) -> list[Score]:
         with ExitStack() as stack:
             if self.private:

@@ -3,6 +3,7 @@
 import logging
 import os
 import select
+from collections import Counter
 from collections.abc import Iterator
 
 from rumorwatch.events import Score
@@ -10,38 +11,49 @@ from rumorwatch.features.batch import to_batch
 from rumorwatch.models.model import Model
 from rumorwatch.progress import Progress
 from rumorwatch.rejections import Rejections
-from rumorwatch.replay.readers.lines import BLOCK_BYTES, LineDecoder
+from rumorwatch.replay.readers.lines import LineDecoder
+from rumorwatch.replay.shares import shares
 from rumorwatch.replay.source import Source
+from rumorwatch.replay.storage.compression import BLOCK_BYTES
 from rumorwatch.stream.clock import TICK_S, LiveClock, combine
 from rumorwatch.stream.engine import Cuts, Engine
 from rumorwatch.stream.rules import Rules, require_finite
 from rumorwatch.stream.scoring import score_cuts
 from rumorwatch.stream.wall import wall_clock
-from rumorwatch.windows import END_OF_TIME, SECOND, START_OF_TIME
+from rumorwatch.windows import END_OF_TIME, FOREVER, SECOND, START_OF_TIME, TIMELESS, Window
 
 log = logging.getLogger("rumorwatch")
 
+ROWS_AT_A_TIME = 65_536
 
-def cut_source(source: Source, engine: Engine) -> Cuts:
-    """Every window of every cascade. Time stands still until all is read, so order does not matter."""
-    for events in source.read():
-        engine.add(to_batch(events))
-    return finish(engine, source.name)
+
+def cut_source(source: Source, windows: tuple[Window, ...], iterations: int, rules: Rules) -> Iterator[Cuts]:
+    """Every window of every cascade. Time stands still until a share is all there, so order does not matter."""
+    outcomes: Counter[str] = Counter()
+    for batch, _ in shares(source):
+        engine = Engine(windows, iterations, rules)
+        for start in range(0, len(batch.rows), ROWS_AT_A_TIME):
+            engine.add(batch.take(slice(start, start + ROWS_AT_A_TIME)))
+        cuts = engine.tick(END_OF_TIME)
+        outcomes.update(engine.outcomes, timeless=int((batch.rows["time"] == TIMELESS).sum()))
+        del engine, batch
+        yield cuts
+    _report(outcomes, source.name, windows)
 
 
 def score_source(source: Source, model: Model, rules: Rules) -> Iterator[list[Score]]:
-    cuts = cut_source(source, Engine(model.windows, model.iterations, rules))
-    progress = Progress("scoring", len(cuts.cascades))
-    for scores in score_cuts(cuts, model):
-        yield scores
-        progress.advance(len(scores))
+    progress = Progress("scoring, in windows")
+    for cuts in cut_source(source, model.windows, model.iterations, rules):
+        for scores in score_cuts(cuts, model):
+            yield scores
+            progress.advance(len(scores))
 
 
 def score_live(descriptor: int, name: str, model: Model, rules: Rules, rejections: Rejections) -> Iterator[list[Score]]:
     """Scores JSON Lines from a file descriptor as their windows close, and the rest when it ends."""
     require_finite(model.windows)
     engine = Engine(model.windows, model.iterations, rules)
-    ticked_at, drained_at = wall_clock(), START_OF_TIME
+    ticked_at, drained_at, timeless = wall_clock(), START_OF_TIME, 0
     clock, decoder = LiveClock(rules.horizon(model.windows), ticked_at), LineDecoder(name, rejections)
     while True:
         if not select.select([descriptor], [], [], 0)[0]:
@@ -53,19 +65,22 @@ def score_live(descriptor: int, name: str, model: Model, rules: Rules, rejection
             block = os.read(descriptor, BLOCK_BYTES)
             batch = to_batch(decoder.feed(block))
             clock.observe(batch.rows, wall_clock())
-            engine.add(batch)
+            is_timeless = batch.rows["time"] == TIMELESS
+            timeless += int(is_timeless.sum())
+            engine.add(batch.take(~is_timeless))
             if not block:
                 break
-    yield from score_cuts(finish(engine, name), model)
+    yield from score_cuts(engine.tick(END_OF_TIME), model)
+    _report(engine.outcomes + Counter(timeless=timeless), name, model.windows)
 
 
-def finish(engine: Engine, name: str) -> Cuts:
-    """Closes all that is open, and says what could not be scored."""
-    cuts = engine.tick(END_OF_TIME)
-    if not engine.outcomes.total():
+def _report(outcomes: Counter[str], name: str, windows: tuple[Window, ...]) -> None:
+    """Says what could not be scored."""
+    if not outcomes.total():
         log.warning("%s: no events", name)
-    if orphaned := engine.outcomes["orphaned"]:
+    if orphaned := outcomes["orphaned"]:
         log.warning("%s: events dropped because their root never came, or had expired: %d", name, orphaned)
-    if expired := engine.outcomes["expired"]:
+    if expired := outcomes["expired"]:
         log.warning("%s: roots that came after their grace period: %d; a file may be in any order", name, expired)
-    return cuts
+    if (timeless := outcomes["timeless"]) and windows[-1].length != FOREVER:
+        log.warning("%s: replies with no time, which enter only the window 'all': %d", name, timeless)

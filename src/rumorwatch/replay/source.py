@@ -1,11 +1,19 @@
 """What every reader gives: events, in any order, and the labels of their cascades."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rumorwatch.events import Event
+from rumorwatch.replay.ledger import Ledger
+
+EVENTS_AT_A_TIME = 8192
+
+Read = Callable[[], Iterator[list[Event]]]
+Part = Literal["train", "dev", "test"]
+Splits = dict[str, list[dict[str, Part]]]
+"""By name, each split's folds. A fold gives the part of each cascade that it uses."""
 
 
 class Label(NamedTuple):
@@ -18,12 +26,31 @@ class Label(NamedTuple):
 class Source:
     name: str
     labels: dict[str, Label]
-    read: Callable[[], Iterator[list[Event]]]
-    """Reads the events, some thousands at a time. Each call reads, and reports rejections, anew."""
-    file: Path | None = None
-    """The events file, if that is what is read."""
+    read: Read
+    """Reads the events, unrepaired, some thousands at a time. Each call reads, and reports rejections, anew."""
+    splits: Splits = field(default_factory=dict)
+    format: str = "events"
+    files: frozenset[Path] = frozenset()
+    """The user's files that are read, which no output may replace."""
+    ledger: Ledger = field(default_factory=Ledger)
+    """Of the latest reading."""
+
+    def reads(self, path: Path) -> bool:
+        return path.resolve() in self.files
 
     def group_of(self, cascade: str) -> str:
         """A cascade with no group is a group of its own."""
         group = self.labels[cascade].group
         return f"cascade {cascade}" if group is None else f"group {group}"
+
+
+def regrouped(batches: Iterable[list[Event]], size: int = EVENTS_AT_A_TIME) -> Iterator[list[Event]]:
+    """Joins small batches, and leaves out empty ones."""
+    held: list[Event] = []
+    for events in batches:
+        held += events
+        if len(held) >= size:
+            yield held
+            held = []
+    if held:
+        yield held

@@ -5,7 +5,7 @@ import logging
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
 import msgspec
@@ -34,13 +34,13 @@ class KafkaReplay:
         self._confirmed: dict[int, int] = {}
         self._heard_at = time.monotonic()
 
-    def run(self, events: list[Event], speed: float | None) -> list[Score]:
+    def run(self, events: Iterable[list[Event]], speed: float | None) -> list[Score]:
         try:
             return asyncio.run(self._replay(events, speed))
         except KafkaError as error:
             raise RumorwatchError(f"Kafka at {self._broker}: {error}") from None
 
-    async def _replay(self, events: list[Event], speed: float | None) -> list[Score]:
+    async def _replay(self, events: Iterable[list[Event]], speed: float | None) -> list[Score]:
         consumer = AIOKafkaConsumer(bootstrap_servers=self._broker.split(","), fetch_max_wait_ms=100)
         try:
             async with open_sender(self._broker) as sender:
@@ -62,7 +62,7 @@ class KafkaReplay:
         task.result()
 
     async def _converse(
-        self, sender: Sender, consumer: AIOKafkaConsumer, events: list[Event], speed: float | None
+        self, sender: Sender, consumer: AIOKafkaConsumer, events: Iterable[list[Event]], speed: float | None
     ) -> None:
         scores, receipts = (
             [TopicPartition(topic, number) for number in range(self._counts[topic])]
@@ -81,8 +81,8 @@ class KafkaReplay:
         await self._send(sender, [], START_OF_TIME)
         await listen_until(lambda: len(self._confirmed) == len(self._partitions))
 
-        log.info("replaying %d events as run %s on %s", len(events), self._run, self._topics.events)
-        progress = Progress("replaying", len(events))
+        log.info("replaying as run %s on %s", self._run, self._topics.events)
+        progress = Progress("replaying, in events")
         for stretch in stretches(events, speed):
             await self._send(sender, stretch.events, stretch.watermark)
             progress.advance(len(stretch.events))

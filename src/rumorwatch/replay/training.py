@@ -14,7 +14,7 @@ from rumorwatch.models import wl
 from rumorwatch.models.model import FORMAT_VERSION, Features, Manifest, Model, Seen, TrainingData, model_id
 from rumorwatch.replay.embedded import cut_source
 from rumorwatch.replay.source import Source
-from rumorwatch.stream.engine import Engine
+from rumorwatch.stream.rules import DEFAULT_RULES
 from rumorwatch.windows import Window
 
 log = logging.getLogger("rumorwatch")
@@ -26,19 +26,25 @@ def train(sources: Sequence[Source], windows: tuple[Window, ...], iterations: in
     taken: set[tuple[str, int]] = set()
     for source in sources:
         require_labels(source)
-        cuts = cut_source(source, Engine(windows, iterations))
-        rows = {key: row for row, key in enumerate(zip(cuts.cascades, cuts.windows.tolist(), strict=True))}
-        rooted = sorted(cascade for cascade in source.labels if (cascade, 0) in rows)
-        if len(rooted) < len(source.labels):
-            log.warning("%s: labelled cascades with no root event: %d", source.name, len(source.labels) - len(rooted))
-        # Two sets may share a tree, or merely an id. A shared tree has the same time too, and counts once.
-        identities = {cascade: (cascade, int(cuts.as_of[rows[cascade, 0]])) for cascade in rooted}
-        cascades = [cascade for cascade in rooted if identities[cascade] not in taken]
-        taken.update(identities.values())
-        examples += [(source, cascade) for cascade in cascades]
-        for number, parts in enumerate(counts):
-            parts.append(cuts.counts.take(np.array([rows[cascade, number] for cascade in cascades], int)))
+        rooted = 0
+        for cuts in cut_source(source, windows, iterations, DEFAULT_RULES):
+            rows = {key: row for row, key in enumerate(zip(cuts.cascades, cuts.windows.tolist(), strict=True))}
+            labelled = source.labels.keys() & cuts.cascades
+            rooted += len(labelled)
+            # Two sets may share a tree, or merely an id. A shared tree has the same time too, and counts once.
+            identities = {cascade: (cascade, int(cuts.as_of[rows[cascade, 0]])) for cascade in labelled}
+            cascades = [cascade for cascade in sorted(labelled) if identities[cascade] not in taken]
+            taken.update(identities.values())
+            examples += [(source, cascade) for cascade in cascades]
+            for number, parts in enumerate(counts):
+                parts.append(cuts.counts.take(np.array([rows[cascade, number] for cascade in cascades], int)))
+        if rooted < len(source.labels):
+            log.warning("%s: labelled cascades with no root event: %d", source.name, len(source.labels) - rooted)
 
+    # By source and id, so that the model does not depend on how a large source was dealt into shares.
+    rank = {id(source): number for number, source in enumerate(sources)}
+    order = sorted(range(len(examples)), key=lambda at: (rank[id(examples[at][0])], examples[at][1]))
+    examples = [examples[at] for at in order]
     labels = [source.labels[cascade].name for source, cascade in examples]
     groups = [source.group_of(cascade) for source, cascade in examples]
     classes = [name for name in CLASSES if name in labels]
@@ -49,7 +55,7 @@ def train(sources: Sequence[Source], windows: tuple[Window, ...], iterations: in
     detectors = {}
     for window, parts in zip(windows, counts, strict=True):
         log.info("training window %s on %d cascades", window.name, len(examples))
-        detectors[window.name] = wl.fit(Counts.join(parts), labels, groups, classes, seed)
+        detectors[window.name] = wl.fit(Counts.join(parts).take(np.array(order)), labels, groups, classes, seed)
 
     manifest = Manifest(
         format_version=FORMAT_VERSION,

@@ -89,7 +89,8 @@ class Partition:
             if (is_ahead := batch.rows["time"] > now + MAX_AHEAD).any():
                 decoded = [record for position, record in enumerate(records) if position not in failures]
                 for position in np.flatnonzero(is_ahead).tolist():
-                    self._reject(decoded[position], "`time` is more than a day ahead of the worker's clock")
+                    cause = "null" if events[position].time is None else "more than a day ahead of the worker's clock"
+                    self._reject(decoded[position], f"`time` is {cause}")
                 batch, homes = batch.take(~is_ahead), homes[~is_ahead]
             self._clock.observe(batch.rows, now)
 

@@ -1,88 +1,67 @@
-"""labels.csv, as we write it and as spreadsheets save it."""
+"""Labels as a table: as we write them, and as people do."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from pathlib import Path
 
-from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import CLASSES
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.source import Label
+from rumorwatch.replay.storage.entries import Entry
+from rumorwatch.replay.tables.ids import NULLS, rounding
+from rumorwatch.replay.tables.options import TableOptions
+from rumorwatch.replay.tables.table import Table, open_table
+from rumorwatch.replay.tables.writing import unescaped, write_csv
 
 COLUMNS = ("cascade", "label", "group")
-HEADER_WITHIN_ROWS = 50
-# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+_SPELLINGS = {name.replace("-", ""): name for name in CLASSES}
+_SPELLINGS |= {"notrumor": "non-rumor", "notarumor": "non-rumor", "norumor": "non-rumor", "mixed": "unverified"}
+# A spreadsheet takes these two for truth values, and saves them in its own language.
+_SPELLINGS |= dict.fromkeys(["real", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], "true")
+_SPELLINGS |= dict.fromkeys(["fake", "falsch", "faux", "falso", "onwaar"], "false")
 
 Row = tuple[str, str, str, str]
 """The place in its file, the cascade, the label and the group."""
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise RumorwatchError(f"{path}: not UTF-8 at byte {error.start}; save it as UTF-8") from None
+def label_rows(entry: Entry, options: TableOptions, rejections: Rejections) -> Iterator[Row]:
+    names = {name: [options.columns.get(name, name)] for name in COLUMNS}
+    names["cascade"].append("cascade")  # --column may have meant only the events
+    table = open_table(entry, names, ragged=True)
+    if table.header:
+        table.require("cascade", "label", *options.columns.keys() & {"group"})
+    else:
+        rejections.add(entry.place, "the file is empty")
+    for place, cells in table.rows(COLUMNS, rejections) if table.header else ():
+        cascade, label, group = map(unescaped, cells)
+        if cascade or label or group:
+            yield place, cascade, label, group
 
 
-def read_labels(path: Path, rejections: Rejections) -> dict[str, Label]:
-    try:
-        return collect_labels(_rows(path), rejections)
-    except csv.Error as error:
-        raise RumorwatchError(f"{path}: not a CSV file: {error}") from None
+def root_label_rows(events: Table) -> Iterator[Row]:
+    """Of a table of events that has labels too. Its broken rows are reported with the events."""
+    for place, (cascade, own, label, group) in events.rows(["cascade", "id", "label", "group"], None):
+        if cascade and own == cascade and not rounding("cascade", cascade):
+            yield place, cascade, label, group
 
 
 def collect_labels(rows: Iterable[Row], rejections: Rejections) -> dict[str, Label]:
     labels: dict[str, Label] = {}
     disputed = set()
     for place, cascade, spelling, group in rows:
-        name = re.sub(r"^non[-_ ]?", "non-", spelling.lower()).replace("rumour", "rumor")
-        label = Label(name, group or None)
+        name = _SPELLINGS.get(re.sub(r"[\s_\-.]|(?<=rumo)u|(?<=r)s$", "", spelling.lower()))
         if not cascade:
             rejections.add(place, "the cascade is missing")
-        elif _ROUNDED_ID.fullmatch(cascade):
-            rejections.add(place, f"the cascade {cascade} is an id that a spreadsheet has rounded")
-        elif not spelling:
+        elif fault := rounding("cascade", cascade):
+            rejections.add(place, fault)
+        elif spelling in NULLS:
             continue  # not judged yet
-        elif name not in CLASSES:
+        elif not name:
             rejections.add(place, f"the label {spelling!r} is not one of {', '.join(CLASSES)}")
-        elif labels.setdefault(cascade, label) != label:
+        elif labels.setdefault(cascade, label := Label(name, group or None)) != label:
             rejections.add(place, f"an earlier row gives {cascade} another label or group; neither is used")
             disputed.add(cascade)
     return {cascade: label for cascade, label in labels.items() if cascade not in disputed}
 
 
-def _rows(path: Path) -> Iterator[Row]:
-    text = read_text(path)
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        headers = ([cell.strip().lower() for cell in row] for row in islice(reader, HEADER_WITHIN_ROWS))
-        if header := next((row for row in headers if {"cascade", "label"} <= set(row)), None):
-            break
-    else:
-        raise RumorwatchError(f"{path}: no header row with the columns `cascade` and `label`")
-    for name in COLUMNS:
-        if header.count(name) > 1:
-            raise RumorwatchError(f"{path}:{reader.line_num}: the column `{name}` is there twice")
-    for row in reader:
-        cells = dict(zip(header, (cell.strip() for cell in row), strict=False))
-        if any(cells.values()):
-            cascade, label, group = (_unescape(cells.get(name, "")) for name in COLUMNS)
-            yield f"{path}:{reader.line_num}", cascade, label, group
-
-
-def _unescape(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
 def labels_csv(labels: dict[str, Label]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(COLUMNS)
-    for cascade, (name, group) in labels.items():
-        writer.writerow("'" + cell if _FORMULA.match(cell) else cell for cell in (cascade, name, group or ""))
-    return text.getvalue().encode()
+    return write_csv(COLUMNS, ((cascade, name, group or "") for cascade, (name, group) in labels.items()))

@@ -1,0 +1,81 @@
+"""The options that say how a SOURCE is read."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rumorwatch.cli.options import PATH
+from rumorwatch.rejections import Rejections
+
+if TYPE_CHECKING:
+    from rumorwatch.replay.source import Source
+
+Command = Callable[..., None]
+
+
+def _columns(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for text in given:
+        for pair in text.split(",") if text.count("=") > 1 else [text]:
+            ours, _, theirs = pair.partition("=")
+            if not (ours.strip() and theirs.strip()):
+                raise click.BadParameter(f"{pair!r} is not FIELD=NAME, such as time=created_at")
+            if columns.setdefault(ours, theirs) != theirs:
+                raise click.BadParameter(f"{ours} is named twice")
+    return columns
+
+
+_OF_EVENTS = {
+    "columns": click.option(
+        "--column",
+        "columns",
+        metavar="FIELD=NAME",
+        multiple=True,
+        callback=_columns,
+        help="The table's own name for one of our fields, such as time=created_at. Repeat it for each.",
+    ),
+    "time_format": click.option(
+        "--time-format", metavar="FORMAT", help="Of a table's times: s, ms, us, ns, excel, or a strptime pattern."
+    ),
+    "timezone": click.option("--timezone", metavar="ZONE", help="Of a table's times that name none. Otherwise UTC."),
+    "follows": click.option("--follows", type=PATH, help="Who follows whom, to infer the paths of retweets."),
+}
+_OF_LABELS = {
+    "labels": click.option("--labels", type=PATH, help="A table of labels to use instead of the source's own."),
+    "groups": click.option("--groups", type=PATH, help="The event file of Twitter15/16, if it is not found nearby."),
+}
+
+
+class Reading:
+    """Opens sources as the options say."""
+
+    def __init__(self, rejections: Rejections, with_labels: bool, options: dict[str, Any]) -> None:
+        self.rejections, self.has_options = rejections, any(options.values())
+        self._options: dict[str, Any] = options | {"with_labels": with_labels}
+
+    def open(self, path: Path) -> "Source":
+        from rumorwatch.replay.readers.detect import open_source
+
+        return open_source(path, self.rejections, **self._options)
+
+
+def reads_sources(with_labels: bool) -> Callable[[Command], Command]:
+    """Adds the options to a command, and hands it a `Reading` as its first argument."""
+    options = _OF_EVENTS | (_OF_LABELS if with_labels else {})
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        @click.pass_obj
+        def run(rejections: Rejections, /, **given: Any) -> None:
+            reading = Reading(rejections, with_labels, {name: given.pop(name) for name in options})
+            command(reading, **given)
+
+        decorated: Command = run
+        for option in reversed(options.values()):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate

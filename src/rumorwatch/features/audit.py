@@ -1,0 +1,84 @@
+"""What the forest made of each event when it built whole trees: which copy it took, and where it hung it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rumorwatch.features.batch import DELETE
+from rumorwatch.features.compiled import Array, compiled
+from rumorwatch.features.forest import Forest
+from rumorwatch.features.layout import NONE, locate
+from rumorwatch.windows import FOREVER
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The first five have an entry for each row, and the last two for each cascade that has a root."""
+
+    node: Array
+    """The node that the row equals in time and parent; NONE for an outranked copy and for a delete."""
+    has_root: Array
+    root_time: Array
+    lacks_parent: Array
+    is_on_cycle: Array
+    sizes: Array
+    depths: Array
+
+
+def audit(rows: Array) -> Audit:
+    forest = Forest(iterations=0)
+    slots = forest.add(rows)[1]
+    cascades = forest.cascades
+    rooted = np.flatnonzero(cascades["root"] != NONE)
+    sizes = forest.cut(rooted, np.full(len(rooted), FOREVER))[1]
+
+    node, root_time = np.full(len(rows), NONE, np.int32), np.zeros(len(rows), np.int64)
+    has_root, lacks_parent, is_on_cycle = np.zeros((3, len(rows)), bool)
+    tables = (cascades, forest.nodes, forest.node_index)
+    _trace(np.require(rows, None, ["C", "W"]), slots, *tables, node, has_root, root_time, lacks_parent, is_on_cycle)
+    depths = _depths(cascades, forest.nodes)[rooted]
+    return Audit(node, has_root, root_time, lacks_parent, is_on_cycle, sizes, depths)
+
+
+@compiled
+def _trace(
+    rows: Array,
+    slots: Array,
+    cascades: Array,
+    nodes: Array,
+    index: Array,
+    matches: Array,
+    has_root: Array,
+    root_time: Array,
+    lacks_parent: Array,
+    is_on_cycle: Array,
+) -> None:
+    for at in range(len(rows)):
+        row, slot = rows[at], slots[at]
+        if row.kind == DELETE:
+            continue
+        node, root = index[locate(index, nodes, slot, row.id)], cascades[slot].root
+        has_root[at], root_time[at] = root != NONE, cascades[slot].root_time
+        if row.time == nodes[node].time and (node == root or row.parent == nodes[node].parent_key):
+            matches[at] = node
+            if root != NONE and node != root:
+                named = index[locate(index, nodes, slot, row.parent)]
+                lacks_parent[at] = named == NONE
+                is_on_cycle[at] = named != NONE and named != nodes[node].parent
+
+
+@compiled
+def _depths(cascades: Array, nodes: Array) -> Array:
+    """The most steps from each cascade's root to a node. No node is climbed past more than twice."""
+    deepest = np.zeros(len(cascades), np.int64)
+    depth = np.zeros(len(nodes), np.int32)
+    for start in range(len(nodes)):
+        node, steps = start, 0
+        while nodes[node].parent >= 0 and depth[node] == 0:
+            node, steps = np.int64(nodes[node].parent), steps + 1  # type: ignore[assignment]
+        total, node = depth[node] + steps, start
+        deepest[nodes[start].owner] = max(deepest[nodes[start].owner], total)
+        for step in range(steps):
+            depth[node] = total - step
+            node = np.int64(nodes[node].parent)  # type: ignore[assignment]
+    return deepest

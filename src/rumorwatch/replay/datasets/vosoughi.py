@@ -1,0 +1,72 @@
+"""The cascades of Vosoughi, Roy and Aral (Science, 2018): one CSV, with a row for each tweet."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC
+
+from rumorwatch.events import Event
+from rumorwatch.rejections import Rejections
+from rumorwatch.replay.datasets.base import DataSet, Found
+from rumorwatch.replay.ledger import Ledger
+from rumorwatch.replay.readers.event_tables import read_event_table
+from rumorwatch.replay.readers.labels import Row
+from rumorwatch.replay.source import Splits
+from rumorwatch.replay.storage.entries import Entry
+from rumorwatch.replay.tables.block import Block
+from rumorwatch.replay.tables.ids import NULLS
+from rumorwatch.replay.tables.table import Table, open_table
+
+# The other columns tell what happened later, or which rumor it is.
+COLUMNS = {
+    "cascade": "cascade_id",
+    "id": "tid",
+    "parent": "parent_tid",
+    "time": "tweet_date",
+    "followers": "user_followers",
+    "followees": "user_followees",
+    "label": "veracity",
+    "group": "rumor_id",
+}
+NO_PARENT = "-1"
+
+
+def _table(entry: Entry) -> Table:
+    return open_table(entry, {ours: [theirs] for ours, theirs in COLUMNS.items()})
+
+
+def _roots(table: Table) -> Iterator[tuple[str, list[str]]]:
+    """The place, and the cascade's number, tweet, label and rumor."""
+    for numbers, (parents, *columns) in table.blocks(["parent", "cascade", "id", "label", "group"], None):
+        for row, parent in enumerate(parents):
+            if str(parent).strip() == NO_PARENT:
+                yield f"{table.place}:{numbers[row]}", [str(column[row]).strip() for column in columns]
+
+
+def _events(found: Found, ledger: Ledger) -> Iterator[list[Event]]:
+    for file in found.units:
+        options = replace(found.options, zone=found.options.zone or UTC)
+        yield from read_event_table(_as_events(_table(file)), options, ledger)
+
+
+def _as_events(table: Table) -> Table:
+    """A cascade is named after its root's `tid`, which `cascade_root_tid` does not always repeat."""
+    roots = {number: tweet for _, (number, tweet, _, _) in _roots(table)}
+    fields = ["cascade", "id", "parent", "time", "followers", "followees"]
+
+    def blocks(wanted: Sequence[str], rejections: Rejections | None) -> Iterator[Block]:
+        for numbers, columns in table.blocks(fields, rejections):
+            cells = dict(zip(fields, columns, strict=True))
+            parents = [None if (tweet := str(cell).strip()) == NO_PARENT else tweet for cell in cells["parent"]]
+            cells["cascade"] = [roots.get(str(number).strip()) or f"cascade-{number}" for number in cells["cascade"]]
+            cells["parent"], cells["kind"] = parents, ["post" if tweet is None else "retweet" for tweet in parents]
+            yield Block(numbers, [cells[name] for name in wanted])
+
+    return Table(table.place, "CSV", table.header, {name: name for name in [*fields, "kind"]}, blocks)
+
+
+def _labels(found: Found, ledger: Ledger) -> tuple[list[Row], Splits]:
+    roots = (root for file in found.units for root in _roots(_table(file)))
+    return [(place, tweet, name, "" if rumor in NULLS else rumor) for place, (_, tweet, name, rumor) in roots], {}
+
+
+VOSOUGHI = DataSet("Vosoughi CSV", lambda entry: _table(entry).has("cascade", "id", "parent", "time"), _events, _labels)

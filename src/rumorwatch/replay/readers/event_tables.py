@@ -1,0 +1,83 @@
+"""Events as a table, with the user's own column names and spellings."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rumorwatch.decoding import convert_events
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.events import Event
+from rumorwatch.rejections import Rejections
+from rumorwatch.replay.storage.entries import Entry
+from rumorwatch.replay.tables.ids import NULLS, read_ids, zero_filled
+from rumorwatch.replay.tables.options import EVENT_FIELDS, FIELDS, TableOptions
+from rumorwatch.replay.tables.table import Table, open_table
+from rumorwatch.replay.tables.times import Times
+
+REQUIRED = ("cascade", "id", "kind", "time")
+_IDS = ("cascade", "id", "parent", "author")
+
+
+def open_event_table(entry: Entry, options: TableOptions) -> Table:
+    return open_table(entry, {name: [options.columns.get(name, name)] for name in FIELDS})
+
+
+def require_columns(table: Table, options: TableOptions) -> None:
+    for ours, theirs in options.columns.items():
+        if ours in EVENT_FIELDS and not table.has(ours):
+            raise RumorwatchError(
+                f"{table.place}: no column `{theirs}`, which --column names for `{ours}`, among {table.shown}"
+            )
+    table.require(*REQUIRED)
+
+
+def read_event_table(table: Table, options: TableOptions, rejections: Rejections) -> Iterator[list[Event]]:
+    def whole_column() -> Iterator[Any]:
+        return (cell for block in table.blocks(["time"], None) for cell in block.columns[0])
+
+    times = Times(table.place, options.time_format, options.zone, whole_column)
+    fields = [name for name in EVENT_FIELDS if table.may_have(name)]
+    for count, (numbers, columns) in enumerate(table.blocks(fields, rejections)):
+        cells: dict[str, Sequence[Any]] = dict(zip(fields, columns, strict=True))
+        if count == 0 and (example := zero_filled(cells["id"])):
+            raise RumorwatchError(
+                f"{table.place}: the ids, such as {example}, all end in zeros, so a spreadsheet has rounded them; "
+                "export that column as text"
+            )
+        faults: dict[int, str] = {}
+        cells |= {name: read_ids(name, cells[name], faults) for name in _IDS if name in cells}
+        cells |= {name: _counts(cells[name]) for name in ("followers", "followees") if name in cells}
+        cells["time"] = times.read(cells["time"], numbers, faults)
+        cells["kind"] = _tidy_kinds(cells["kind"])
+        if "parent" in cells:
+            cells["parent"] = _whole_parents(cells["parent"], cells["id"])
+        if "text" in cells:
+            cells["text"] = [str(text) if text or text == 0 else None for text in cells["text"]]
+
+        records = [dict(zip(fields, row, strict=False)) for row in zip(*cells.values(), strict=True)]
+        sound = [row for row in range(len(records)) if row not in faults] if faults else range(len(records))
+        events, failures = convert_events([records[row] for row in sound] if faults else records)
+        faults |= {sound[position]: reason for position, reason in failures.items()}
+        for row, fault in sorted(faults.items()):
+            rejections.add(f"{table.place}:{numbers[row]}", fault)
+        yield events
+
+
+def _counts(cells: Sequence[Any]) -> list[Any]:
+    return [
+        (int(cell) if cell.isdecimal() and len(cell) < 19 else None if cell.strip() in NULLS else cell.strip())
+        if type(cell) is str
+        else (cell if cell == cell else None)
+        for cell in cells
+    ]
+
+
+def _tidy_kinds(cells: Sequence[Any]) -> list[Any]:
+    """Spares a column of `Reply` the slow path."""
+    return [cell.strip().lower() or None if type(cell) is str else cell for cell in cells]
+
+
+def _whole_parents(parents: Sequence[Any], ids: Sequence[Any]) -> Sequence[Any]:
+    """pandas writes 7 as 7.0 in a column that has empty cells, as that of parents has for the roots."""
+    if "." in str(ids[:100]) or not any(type(one) is str and one.endswith(".0") for one in parents[:100]):
+        return parents
+    return [one.removesuffix(".0") if type(one) is str else one for one in parents]

@@ -1,0 +1,85 @@
+"""A source that is the user's own files: events, tables and platform exports, one or many."""
+
+import logging
+from collections.abc import Iterator, Sequence
+
+from rumorwatch.decoding import convert_events
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.events import Event
+from rumorwatch.replay.ledger import Ledger
+from rumorwatch.replay.readers.event_tables import open_event_table, read_event_table, require_columns
+from rumorwatch.replay.readers.exports import platform_of, read_exports
+from rumorwatch.replay.readers.lines import read_events
+from rumorwatch.replay.storage.compression import head
+from rumorwatch.replay.storage.entries import Entry
+from rumorwatch.replay.tables.json_records import BOM, first_objects, is_json
+from rumorwatch.replay.tables.options import TableOptions
+from rumorwatch.replay.tables.table import Table
+
+log = logging.getLogger("rumorwatch")
+
+
+class Files:
+    """Recognises each file by its first records."""
+
+    def __init__(self, top: Entry, entries: Sequence[Entry], options: TableOptions) -> None:
+        self._options = options
+        self._events: list[Entry] = []
+        self._tables: list[Table] = []
+        self._exports: list[tuple[Entry, str]] = []
+        self._empty: list[Entry] = []
+        self._unusable: dict[str, str] = {}
+        for entry in entries:
+            try:
+                self._add(entry)
+            except (RumorwatchError, OSError) as error:
+                if len(entries) == 1:
+                    raise
+                cause = getattr(error, "strerror", None) or str(error).removeprefix(f"{entry.place}: ")
+                self._unusable[entry.place] = cause
+        formats = ["events"] * len(self._events) + [f"{table.format} table" for table in self._tables]
+        formats += [platform for _, platform in self._exports]
+        self.format = ", ".join(dict.fromkeys(formats)) or "empty"
+        if not formats and (self._unusable or not entries):
+            example = next((f"; {place}: {cause}" for place, cause in self._unusable.items()), "")
+            raise RumorwatchError(
+                f"{top.place}: neither a cascade folder nor a known data set, and holds no file of events{example}"
+            )
+
+    def _add(self, entry: Entry) -> None:
+        start = head(entry).removeprefix(BOM)
+        if not start.strip():
+            self._empty.append(entry)
+            return
+        if is_json(start):
+            records = first_objects(entry)
+            if not self._options.describes_events and (not records or convert_events(records).events):
+                self._events.append(entry)
+                return
+            if platform := None if self._options.names_events else platform_of(records):
+                self._exports.append((entry, platform))
+                return
+        table = open_event_table(entry, self._options)
+        require_columns(table, self._options)
+        self._tables.append(table)
+
+    def labelled_tables(self) -> list[Table]:
+        """Those that have a column of labels. In JSON, only a field that the user names is one."""
+        is_named = "label" in self._options.columns
+        tables = self._tables + [open_event_table(entry, self._options) for entry in self._events if is_named]
+        for table in tables if is_named else ():
+            table.require("label")
+        return [table for table in tables if table.has("label") and (is_named or table.format != "JSON")]
+
+    def read(self, ledger: Ledger) -> Iterator[list[Event]]:
+        for place, cause in self._unusable.items():
+            ledger.add(place, cause)
+        for entry in self._empty:
+            log.warning("%s: the file is empty", entry.place)
+        # An empty start is no proof: it may be damaged, or have events after it.
+        for entry in self._events + self._empty:
+            yield from read_events(entry, ledger)
+        for table in self._tables:
+            yield from read_event_table(table, self._options, ledger)
+        if self._exports:
+            yield from read_exports(self._exports, ledger)

@@ -1,0 +1,47 @@
+"""Who follows whom: a table of `follower` and `followee`, or bare pairs as in the PHEME rumour scheme."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.hashing import keys_of
+from rumorwatch.rejections import Rejections
+from rumorwatch.replay.source import EVENTS_AT_A_TIME
+from rumorwatch.replay.storage.compression import decompressed
+from rumorwatch.replay.storage.entries import Entry
+from rumorwatch.replay.tables.ids import rounding
+from rumorwatch.replay.tables.table import open_table
+
+NAMES = {"follower": ["follower", "follower_id"], "followee": ["followee", "followee_id", "followed", "friend"]}
+
+
+def read_follows(entry: Entry, rejections: Rejections) -> Array:
+    """A row for each pair, with the keys of the follower and of the followee."""
+    table = open_table(entry, NAMES)
+    rows = table.rows(list(NAMES), rejections) if table.has(*NAMES) else _pairs(entry, rejections)
+    ids = _ids(rows, rejections)
+    keys = [keys_of([])]
+    while some := list(islice(ids, EVENTS_AT_A_TIME)):
+        keys.append(keys_of(some))
+    return np.concatenate(keys).reshape(-1, 2)
+
+
+def _pairs(entry: Entry, rejections: Rejections) -> Iterator[tuple[str, list[str]]]:
+    with decompressed(entry, rejections) as file:
+        for number, line in enumerate(io.TextIOWrapper(file, "utf-8-sig", "replace"), 1):
+            if cells := re.findall(r'[^\s,;"]+', line):
+                yield f"{entry.place}:{number}", cells
+
+
+def _ids(rows: Iterator[tuple[str, list[str]]], rejections: Rejections) -> Iterator[str]:
+    for place, cells in rows:
+        if len(cells) != 2 or not all(cells):
+            rejections.add(place, "not a pair of ids, the follower's and the followee's")
+        elif fault := rounding("follower", cells[0]) or rounding("followee", cells[1]):
+            rejections.add(place, fault)
+        else:
+            yield from cells

@@ -1,0 +1,1 @@
+"""Users' tables, in any of their formats and as people save them."""
