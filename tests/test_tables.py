@@ -67,6 +67,7 @@ SAVED = {
     "cr": as_csv([HEADER, *ROWS], lineterminator="\r", quoting=csv.QUOTE_ALL),
     "two files joined": as_csv([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
     "nulls": CLEAN.replace(",,post", ",NULL,post").replace(",,\r", ",,NaN\r").replace("1200", '"1,200"'),
+    "thousands": as_csv([HEADER, *([f"{cell:,}" if type(cell) is int else cell for cell in row] for row in ROWS)]),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(as_lines(RECORDS).encode()),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar, get_args
 
 import msgspec
@@ -15,6 +16,7 @@ UNUSABLE = (msgspec.DecodeError, ValueError, TypeError, RecursionError, Overflow
 """What reading a broken record may raise."""
 
 _decode = msgspec.json.Decoder(Event).decode
+_COLUMN_TYPES = [list[field.type] for field in msgspec.structs.fields(Event)]  # type: ignore[name-defined]
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
 _OTHER_KINDS = {"tweet": "post", "repost": "retweet", "retweeted": "retweet"}
@@ -43,8 +45,23 @@ def check_events(events: Sequence[Event]) -> Decoded:
 
 
 def convert_events(records: Sequence[dict[str, Any]]) -> Decoded:
-    """The same for records that are already fields."""
+    """Does for records that are already fields what `decode_events` does for JSON."""
     return _each(records, lambda fields: msgspec.convert(fields, Event), _convert_leniently, ())
+
+
+def convert_columns(columns: Sequence[Sequence[Any]]) -> Decoded:
+    """The same for a column of each of Event's fields. Checking them whole is quicker, and nearly always enough."""
+    try:
+        columns = [msgspec.convert(column, kind) for column, kind in zip(columns, _COLUMN_TYPES, strict=True)]
+    except msgspec.ValidationError:
+        return convert_events(
+            [dict(zip(Event.__struct_fields__, row, strict=True)) for row in zip(*columns, strict=True)]
+        )
+    events = [
+        Event(cascade=c, id=i, parent=p, kind=k, time=t, author=a, text=x, followers=f, followees=g)
+        for c, i, p, k, t, a, x, f, g in zip(*columns, strict=True)
+    ]
+    return _each(events, lambda event: event, lambda event: _convert_leniently(msgspec.structs.asdict(event)), ())
 
 
 def _each(
@@ -98,7 +115,7 @@ def _convert_leniently(given: dict[str, Any]) -> Event:
         if fields.get(name, "") is None:
             raise ValueError(f"`{name}` is empty")
     if isinstance(kind := fields.get("kind"), str):
-        fields["kind"] = _OTHER_KINDS.get(kind.strip().lower(), kind.strip().lower())
+        fields["kind"] = plain_kind(kind)
         if fields["kind"] not in get_args(Kind):
             raise ValueError(f"`kind` is {kind!r}, not one of {', '.join(get_args(Kind))}")
     if "time" in fields:
@@ -115,6 +132,11 @@ def _convert_leniently(given: dict[str, Any]) -> Event:
     if event.time is None and event.kind != "reply":
         raise ValueError(f"`time` is empty, and a {event.kind} needs one")
     return event
+
+
+@lru_cache(64)
+def plain_kind(spelling: str) -> str:
+    return _OTHER_KINDS.get(spelling.strip().lower(), spelling.strip().lower())
 
 
 def _lenient_count(value: object) -> object:

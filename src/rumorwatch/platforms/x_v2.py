@@ -10,8 +10,7 @@ from rumorwatch.events import Event, Kind
 from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.platforms.snowflake import posted_ms
 
-# In order of precedence: a reply that also quotes belongs to its conversation.
-KINDS: dict[str, Kind] = {"retweeted": "retweet", "replied_to": "reply", "quoted": "quote"}
+KINDS: dict[str | None, Kind] = {"retweeted": "retweet", "replied_to": "reply", "quoted": "quote"}
 _TWEET_FIELDS = {"referenced_tweets", "conversation_id", "edit_history_tweet_ids", "author_id", "__twarc"}
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -64,6 +63,7 @@ class Record(Tweet):
 
 
 _decode = msgspec.json.Decoder(Record).decode
+_NO_INCLUDES, _NO_METRICS = Includes(), Metrics()
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -82,8 +82,8 @@ def parse(raw: bytes, parsed: Parsed) -> None:
             raise ValueError("not a record of X API v2: it has neither `data` nor `id`")
         parsed.skipped.append("errors and empty pages")
         return
-    includes = record.includes or Includes()
-    users = {user.id: user for user in includes.users}
+    includes = record.includes or _NO_INCLUDES
+    users = {user.id: user for user in includes.users} if includes.users else {}
     for tweet in record.data if isinstance(record.data, list) else [record.data or record]:
         if tweet.delete:
             target = str(tweet.delete.tweet.id)
@@ -99,20 +99,24 @@ def parse(raw: bytes, parsed: Parsed) -> None:
 
 def _add(tweet: Tweet, counted: User | None, parsed: Parsed) -> None:
     own, references = str(tweet.id), tweet.referenced_tweets or []
-    links = {reference.type: str(reference.id) for reference in references}
     conversation = str(tweet.conversation_id or own)
-    versions = [str(version) for version in tweet.edit_history_tweet_ids or []]
-    parsed.first_versions.update((version, versions[0]) for version in versions[1:])
+    versions = tweet.edit_history_tweet_ids or []
+    for version in versions[1:]:
+        parsed.first_versions[str(version)] = str(versions[0])
 
-    link = next(filter(links.__contains__, KINDS), "")
-    kind, parent = KINDS.get(link, "post"), links.get(link)
-    if kind in ("post", "quote") and conversation != own and conversation not in versions:
+    kind: Kind = "post"
+    parent = None
+    for reference in references:
+        # A reply that also quotes belongs to its conversation.
+        if reference.type in KINDS and kind in ("post", "quote"):
+            kind, parent = KINDS[reference.type], str(reference.id)
+    if kind in ("post", "quote") and conversation != own and conversation not in map(str, versions):
         kind, parent = "reply", None
     text = (tweet.note_tweet and tweet.note_tweet.text) or tweet.text
     if kind == "post" and text and text.startswith("RT @") and tweet.conversation_id is None:
         parsed.skipped.append("retweets that do not name their original (ask the API for referenced_tweets)")
         return
-    metrics = (counted and counted.public_metrics) or Metrics()
+    metrics = (counted and counted.public_metrics) or _NO_METRICS
     author = tweet.author_id or (tweet.author and tweet.author.id)
     parsed.events.append(
         Event(

@@ -24,16 +24,13 @@ from rumorwatch.windows import END_OF_TIME, FOREVER, SECOND, START_OF_TIME, TIME
 
 log = logging.getLogger("rumorwatch")
 
-ROWS_AT_A_TIME = 65_536
-
 
 def cut_source(source: Source, windows: tuple[Window, ...], iterations: int, rules: Rules) -> Iterator[Cuts]:
     """Every window of every cascade. Time stands still until a share is all there, so order does not matter."""
     outcomes: Counter[str] = Counter()
     for batch, _ in shares(source):
         engine = Engine(windows, iterations, rules)
-        for start in range(0, len(batch.rows), ROWS_AT_A_TIME):
-            engine.add(batch.take(slice(start, start + ROWS_AT_A_TIME)))
+        engine.add(batch)
         cuts = engine.tick(END_OF_TIME)
         outcomes.update(engine.outcomes, timeless=int((batch.rows["time"] == TIMELESS).sum()))
         del engine, batch

@@ -13,7 +13,7 @@ from rumorwatch.replay.readers.labels import Row
 from rumorwatch.replay.source import Splits
 from rumorwatch.replay.storage.entries import Entry
 from rumorwatch.replay.tables.block import Block
-from rumorwatch.replay.tables.ids import NULLS
+from rumorwatch.replay.tables.ids import NULLS, as_text
 from rumorwatch.replay.tables.table import Table, open_table
 
 # The other columns tell what happened later, or which rumor it is.
@@ -27,7 +27,7 @@ COLUMNS = {
     "label": "veracity",
     "group": "rumor_id",
 }
-NO_PARENT = "-1"
+NO_PARENT = ("-1", "-1.0")
 
 
 def _table(entry: Entry) -> Table:
@@ -38,8 +38,8 @@ def _roots(table: Table) -> Iterator[tuple[str, list[str]]]:
     """The place, and the cascade's number, tweet, label and rumor."""
     for numbers, (parents, *columns) in table.blocks(["parent", "cascade", "id", "label", "group"], None):
         for row, parent in enumerate(parents):
-            if str(parent).strip() == NO_PARENT:
-                yield f"{table.place}:{numbers[row]}", [str(column[row]).strip() for column in columns]
+            if as_text(parent) in NO_PARENT:
+                yield f"{table.place}:{numbers[row]}", [as_text(column[row]) for column in columns]
 
 
 def _events(found: Found, ledger: Ledger) -> Iterator[list[Event]]:
@@ -56,8 +56,8 @@ def _as_events(table: Table) -> Table:
     def blocks(wanted: Sequence[str], rejections: Rejections | None) -> Iterator[Block]:
         for numbers, columns in table.blocks(fields, rejections):
             cells = dict(zip(fields, columns, strict=True))
-            parents = [None if (tweet := str(cell).strip()) == NO_PARENT else tweet for cell in cells["parent"]]
-            cells["cascade"] = [roots.get(str(number).strip()) or f"cascade-{number}" for number in cells["cascade"]]
+            parents = [None if (tweet := as_text(cell)) in NO_PARENT else tweet for cell in cells["parent"]]
+            cells["cascade"] = [roots.get(as_text(number)) or f"cascade-{number}" for number in cells["cascade"]]
             cells["parent"], cells["kind"] = parents, ["post" if tweet is None else "retweet" for tweet in parents]
             yield Block(numbers, [cells[name] for name in wanted])
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rumorwatch.decoding import convert_events
+from rumorwatch.decoding import convert_columns, plain_kind
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
 from rumorwatch.rejections import Rejections
@@ -53,9 +53,10 @@ def read_event_table(table: Table, options: TableOptions, rejections: Rejections
         if "text" in cells:
             cells["text"] = [str(text) if text or text == 0 else None for text in cells["text"]]
 
-        records = [dict(zip(fields, row, strict=False)) for row in zip(*cells.values(), strict=True)]
-        sound = [row for row in range(len(records)) if row not in faults] if faults else range(len(records))
-        events, failures = convert_events([records[row] for row in sound] if faults else records)
+        sound = [row for row in range(len(numbers)) if row not in faults] if faults else range(len(numbers))
+        if faults:
+            cells = {name: [column[row] for row in sound] for name, column in cells.items()}
+        events, failures = convert_columns([cells.get(name, [None] * len(sound)) for name in EVENT_FIELDS])
         faults |= {sound[position]: reason for position, reason in failures.items()}
         for row, fault in sorted(faults.items()):
             rejections.add(f"{table.place}:{numbers[row]}", fault)
@@ -72,12 +73,12 @@ def _counts(cells: Sequence[Any]) -> list[Any]:
 
 
 def _tidy_kinds(cells: Sequence[Any]) -> list[Any]:
-    """Spares a column of `Reply` the slow path."""
-    return [cell.strip().lower() or None if type(cell) is str else cell for cell in cells]
+    """Spares a column of `Reply` or `repost` the slow path."""
+    return [plain_kind(cell) or None if type(cell) is str else cell for cell in cells]
 
 
 def _whole_parents(parents: Sequence[Any], ids: Sequence[Any]) -> Sequence[Any]:
     """pandas writes 7 as 7.0 in a column that has empty cells, as that of parents has for the roots."""
-    if "." in str(ids[:100]) or not any(type(one) is str and one.endswith(".0") for one in parents[:100]):
+    if "." in str(ids[:100]) or not next(filter(None, parents), "").endswith(".0"):
         return parents
-    return [one.removesuffix(".0") if type(one) is str else one for one in parents]
+    return [one and one.removesuffix(".0") for one in parents]

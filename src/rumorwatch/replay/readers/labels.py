@@ -7,7 +7,7 @@ from rumorwatch.events import CLASSES
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.source import Label
 from rumorwatch.replay.storage.entries import Entry
-from rumorwatch.replay.tables.ids import NULLS, rounding
+from rumorwatch.replay.tables.ids import NULLS, rounding, ungrouped
 from rumorwatch.replay.tables.options import TableOptions
 from rumorwatch.replay.tables.table import Table, open_table
 from rumorwatch.replay.tables.writing import unescaped, write_csv
@@ -34,14 +34,14 @@ def label_rows(entry: Entry, options: TableOptions, rejections: Rejections) -> I
     for place, cells in table.rows(COLUMNS, rejections) if table.header else ():
         cascade, label, group = map(unescaped, cells)
         if cascade or label or group:
-            yield place, cascade, label, group
+            yield place, ungrouped(cascade), label, group
 
 
 def root_label_rows(events: Table) -> Iterator[Row]:
     """Of a table of events that has labels too. Its broken rows are reported with the events."""
     for place, (cascade, own, label, group) in events.rows(["cascade", "id", "label", "group"], None):
         if cascade and own == cascade and not rounding("cascade", cascade):
-            yield place, cascade, label, group
+            yield place, ungrouped(cascade), label, group
 
 
 def collect_labels(rows: Iterable[Row], rejections: Rejections) -> dict[str, Label]:

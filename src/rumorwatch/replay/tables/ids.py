@@ -9,6 +9,8 @@ NULLS = frozenset({"", "null", "NULL", "None", "NA", "N/A", "n/a", "#N/A", "<NA>
 
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+|\d[.,]\d+E\d+|\d{16,}\.0", re.IGNORECASE)
 _MAY_BE_ROUNDED = re.compile(r"[Ee]\+?\d+\n|\d{16}\.0\n")
+_GROUPS = re.compile(r"([,.'\u00a0\u202f])\d{3}(\1\d{3}){3,}")
+_GROUPED = re.compile(r"\d{1,3}" + _GROUPS.pattern)
 _ZERO_FILLED = re.compile(r"\d{15}0{2,}")
 
 
@@ -19,26 +21,32 @@ def rounding(name: str, value: str) -> str | None:
     return None
 
 
-def read_ids(name: str, cells: Sequence[Any], faults: dict[int, str]) -> list[Any]:
-    """Ids as text or integers, and None for empty cells. Adds a fault for the row of each rounded one."""
+def read_ids(name: str, cells: Sequence[Any], faults: dict[int, str]) -> list[str | None]:
+    """Ids as text, and None for empty cells. Adds a fault for the row of each rounded one."""
     try:
-        ids: list[Any] = list(map(str.strip, cells))
-        joined = "\n".join(ids) + "\n"
+        ids = list(map(str.strip, cells))
     except TypeError:
-        ids = [cell if cell is None or type(cell) is int else _exact(cell) for cell in cells]
-        joined = "\n".join([one for one in ids if type(one) is str]) + "\n"
-    if ("." in joined or "+" in joined or "," in joined) and _MAY_BE_ROUNDED.search(joined):
-        for row, one in enumerate(ids):
-            if isinstance(one, str) and (fault := rounding(name, one)):
+        ids = [str(cell) if type(cell) is int else as_text(cell) for cell in cells]
+    joined = "\n".join(ids) + "\n"
+    if not joined.isascii() or any(mark in joined for mark in ".,+'"):
+        ids = list(map(ungrouped, ids)) if _GROUPS.search(joined) else ids
+        for row, one in enumerate(ids) if _MAY_BE_ROUNDED.search(joined) else ():
+            if fault := rounding(name, one):
                 faults.setdefault(row, fault)
     empty = NULLS if name in ("parent", "author") else {""}
-    return ids if empty.isdisjoint(joined.split("\n")[:-1]) else [None if one in empty else one for one in ids]
+    return ids if empty.isdisjoint(ids) else [None if one in empty else one for one in ids]  # type: ignore[return-value]
 
 
-def _exact(cell: Any) -> Any:
+def as_text(cell: Any) -> str:
+    """A float is a whole number only as long as it is exact."""
     if isinstance(cell, float):
-        return None if cell != cell else int(cell) if cell.is_integer() and abs(cell) < 2**53 else str(cell)
-    return cell.strip() if isinstance(cell, str) else cell if isinstance(cell, bool) else str(cell)
+        return "" if cell != cell else str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else str(cell)
+    return "" if cell is None else str(cell).strip()
+
+
+def ungrouped(value: str) -> str:
+    """A long number without the marks that a spreadsheet puts between thousands. Four groups may be an address."""
+    return re.sub(r"\D", "", value) if _GROUPED.fullmatch(value) else value
 
 
 def zero_filled(ids: Sequence[Any]) -> str | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.rejections import Rejections
@@ -10,6 +9,7 @@ from rumorwatch.replay.storage.compression import head
 from rumorwatch.replay.storage.entries import Entry
 from rumorwatch.replay.tables import csv_rows, json_records
 from rumorwatch.replay.tables.block import Block, plain
+from rumorwatch.replay.tables.ids import as_text
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Table:
         """Each row's place, and its cells as text."""
         for numbers, columns in self.blocks(fields, rejections):
             for number, *cells in zip(numbers, *columns, strict=True):
-                yield f"{self.place}:{number}", list(map(_text, cells))
+                yield f"{self.place}:{number}", list(map(as_text, cells))
 
     def has(self, *fields: str) -> bool:
         return self.found.keys() >= set(fields)
@@ -51,12 +51,6 @@ class Table:
                 f"{self.place}: no column {', '.join(f'`{name}`' for name in missing)} among {self.shown}; "
                 f"if it has another name, give --column {missing[0]}=NAME"
             )
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, float):
-        return "" if cell != cell else str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else str(cell)
-    return "" if cell is None else str(cell).strip()
 
 
 def open_table(entry: Entry, names: Mapping[str, Sequence[str]], ragged: bool = False) -> Table:
