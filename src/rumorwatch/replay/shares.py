@@ -16,8 +16,9 @@ from rumorwatch.replay.spool import Spool
 
 MAX_ROWS = 1 << 20
 SHELVES = 256
-# A line of this many bytes takes about as much memory as the engine does for a row.
+# What takes about as much memory as the engine does for a row.
 _BYTES_PER_ROW = 256
+_ROWS_PER_CASCADE = 4
 
 
 class Share(NamedTuple):
@@ -27,7 +28,8 @@ class Share(NamedTuple):
 
     @property
     def weight(self) -> int:
-        return len(self.batch.rows) + sum(map(len, self.lines)) // _BYTES_PER_ROW
+        rows = len(self.batch.rows) + _ROWS_PER_CASCADE * len(self.batch.names)
+        return rows + sum(map(len, self.lines)) // _BYTES_PER_ROW
 
     def take(self, rows: Array) -> "Share":
         return Share(self.batch.take(rows), list(map(self.lines.__getitem__, rows.tolist())) if self.lines else [])
