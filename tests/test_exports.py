@@ -170,3 +170,15 @@ def test_an_empty_file_and_a_cut_line_cost_only_themselves(tmp_path, caplog):
     assert "a.json: the file is empty" in caplog.text
     assert "b.jsonl:8: the JSON is cut short" in caplog.text
     assert "c.jsonl:1: " in caplog.text
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        {"data": [v2(1, 0), v2(8, 0) | {"created_at": "soon"}, v2(7, 60)]},
+        {"statuses": [tweet(1, 0), tweet(8, 0, created_at="soon"), tweet(7, 60) | {"id": 7.0}], "search_metadata": {}},
+    ],
+)
+def test_a_broken_tweet_does_not_cost_its_page(tmp_path, caplog, page):
+    assert list(Read(write(tmp_path, {"page.json": page})).shape) == ["1", "7"]
+    assert "page.json:1: tweet 2: " in caplog.text

@@ -68,6 +68,10 @@ SAVED = {
     "two files joined": as_csv([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
     "nulls": CLEAN.replace(",,post", ",NULL,post").replace(",,\r", ",,NaN\r").replace("1200", '"1,200"'),
     "thousands": as_csv([HEADER, *([f"{cell:,}" if type(cell) is int else cell for cell in row] for row in ROWS)]),
+    "spark": as_csv([HEADER, *ROWS], doublequote=False, escapechar="\\", quoting=csv.QUOTE_ALL),
+    "json like a tweet": as_lines(
+        r | {"author_id": 1, "conversation_id": 2, "time": r["time"] * 1000} for r in RECORDS
+    ),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(as_lines(RECORDS).encode()),
@@ -193,6 +197,23 @@ def test_a_cut_last_record_costs_only_itself(tmp_path, content):
     assert (list(found.shape), found.rejected) == ([str(ROOT), str(A)], 1)
 
 
+def test_a_last_line_cut_within_its_time_is_rejected(tmp_path):
+    rows = [["c", id, kind, "2023-11-14T10:00:00+05:30"] for id, kind in [("c", "post"), (1, "reply"), (2, "reply")]]
+    found = read(tmp_path, as_csv([["cascade", "id", "kind", "time"], *rows])[:-5])
+    assert (list(found.shape), found.rejected) == (["c", "1"], 1)
+
+
+def test_stray_quotes_in_a_databases_tsv_swallow_no_rows(tmp_path):
+    texts = ['"It starts', "goes on", 'and ends"', '"Half" of it']
+    rows = [f"c\t{number}\treply\t{T0}\t{text}\n" for number, text in enumerate(texts)]
+    assert [event.text for event in read(tmp_path, "cascade\tid\tkind\ttime\ttext\n" + "".join(rows)).events] == texts
+
+
+def test_a_broken_item_of_an_array_on_one_line_costs_only_itself(tmp_path):
+    found = read(tmp_path, json.dumps(RECORDS).replace('"reply"', "reply"))
+    assert (list(found.shape), found.rejected) == ([str(ROOT), str(B)], 1)
+
+
 def test_a_cut_compressed_file_keeps_what_came_before_and_is_reported(tmp_path, caplog):
     lines = as_lines(RECORDS[1] | {"id": n} for n in range(5000))
     found = read(tmp_path, gzip.compress(lines.encode())[:-200])
@@ -207,6 +228,9 @@ def test_a_float_column_of_ids_is_read_only_where_it_is_exact(tmp_path, caplog):
     assert "table:3: `parent` 5.527832384152658e+17" in caplog.text
     pandas = f"cascade,id,parent,kind,time\n1,1,,post,{T0}\n1,2,1.0,reply,{T0}\n1,3,2.0,reply,{T0}\n"
     assert read(tmp_path, pandas).shape["3"][2] == "2"
+    links = [(1, None, "post"), (2, 1.0, "reply"), (3, 2.0, "reply")]
+    lines = as_lines({"cascade": 1, "id": id, "parent": parent, "kind": kind, "time": T0} for id, parent, kind in links)
+    assert read(tmp_path, lines).shape["3"][2] == "2"
 
 
 def test_columns_and_labels_under_the_users_own_names(tmp_path):

@@ -111,6 +111,14 @@ def test_the_schemes_retweets_follow_who_follows_whom(tmp_path):
     assert (read.labels, read.by_id["2"].text, read.rejected) == ({"1": ("true", "fire")}, None, 0)
 
 
+@pytest.mark.parametrize("remnant", ["structure.json", "annotation.json", "source-tweets/2.json"])
+def test_a_remnant_of_a_schemes_thread_is_reported_and_costs_only_itself(tmp_path, remnant):
+    files = thread("en/fire", tweet(1, 0)) | {"en/fire/1/annotation.json": {"true": 1}, f"en/fire/2/{remnant}": "{}"}
+    read = Read(write(tmp_path, files))
+    assert (list(read.shape), read.labels["1"]) == (["1"], ("true", "fire"))
+    assert read.rejected
+
+
 EVAL_FOLDERS = ("source-tweet", "replies")
 
 

@@ -13,7 +13,7 @@ NOTICES = {"limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect
 
 
 class Identified(msgspec.Struct, gc=False):
-    id: int | str | None = None
+    id: int | float | str | None = None
     id_str: str | None = None
 
     @property
@@ -36,9 +36,9 @@ class Tweet(Identified):
     full_text: str | None = None
     extended_tweet: Extended | None = None
     user: User | None = None
-    in_reply_to_status_id: int | str | None = None
+    in_reply_to_status_id: int | float | str | None = None
     in_reply_to_status_id_str: str | None = None
-    quoted_status_id: int | str | None = None
+    quoted_status_id: int | float | str | None = None
     quoted_status_id_str: str | None = None
     quoted_status: "Tweet | None" = None
     retweeted_status: "Tweet | None" = None
@@ -77,8 +77,8 @@ class Deletion(msgspec.Struct, gc=False):
 
 
 class Record(Tweet):
-    statuses: list[Tweet] | None = None
-    results: list[Tweet] | None = None
+    statuses: list[msgspec.Raw] | None = None
+    results: list[msgspec.Raw] | None = None
     delete: Deletion | None = None
 
 
@@ -99,9 +99,10 @@ def parse(raw: bytes, parsed: Parsed) -> None:
             parsed.events.append(Event(cascade=target, id=target, kind="delete", time=int(ms) / 1000))
         else:
             parsed.skipped.append("deletes with no tweet or no time")
-    elif record.key or record.statuses or record.results:
-        for tweet in record.statuses or record.results or [record]:
-            _add(tweet, parsed, is_embedded=False)
+    elif page := record.statuses or record.results:
+        parsed.each(page, lambda raw: _add(_decode(raw), parsed, is_embedded=False))
+    elif record.key:
+        _add(record, parsed, is_embedded=False)
     elif record.statuses == [] or record.results == [] or NOTICES & msgspec.json.decode(raw).keys():
         parsed.skipped.append("notices and empty pages")
     else:
@@ -125,6 +126,8 @@ def parse_date(text: str) -> float:
         raise ValueError(f"{text!r} is not a time like Wed Oct 10 20:19:24 +0000 2018") from None
 
 
-def _id(text: str | None, number: int | str | None) -> str | None:
+def _id(text: str | None, number: int | float | str | None) -> str | None:
     """The text comes first, because tools that pass JSON on may round the number."""
+    if isinstance(number, float) and not text:
+        raise ValueError(f"the id {number} has been rounded to a float")
     return text or (None if number is None else str(number))

@@ -11,7 +11,9 @@ from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.platforms.snowflake import posted_ms
 
 KINDS: dict[str | None, Kind] = {"retweeted": "retweet", "replied_to": "reply", "quoted": "quote"}
-_TWEET_FIELDS = {"referenced_tweets", "conversation_id", "edit_history_tweet_ids", "author_id", "__twarc"}
+_TWEET_FIELDS = {"referenced_tweets", "conversation_id", "edit_history_tweet_ids", "__twarc"}
+
+_DIGITS_OF_A_TIMED_ID = 15
 
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -52,17 +54,18 @@ class Tweet(msgspec.Struct, gc=False):
 
 class Includes(msgspec.Struct, gc=False):
     users: list[User] = []
-    tweets: list[Tweet] = []
+    tweets: list[msgspec.Raw] = []
 
 
 class Record(Tweet):
-    data: list[Tweet] | Tweet | None = None
+    data: list[msgspec.Raw] | Tweet | None = None
     includes: Includes | None = None
     errors: msgspec.Raw = msgspec.Raw()
     meta: msgspec.Raw = msgspec.Raw()
 
 
 _decode = msgspec.json.Decoder(Record).decode
+_decode_tweet = msgspec.json.Decoder(Tweet).decode
 _NO_INCLUDES, _NO_METRICS = Includes(), Metrics()
 
 
@@ -70,7 +73,8 @@ def recognises(record: dict[str, Any]) -> bool:
     data = record.get("data")
     if isinstance(data, list | dict):
         first = data[0] if data and isinstance(data, list) else data
-        return "meta" in record or (isinstance(first, dict) and ("delete" in first or {"id", "text"} <= first.keys()))
+        fields = first.keys() if isinstance(first, dict) and "cascade" not in first else set()
+        return "meta" in record or "delete" in fields or {"id", "text"} <= fields
     is_empty_page = isinstance(record.get("meta"), dict) and "result_count" in record["meta"]
     return is_empty_page or ({"id", "text"} <= record.keys() and bool(_TWEET_FIELDS & record.keys()))
 
@@ -84,17 +88,22 @@ def parse(raw: bytes, parsed: Parsed) -> None:
         return
     includes = record.includes or _NO_INCLUDES
     users = {user.id: user for user in includes.users} if includes.users else {}
-    for tweet in record.data if isinstance(record.data, list) else [record.data or record]:
-        if tweet.delete:
-            target = str(tweet.delete.tweet.id)
-            parsed.events.append(Event(cascade=target, id=target, kind="delete", time=tweet.delete.event_at))
-        elif tweet.id is None or tweet.text is None:
-            parsed.skipped.append("counts, users and other records that are not tweets")
-        else:
-            _add(tweet, tweet.author or users.get(tweet.author_id), parsed)
+    if isinstance(record.data, list):
+        parsed.each(record.data, lambda raw: _add_result(_decode_tweet(raw), users, parsed))
+    else:
+        _add_result(record.data or record, users, parsed)
     # An included tweet comes with its author's counts as they were later, when it was shared.
-    for tweet in includes.tweets:
-        _add(tweet, None, parsed)
+    parsed.each(includes.tweets, lambda raw: _add(_decode_tweet(raw), None, parsed))
+
+
+def _add_result(tweet: Tweet, users: dict[str | int | None, User], parsed: Parsed) -> None:
+    if tweet.delete:
+        target = str(tweet.delete.tweet.id)
+        parsed.events.append(Event(cascade=target, id=target, kind="delete", time=tweet.delete.event_at))
+    elif tweet.id is None or tweet.text is None:
+        parsed.skipped.append("counts, users and other records that are not tweets")
+    else:
+        _add(tweet, tweet.author or users.get(tweet.author_id), parsed)
 
 
 def _add(tweet: Tweet, counted: User | None, parsed: Parsed) -> None:
@@ -116,6 +125,8 @@ def _add(tweet: Tweet, counted: User | None, parsed: Parsed) -> None:
     if kind == "post" and text and text.startswith("RT @") and tweet.conversation_id is None:
         parsed.skipped.append("retweets that do not name their original (ask the API for referenced_tweets)")
         return
+    if tweet.id is None or not (tweet.created_at or len(own) >= _DIGITS_OF_A_TIMED_ID):
+        raise ValueError("the tweet has no `id`, or no `created_at`")
     metrics = (counted and counted.public_metrics) or _NO_METRICS
     author = tweet.author_id or (tweet.author and tweet.author.id)
     parsed.events.append(

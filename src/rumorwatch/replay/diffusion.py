@@ -13,6 +13,7 @@ from rumorwatch.features.hashing import keys_of, positions
 from rumorwatch.replay.ledger import Ledger
 from rumorwatch.replay.source import Read
 
+INFERRED = "parents of retweets, from who follows whom"
 _RETWEET = np.dtype([("key", "u8"), ("original", "u8"), ("author", "u8"), ("time", "i8")])
 
 
@@ -44,7 +45,7 @@ def infer_paths(read: Read, follows: Array, ledger: Ledger) -> Iterator[list[Eve
         for row, at in zip(rows, positions(moved, found["key"]).tolist(), strict=True):
             if at >= 0:
                 events[row] = replace(events[row], parent=names[int(parents[at])])
-                ledger.inferred["parents of retweets, from who follows whom"] += 1
+                ledger.inferred[INFERRED] += 1
         yield events
 
 

@@ -105,7 +105,7 @@ def _first_after(start: float | None, month: int, day: int, hour: int, minute: i
     for candidate in range(year, year + 9):  # 29 February may be that far away
         with suppress(ValueError):
             time = datetime(candidate, month, day, hour, minute, tzinfo=CHINA).timestamp()
-            if time + 60 > start:  # it has no seconds either
+            if time > start - 86_400:  # a little earlier is a wrong clock, not another year
                 return time
     raise ValueError(f"no year has a day {day} in month {month} with the time {hour}:{minute}")
 

@@ -7,8 +7,9 @@ import msgspec
 
 from rumorwatch.decoding import UNUSABLE, reason
 from rumorwatch.events import Event
+from rumorwatch.replay.datasets import threads
 from rumorwatch.replay.datasets.base import DataSet, Found, read_json
-from rumorwatch.replay.datasets.threads import is_thread, read_post, read_thread
+from rumorwatch.replay.datasets.threads import read_post, read_thread
 from rumorwatch.replay.diffusion import infer_paths
 from rumorwatch.replay.ledger import Ledger
 from rumorwatch.replay.readers.follows import read_follows
@@ -39,12 +40,11 @@ def _is_sorted(thread: Entry) -> bool:
 
 
 def _claims_sorted(entry: Entry) -> bool:
-    return entry.is_folder and _is_sorted(entry) and (entry.name.isdecimal() or is_thread(entry))
+    return entry.is_folder and _is_sorted(entry) and (entry.name.isdecimal() or bool(threads.layout_of(entry)))
 
 
 def _claims_scheme(entry: Entry) -> bool:
-    names = entry.children.keys()
-    return is_thread(entry) and "replies" not in names and not names.isdisjoint([ANNOTATION, "reactions"])
+    return threads.layout_of(entry) == threads.PHEME
 
 
 def _events(found: Found, ledger: Ledger) -> Iterator[list[Event]]:

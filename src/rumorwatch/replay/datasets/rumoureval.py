@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from rumorwatch.events import Event
+from rumorwatch.replay.datasets import threads
 from rumorwatch.replay.datasets.base import DataSet, Found, read_json
-from rumorwatch.replay.datasets.threads import is_thread, read_thread
 from rumorwatch.replay.ledger import Ledger
 from rumorwatch.replay.readers.labels import Row
 from rumorwatch.replay.source import Part, Splits
@@ -26,7 +26,7 @@ KEY_FOLDERS = ("", "traindev/", "semeval2017-task8-test-labels/")
 
 
 def _events(found: Found, ledger: Ledger) -> Iterator[list[Event]]:
-    return (read_thread(thread, ledger) for thread in found.units)
+    return (threads.read_thread(thread, ledger) for thread in found.units)
 
 
 def _labels(found: Found, ledger: Ledger) -> tuple[list[Row], Splits]:
@@ -59,4 +59,4 @@ def _group(thread: Entry) -> str:
     return "" if folder.endswith(("-data", "-test")) or not thread.name.isdecimal() else folder
 
 
-RUMOUREVAL = DataSet("RumourEval", is_thread, _events, _labels)
+RUMOUREVAL = DataSet("RumourEval", lambda entry: threads.layout_of(entry) == threads.RUMOUREVAL, _events, _labels)

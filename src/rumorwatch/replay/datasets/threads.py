@@ -1,6 +1,7 @@
 """A thread as a folder with a file for each post, as in PHEME and RumourEval."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -14,6 +15,11 @@ from rumorwatch.replay.storage.entries import Entry
 
 SOURCE_FOLDERS = ("source-tweets", "source-tweet")
 REPLY_FOLDERS = ("reactions", "replies")
+PHEME, RUMOUREVAL = "PHEME", "RumourEval"
+# The first of these that a thread has shows its layout.
+_MARKS = {"replies": RUMOUREVAL}
+_MARKS |= dict.fromkeys(["reactions", "annotation.json", "retweets.json", "images.dat", "source-tweets"], PHEME)
+_MARKS |= {"source-tweet": RUMOUREVAL}
 
 
 class _Post(Tweet):
@@ -24,10 +30,15 @@ class _Post(Tweet):
 _decode = msgspec.json.Decoder(_Post).decode
 
 
-def is_thread(entry: Entry) -> bool:
-    """Even if it has lost its source, so that this gets reported."""
+def layout_of(entry: Entry) -> str | None:
+    """PHEME or RUMOUREVAL, for a thread. One that has lost the files that tell takes after its neighbours."""
     names = entry.children.keys()
-    return not names.isdisjoint(SOURCE_FOLDERS) or ("structure.json" in names and not names.isdisjoint(REPLY_FOLDERS))
+    has_replies = "structure.json" in names and not names.isdisjoint(REPLY_FOLDERS)
+    is_remnant = entry.name.isdecimal() and not names.isdisjoint([*_MARKS, "structure.json", "urls.dat"])
+    if names.isdisjoint(SOURCE_FOLDERS) and not has_replies and not is_remnant:
+        return None
+    nearby = chain([entry], entry.parent.children.values() if names.isdisjoint(_MARKS) else ())
+    return next((layout for one in nearby for mark, layout in _MARKS.items() if mark in one.children), None)
 
 
 def read_post(data: bytes, cascade: str) -> Event:

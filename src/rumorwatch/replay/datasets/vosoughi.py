@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC
 
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.datasets.base import DataSet, Found
@@ -43,14 +44,15 @@ def _roots(table: Table) -> Iterator[tuple[str, list[str]]]:
 
 
 def _events(found: Found, ledger: Ledger) -> Iterator[list[Event]]:
-    for file in found.units:
-        options = replace(found.options, zone=found.options.zone or UTC)
-        yield from read_event_table(_as_events(_table(file)), options, ledger)
+    tables = list(map(_table, found.units))
+    # A cascade is named after its root's `tid`, which `cascade_root_tid` does not always repeat.
+    roots = {number: tweet for table in tables for _, (number, tweet, _, _) in _roots(table)}
+    options = replace(found.options, zone=found.options.zone or UTC)
+    for table in tables:
+        yield from read_event_table(_as_events(table, roots), options, ledger)
 
 
-def _as_events(table: Table) -> Table:
-    """A cascade is named after its root's `tid`, which `cascade_root_tid` does not always repeat."""
-    roots = {number: tweet for _, (number, tweet, _, _) in _roots(table)}
+def _as_events(table: Table, roots: dict[str, str]) -> Table:
     fields = ["cascade", "id", "parent", "time", "followers", "followees"]
 
     def blocks(wanted: Sequence[str], rejections: Rejections | None) -> Iterator[Block]:
@@ -65,8 +67,11 @@ def _as_events(table: Table) -> Table:
 
 
 def _labels(found: Found, ledger: Ledger) -> tuple[list[Row], Splits]:
+    for table in map(_table, found.units):
+        if missing := [COLUMNS[name] for name in ("cascade", "time", "label", "group") if not table.has(name)]:
+            raise RumorwatchError(f"{table.place}: looks like the Vosoughi CSV, but has no column `{missing[0]}`")
     roots = (root for file in found.units for root in _roots(_table(file)))
     return [(place, tweet, name, "" if rumor in NULLS else rumor) for place, (_, tweet, name, rumor) in roots], {}
 
 
-VOSOUGHI = DataSet("Vosoughi CSV", lambda entry: _table(entry).has("cascade", "id", "parent", "time"), _events, _labels)
+VOSOUGHI = DataSet("Vosoughi CSV", lambda entry: _table(entry).has("id", "parent"), _events, _labels)

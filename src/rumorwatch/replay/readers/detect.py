@@ -14,7 +14,7 @@ from rumorwatch.rejections import Rejections
 from rumorwatch.replay.datasets.base import Found
 from rumorwatch.replay.datasets.twitter15 import TWITTER15
 from rumorwatch.replay.datasets.twitter16_replies import TWITTER16_REPLIES
-from rumorwatch.replay.diffusion import infer_paths
+from rumorwatch.replay.diffusion import INFERRED, infer_paths
 from rumorwatch.replay.ledger import Ledger
 from rumorwatch.replay.readers import parsed_set
 from rumorwatch.replay.readers.files import Files
@@ -67,7 +67,10 @@ def open_source(
 
     found = {}
     if with_labels and own_labels:
-        found = collect_labels(label_rows(own_labels, options, rejections), rejections)
+        files = Survey(own_labels, Ledger(rejections), by_header=False).files
+        if not files:
+            raise RumorwatchError(f"{labels}: holds no table of labels")
+        found = collect_labels(chain(*(label_rows(file, options, rejections) for file in files)), rejections)
     elif with_labels:
         found = contents.labels(rejections)
     splits = contents.splits(rejections) if with_labels else {}
@@ -78,6 +81,8 @@ def open_source(
         if follows_file:
             pairs = read_follows(follows_file, rejections)
             yield from infer_paths(spooled(contents.read(ledger)), pairs, ledger)
+            if not ledger.inferred[INFERRED]:
+                log.warning("%s: no retweet's author follows an earlier one's; are its ids the authors'?", follows)
         else:
             yield from contents.read(ledger)
         for what, count in ledger.skipped.items():
@@ -96,6 +101,7 @@ def _contents(path: Path, groups: Path | None, options: TableOptions, trail: Tra
         if groups and data_set not in (TWITTER15, TWITTER16_REPLIES):
             raise RumorwatchError(_GROUPS_MISPLACED)
         if not data_set:
+            ledger.notes += survey.passed_over()
             return _files(top, survey.files, options, ledger)
         named = on_disk(groups, trail) if groups else None
         if named and not named.is_folder and is_archive(named):

@@ -1,5 +1,6 @@
 """Events as a table, with the user's own column names and spellings."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.storage.entries import Entry
-from rumorwatch.replay.tables.ids import NULLS, read_ids, zero_filled
+from rumorwatch.replay.tables.ids import NULLS, read_ids, refuse_zero_filled
 from rumorwatch.replay.tables.options import EVENT_FIELDS, FIELDS, TableOptions
 from rumorwatch.replay.tables.table import Table, open_table
 from rumorwatch.replay.tables.times import Times
@@ -38,18 +39,14 @@ def read_event_table(table: Table, options: TableOptions, rejections: Rejections
     fields = [name for name in EVENT_FIELDS if table.may_have(name)]
     for count, (numbers, columns) in enumerate(table.blocks(fields, rejections)):
         cells: dict[str, Sequence[Any]] = dict(zip(fields, columns, strict=True))
-        if count == 0 and (example := zero_filled(cells["id"])):
-            raise RumorwatchError(
-                f"{table.place}: the ids, such as {example}, all end in zeros, so a spreadsheet has rounded them; "
-                "export that column as text"
-            )
+        for name in ("id", "cascade", "parent") if count == 0 else ():
+            refuse_zero_filled(table.place, name, cells.get(name, ()))
         faults: dict[int, str] = {}
         cells |= {name: read_ids(name, cells[name], faults) for name in _IDS if name in cells}
         cells |= {name: _counts(cells[name]) for name in ("followers", "followees") if name in cells}
         cells["time"] = times.read(cells["time"], numbers, faults)
         cells["kind"] = _tidy_kinds(cells["kind"])
-        if "parent" in cells:
-            cells["parent"] = _whole_parents(cells["parent"], cells["id"])
+        cells |= {name: _whole(cells[name], cells["id"]) for name in ("parent", "author") if name in cells}
         if "text" in cells:
             cells["text"] = [str(text) if text or text == 0 else None for text in cells["text"]]
 
@@ -77,8 +74,8 @@ def _tidy_kinds(cells: Sequence[Any]) -> list[Any]:
     return [plain_kind(cell) or None if type(cell) is str else cell for cell in cells]
 
 
-def _whole_parents(parents: Sequence[Any], ids: Sequence[Any]) -> Sequence[Any]:
+def _whole(cells: Sequence[Any], ids: Sequence[Any]) -> Sequence[Any]:
     """pandas writes 7 as 7.0 in a column that has empty cells, as that of parents has for the roots."""
-    if "." in str(ids[:100]) or not next(filter(None, parents), "").endswith(".0"):
-        return parents
-    return [one and one.removesuffix(".0") for one in parents]
+    if "." in str(ids[:100]) or not re.fullmatch(r"\d+\.0", next(filter(None, cells), "")):
+        return cells
+    return [cell and cell.removesuffix(".0") for cell in cells]

@@ -40,6 +40,8 @@ def read_exports(files: Sequence[tuple[Entry, str]], ledger: Ledger) -> Iterator
                             parse(record, parsed)
                     except UNUSABLE as error:
                         ledger.add(f"{entry.place}:{number}", reason(error))
+                    while parsed.failures:
+                        ledger.add(f"{entry.place}:{number}", parsed.failures.pop(0))
                     origins += [number] * (len(parsed.events) - len(origins))
                 events, failures = check_events(parsed.events)
                 for position, cause in failures.items():

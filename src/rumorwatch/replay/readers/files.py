@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from rumorwatch.decoding import convert_events
 from rumorwatch.errors import RumorwatchError
@@ -51,17 +52,17 @@ class Files:
         if not start.strip():
             self._empty.append(entry)
             return
-        if is_json(start):
-            records = first_objects(entry)
-            if not self._options.describes_events and (not records or convert_events(records).events):
-                self._events.append(entry)
-                return
-            if platform := None if self._options.names_events else platform_of(records):
-                self._exports.append((entry, platform))
-                return
+        records = first_objects(entry) if is_json(start) else None
+        if records is not None and not self._options.describes_events and _are_plain_events(records):
+            self._events.append(entry)
+            return
         table = open_event_table(entry, self._options)
-        require_columns(table, self._options)
-        self._tables.append(table)
+        is_own = self._options.names_events or table.has("cascade")
+        if platform := None if is_own else platform_of(records or []):
+            self._exports.append((entry, platform))
+        else:
+            require_columns(table, self._options)
+            self._tables.append(table)
 
     def labelled_tables(self) -> list[Table]:
         """Those that have a column of labels. In JSON, only a field that the user names is one."""
@@ -83,3 +84,11 @@ class Files:
             yield from read_event_table(table, self._options, ledger)
         if self._exports:
             yield from read_exports(self._exports, ledger)
+
+
+def _are_plain_events(records: list[dict[str, Any]]) -> bool:
+    """Whether what is wrong with them, if anything, is a slip rather than the habit of the tool that wrote them."""
+    parents = [record["parent"] for record in records if record.get("parent") is not None]
+    has_float_parents = len(parents) > 1 and all(isinstance(parent, float) for parent in parents)
+    has_our_times = any(event.time is not None for event in convert_events(records).events)
+    return not records or (has_our_times and not has_float_parents)

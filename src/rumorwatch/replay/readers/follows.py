@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import keys_of
 from rumorwatch.rejections import Rejections
@@ -16,12 +17,17 @@ from rumorwatch.replay.storage.entries import Entry
 from rumorwatch.replay.tables.ids import rounding
 from rumorwatch.replay.tables.table import open_table
 
-NAMES = {"follower": ["follower", "follower_id"], "followee": ["followee", "followee_id", "followed", "friend"]}
+NAMES = {
+    ours: [f"{name}{ending}" for name in names for ending in ("", "_id", "_user_id")]
+    for ours, names in {"follower": ["follower"], "followee": ["followee", "followed", "following", "friend"]}.items()
+}
 
 
 def read_follows(entry: Entry, rejections: Rejections) -> Array:
     """A row for each pair, with the keys of the follower and of the followee."""
     table = open_table(entry, NAMES)
+    if not table.has(*NAMES) and (table.format != "CSV" or "follow" in table.shown.lower()):
+        raise RumorwatchError(f"{entry.place}: the columns must be `follower` and `followee`, not {table.shown}")
     rows = table.rows(list(NAMES), rejections) if table.has(*NAMES) else _pairs(entry, rejections)
     ids = _ids(rows, rejections)
     keys = [keys_of([])]

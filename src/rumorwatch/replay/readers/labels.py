@@ -7,7 +7,7 @@ from rumorwatch.events import CLASSES
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.source import Label
 from rumorwatch.replay.storage.entries import Entry
-from rumorwatch.replay.tables.ids import NULLS, rounding, ungrouped
+from rumorwatch.replay.tables.ids import NULLS, refuse_zero_filled, rounding, ungrouped
 from rumorwatch.replay.tables.options import TableOptions
 from rumorwatch.replay.tables.table import Table, open_table
 from rumorwatch.replay.tables.writing import unescaped, write_csv
@@ -27,11 +27,14 @@ def label_rows(entry: Entry, options: TableOptions, rejections: Rejections) -> I
     names = {name: [options.columns.get(name, name)] for name in COLUMNS}
     names["cascade"].append("cascade")  # --column may have meant only the events
     table = open_table(entry, names, ragged=True)
-    if table.header:
-        table.require("cascade", "label", *options.columns.keys() & {"group"})
-    else:
+    if not table.header:
         rejections.add(entry.place, "the file is empty")
-    for place, cells in table.rows(COLUMNS, rejections) if table.header else ():
+        return
+    table.require("cascade", "label", *options.columns.keys() & {"group"})
+    # Our own labels.csv has the ids as the events have them, whatever they look like.
+    if table.header != list(COLUMNS) or not entry.parent.find("events.jsonl"):
+        refuse_zero_filled(entry.place, "cascade", (cells[0] for _, cells in table.rows(["cascade"], None)))
+    for place, cells in table.rows(COLUMNS, rejections):
         cascade, label, group = map(unescaped, cells)
         if cascade or label or group:
             yield place, ungrouped(cascade), label, group

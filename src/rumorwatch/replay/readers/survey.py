@@ -30,8 +30,10 @@ _TABLE = re.compile(rf"(.+)\.({'|'.join(TABLE_TYPES)}){SUFFIXES}", re.IGNORECASE
 
 
 def stem(entry: Entry) -> str | None:
-    """Of a file that is named like a table."""
+    """Of a file that is named like a table. Spark writes one as a folder of parts."""
     named = _TABLE.fullmatch(entry.name)
+    if named and entry.name.startswith("part-"):
+        return stem(entry.parent) or entry.parent.name.lower()
     return named[1].lower() if named else None
 
 
@@ -45,6 +47,7 @@ class Survey:
         self.files: list[Entry] = []
         """Tables and exports. They count only if there is no data set."""
         self._archives: list[Entry] = []
+        self._others: list[Entry] = []
 
         if not top.is_folder and archives.is_archive(top):
             self._archives.append(top)
@@ -86,6 +89,15 @@ class Survey:
             self.files.append(entry)
         elif archives.NAME.search(entry.name):
             self._archives.append(entry)
+        elif not re.match(r"_|readme|licen[cs]e|.*\.md$", entry.name.lower()):
+            self._others.append(entry)
+
+    def passed_over(self) -> list[str]:
+        if not self._others:
+            return []
+        return [
+            f"files that are not named like a table are not read: {len(self._others)}, such as {self._others[0].place}"
+        ]
 
     def _is_new(self, folder: Entry) -> bool:
         """Whether it can be listed, and no link has led to it before."""

@@ -2,11 +2,12 @@
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rumorwatch.decoding import MAX_RECORD_BYTES
 from rumorwatch.errors import RumorwatchError
@@ -15,6 +16,8 @@ from rumorwatch.rejections import Rejections
 from rumorwatch.replay.storage.compression import BLOCK_BYTES, decompressed
 from rumorwatch.replay.storage.entries import Entry
 from rumorwatch.replay.tables.block import Block, plain
+
+log = logging.getLogger("rumorwatch")
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 50
@@ -110,45 +113,71 @@ def _rows(entry: Entry, header: Header, rejections: Rejections | None, ragged: b
                     if _NOT_UTF8.search("".join(row)):
                         parsed.faults[number] = "the row is not UTF-8; save the file as CSV in UTF-8"
             shortest = min(shortest, min(filter(None, map(len, parsed.rows[:-1])), default=shortest))
-            if more and is_last and not ragged and parsed.rows and len(parsed.rows[-1]) < shortest:
-                parsed.faults[parsed.numbers[-1]] = "the last row is cut short"
+            if more and is_last and not ragged and parsed.rows:
+                if _is_cut(parsed.rows, shortest):
+                    parsed.faults[parsed.numbers[-1]] = "the last row is cut short"
+                elif rejections:
+                    log.warning(
+                        "%s:%d: the last row has no line end, and may be cut short", entry.place, parsed.numbers[-1]
+                    )
             yield parsed
             if is_last:
                 return
             first, waiting = first + used, "".join(lines[used:])
 
 
+def _is_cut(rows: list[list[str]], shortest: int) -> bool:
+    """Whether a last row with no line end lacks cells, or has less of a long id or time than all above it."""
+    *above, last = rows[-20:]
+    lengths = {len(row[-1]) for row in above if row}
+    is_long = len(above) > 1 and len(lengths) == 1 and min(lengths) >= 10
+    return len(last) < shortest or (is_long and len(last[-1]) < min(lengths))
+
+
 def _parse(lines: list[str], first: int, header: Header, is_last: bool) -> tuple[_Rows, int]:
     """Also returns how many lines were used: a quoted cell may go on in the next block."""
-
-    def reader(start: int) -> Any:
-        rest = map(lines.__getitem__, range(start, len(lines))) if start else lines
-        return csv.reader(rest, delimiter=header.separator, skipinitialspace=True, strict=True)
-
     with suppress(csv.Error):
-        if len(rows := list(reader(0))) == len(lines):
+        rows = list(csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True))
+        if len(rows) == len(lines) and set(map(len, rows)) <= {len(header.names)}:
             return _Rows(range(first, first + len(lines)), rows, {}), len(lines)
 
     numbers, rows, faults = [], [], {}
     used = 0
     while used < len(lines):
-        start, remaining = used, reader(used)
-        try:
-            for row in remaining:
-                numbers.append(first + used)
-                rows.append(row)
-                used = start + remaining.line_num
-        except csv.Error:
-            if start + remaining.line_num == len(lines) and not is_last:
-                break
-            # A stray quote must not swallow the rows below, so its line is read alone.
-            row = next(csv.reader([lines[used][:MAX_RECORD_BYTES]], delimiter=header.separator, skipinitialspace=True))
-            if len(row) != len(header.names):
-                row = lines[used].rstrip("\r\n").split(header.separator)
-            if len(row) == len(header.names) and lines[used].endswith(("\n", "\r")):
-                numbers.append(first + used)
-                rows.append(row)
-            else:
-                faults[first + used] = "a quote in the row is not closed"
-            used += 1
+        row, span = _record(lines, used, header, is_last)
+        if not span:
+            break
+        if row is None:
+            faults[first + used] = "a quote in the row is not closed"
+        else:
+            numbers.append(first + used)
+            rows.append(row)
+        used += span
     return _Rows(numbers, rows, faults), used
+
+
+def _record(lines: list[str], start: int, header: Header, is_last: bool) -> tuple[list[str] | None, int]:
+    """The row that starts at this line and its number of lines, which is 0 if more are needed.
+
+    Quotes within a cell may be doubled, or escaped as Spark does. Databases write them as plain text.
+    """
+    width, mark = len(header.names), header.separator
+    misfit: tuple[list[str] | None, int] = (None, 1)
+    for escape in (None, "\\") if '\\"' in lines[start] else (None,):
+        rest = map(lines.__getitem__, range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=mark, skipinitialspace=True, strict=True, escapechar=escape)
+        try:
+            row, span = next(reader), reader.line_num
+        except csv.Error:
+            if start + reader.line_num == len(lines) and not is_last:
+                return None, 0
+            continue
+        # Two stray quotes must not swallow the rows between them. Only commas are common enough in text to mislead.
+        if span > 1 and mark != "," and all(lines[at].count(mark) >= width - 1 for at in (start, start + span - 1)):
+            continue
+        if len(row) == width:
+            return row, span
+        misfit = (row, span) if misfit[0] is None else misfit
+    plain_cells = lines[start].rstrip("\r\n").split(mark)
+    is_whole = lines[start].endswith(("\n", "\r")) or (mark == "\t" and misfit[0] is None)
+    return (plain_cells, 1) if len(plain_cells) == width and is_whole and misfit[1] == 1 else misfit

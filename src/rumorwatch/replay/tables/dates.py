@@ -8,7 +8,7 @@ from dateutil import parser
 
 _CLOCK = re.compile(
     r"(?<![\d:+])T?(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([AP])\.?M\b\.?)?"
-    r"\s*(Z\b|UTC|GMT)?\s*(?:([+-])(\d{1,2}):?(\d\d)?\b)?",
+    r"\s*(Z\b|UTC|GMT)?\s*(?:([+-])(\d{1,2}):?(\d\d)?\b(?: UTC| \(.*\))?)?",
     re.IGNORECASE,
 )
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([./-])\s?(\d{1,2})\2\s?(\d{1,4})\.?")

@@ -1,8 +1,11 @@
 """Ids in tables. A long one that has passed through a float is beyond repair, and is refused."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
+
+from rumorwatch.errors import RumorwatchError
 
 NULLS = frozenset({"", "null", "NULL", "None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "\\N"})
 """How exports write a missing value."""
@@ -49,7 +52,11 @@ def ungrouped(value: str) -> str:
     return re.sub(r"\D", "", value) if _GROUPED.fullmatch(value) else value
 
 
-def zero_filled(ids: Sequence[Any]) -> str | None:
-    """An example, if all long ids end in zeros after the 15 digits that a spreadsheet keeps."""
-    long = {one for one in map(str, ids[:1000]) if len(one) > 16 and one.isdecimal()}
-    return min(long) if len(long) >= 4 and all(map(_ZERO_FILLED.fullmatch, long)) else None
+def refuse_zero_filled(place: str, name: str, ids: Iterable[Any]) -> None:
+    """A spreadsheet keeps 15 digits, and may write zeros for the rest. One id alone does not show that."""
+    long = {one for one in map(as_text, islice(ids, 1000)) if len(one) > 16 and one.isdecimal()}
+    if len(long) >= 4 and all(map(_ZERO_FILLED.fullmatch, long)):
+        raise RumorwatchError(
+            f"{place}: the ids in `{name}`, such as {min(long)}, all end in zeros, so a spreadsheet has rounded them; "
+            "export that column as text"
+        )

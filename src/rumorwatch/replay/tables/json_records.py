@@ -18,6 +18,7 @@ from rumorwatch.replay.tables.block import Block, plain
 MAX_BYTES = 64 << 20
 BOM = b"\xef\xbb\xbf"
 _DOCUMENT = re.compile(rb'\s*(\[\s*(\{|\]\s*$)|\{[ \t]*[\r\n]\s*")')
+_FIRST_FIELD = re.compile(r'\{"\w+"')
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
 
 
@@ -71,7 +72,7 @@ def _document(file: io.TextIOWrapper, progress: Progress) -> Iterator[Records]:
     text, line, is_whole = "", 1, False
     indent = ""
     while not is_whole:
-        more = file.read(max(BLOCK_BYTES, len(text)))
+        more = file.read(max(BLOCK_BYTES // 8 + 1, len(text)))
         text, is_whole = text + more, not more
         found, numbers, done = [], [], 0
         while (start := _BETWEEN_RECORDS.match(text, done).end()) < len(text):  # type: ignore[union-attr]
@@ -80,8 +81,10 @@ def _document(file: io.TextIOWrapper, progress: Progress) -> Iterator[Records]:
             try:
                 end = find_end(text, start)[1]
             except (ValueError, RecursionError):
-                # It ends where the next one starts: on a new line, indented as it is.
-                following = re.compile(rf"\n[\[,]?{re.escape(indent)}\{{").search(text, start)
+                # It ends where the next one starts: on a new line and indented alike, or with the same field.
+                opening = _FIRST_FIELD.match(text, start)
+                alike = rf"|(?<=\}}),\s*{re.escape(opening[0])}" if opening else ""
+                following = re.compile(rf"\n[\[,]?{re.escape(indent)}\{{{alike}").search(text, start)
                 if not (following or is_whole or len(text) - start > MAX_BYTES):
                     break
                 end = following.start() if following else len(text)

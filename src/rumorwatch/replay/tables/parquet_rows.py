@@ -22,7 +22,9 @@ def _opened(entry: Entry) -> Iterator[Any]:
             # Without a buffer, each column of a row group is read whole, however large it is.
             yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise RumorwatchError(f"{entry.place}: the Parquet file is cut short or damaged: {error}") from None
+            raise RumorwatchError(
+                f"{entry.place}: the Parquet file is cut short or damaged, or a column is not text: {error}"
+            ) from None
 
 
 def header(entry: Entry) -> list[str]:
@@ -57,6 +59,8 @@ def _values(column: Any) -> list[Any]:
     if pa.types.is_float32(kind) or pa.types.is_float16(kind):
         # Too few digits for an id or a time of any size, which the exponent then shows.
         return [value if value is None or abs(value) < 2**24 else f"{value:E}" for value in column.to_pylist()]
+    if pa.types.is_decimal(kind) and kind.scale > 0:
+        return [value if value is None else f"{value:f}".rstrip("0").rstrip(".") for value in column.to_pylist()]
     if not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
         column = column.cast(pa.string()) if not pa.types.is_nested(kind) else column
     return list(column.to_pylist())
