@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import reference
 from rumorwatch.features.batch import to_batch
+from rumorwatch.features.tags import Spec
 from rumorwatch.stream.engine import Engine
 from rumorwatch.stream.rules import Rules
 from rumorwatch.windows import END_OF_TIME, SECOND, parse_windows
@@ -16,7 +17,7 @@ END = END_OF_TIME / SECOND
 
 
 def new_engine(durable=False, **rules):
-    return Engine(WINDOWS, 2, Rules(**{"lateness": 2 * SECOND, "grace": 100 * SECOND} | rules), durable)
+    return Engine(WINDOWS, Spec(), Rules(**{"lateness": 2 * SECOND, "grace": 100 * SECOND} | rules), durable)
 
 
 def expected_finals(events):
@@ -149,7 +150,7 @@ def test_state_is_freed_after_the_grace_period_and_the_cascade_cannot_start_agai
 
 
 def test_the_window_all_holds_everything_as_of_its_last_event():
-    engine = Engine(parse_windows(["all"]), 2)
+    engine = Engine(parse_windows(["all"]), Spec())
     step(engine, [post("c"), reply("c", "a", T0 + 10**8)])
     cuts = engine.tick(END_OF_TIME)
     assert (cuts.sizes.tolist(), cuts.as_of.tolist()) == ([2], [(T0 + 10**8) * SECOND])

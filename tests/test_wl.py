@@ -12,6 +12,7 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.batch import to_batch
 from rumorwatch.features.forest import Forest
 from rumorwatch.features.hashing import hash_ids, murmur2_ids, pack_ids
+from rumorwatch.features.tags import Spec, parse_spec
 from rumorwatch.features.wl import parse_pattern, pattern_name
 from rumorwatch.windows import SECOND
 from streams import T0, dirty_stream, named_counts, post, reply
@@ -23,7 +24,7 @@ def cut(forest, seconds):
 
 
 def counts_of(events, iterations):
-    forest = Forest(iterations)
+    forest = Forest(Spec(iterations))
     forest.add(to_batch(events).rows)
     return cut(forest, 10**6)
 
@@ -33,7 +34,7 @@ def counts_of(events, iterations):
 def test_counts_equal_the_recursive_definition_after_every_prefix(iterations, seed, cutoffs):
     events = [post("c0", T0 + 8), *dirty_stream(seed, cascades=1, nodes=30)]
     rng = random.Random(seed)
-    forest = Forest(iterations)
+    forest = Forest(Spec(iterations))
     for length, event in enumerate(events, 1):
         forest.add(to_batch([event]).rows)
         seconds = rng.choice(cutoffs)
@@ -61,7 +62,7 @@ def test_the_gram_matrix_equals_grakels(iterations):
 
 @pytest.mark.parametrize("iterations", range(5))
 def test_an_event_changes_only_its_nearest_ancestors(iterations):
-    forest = Forest(iterations)
+    forest = Forest(Spec(iterations))
     chain = [reply("c", node, T0, node - 1 if node else "c") for node in range(50)]
     forest.add(to_batch([post("c"), *chain]).rows)
     cut(forest, 1)
@@ -98,4 +99,4 @@ def test_ids_hash_as_their_text_and_partition_as_in_kafkas_clients(ids):
 
 def test_five_iterations_are_refused():
     with pytest.raises(RumorwatchError, match="0 to 4"):
-        Forest(5)
+        parse_spec(5)

@@ -2,19 +2,30 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Unpack
 
 import msgspec
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event, Score
+from rumorwatch.features.attributes import ATTRIBUTES
+from rumorwatch.features.tags import parse_spec, require_counts
 from rumorwatch.features.wl import pattern_name
-from rumorwatch.files import StrPath
+from rumorwatch.files import StrPath, replacing
+from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.model import Model
+from rumorwatch.models.recipe import Recipe, RecipeOptions
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay import embedded, inspection, replayer, training
-from rumorwatch.replay.convert import write_folder
+from rumorwatch.replay.convert import write_folder, write_private_folder
+from rumorwatch.replay.evaluation.evaluate import evaluate as cross_validate
+from rumorwatch.replay.evaluation.protocol import EvaluationOptions, settle
+from rumorwatch.replay.evaluation.results import Evaluation
+from rumorwatch.replay.evaluation.studies import Study, run_study
+from rumorwatch.replay.examples import collect
 from rumorwatch.replay.history import History
 from rumorwatch.replay.inspection import Inspection
 from rumorwatch.replay.readers.detect import open_source
@@ -25,6 +36,7 @@ from rumorwatch.stream.rules import Rules, require_finite
 from rumorwatch.windows import DEFAULT_WINDOWS, parse_windows
 
 __all__ = [
+    "Evaluation",
     "Event",
     "Features",
     "Inspection",
@@ -35,40 +47,59 @@ __all__ = [
     "RumorwatchError",
     "Score",
     "Source",
+    "Study",
     "convert",
+    "evaluate",
     "features",
     "inspect",
     "open_source",
     "replay",
     "score",
     "simulate",
+    "study",
     "train",
+    "write_plot",
+    "write_report",
 ]
 
 
-class Features(msgspec.Struct):
+class Features(msgspec.Struct, omit_defaults=True):
     cascade: str
     window: str
     size: int
     wl: dict[str, int]
+    attributes: dict[str, float | None] | None = None
 
 
-def convert(source: Source | StrPath, folder: StrPath) -> int:
-    """Writes a cascade folder, and returns the number of events."""
-    return write_folder(_source(source), Path(folder))
+def convert(source: Source | StrPath, folder: StrPath, sanitize: bool = False) -> int:
+    """Writes a cascade folder, and returns the number of events. `sanitize` leaves out all that could identify."""
+    source = _source(source)
+    return write_private_folder(source, Path(folder)) if sanitize else write_folder(source, Path(folder))
 
 
 def features(
-    source: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS, iterations: int = 2, min_size: int = 1
+    source: Source | StrPath,
+    windows: Iterable[str] = DEFAULT_WINDOWS,
+    iterations: int = 2,
+    min_size: int = 1,
+    *,
+    tag: str | None = None,
+    neighbours: str = "children",
+    attributes: bool = False,
 ) -> Iterator[Features]:
-    """The WL counts of each cascade in each window."""
-    cut_at = parse_windows(windows)
-    for cuts in embedded.cut_source(_source(source), cut_at, iterations, Rules(min_size)):
-        ends = cuts.counts.ends.tolist()
+    """The WL counts of each cascade in each window, and its attributes if asked for."""
+    cut_at, spec = parse_windows(windows), parse_spec(iterations, tag or "children", neighbours)
+    for cuts in embedded.cut_source(_source(source), cut_at, spec._replace(with_trees=attributes), Rules(min_size)):
+        ends, values = cuts.counts.ends.tolist(), Evidence.of(cuts.counts, cuts.trees).attributes
         for row, cascade in enumerate(cuts.cascades):
             counts = sorted(cuts.counts.entries[ends[row] : ends[row + 1]].tolist())
             wl = {pattern_name(pattern): count for pattern, count in counts}
-            yield Features(cascade, cut_at[cuts.windows[row]].name, int(cuts.sizes[row]), wl)
+            found = Features(cascade, cut_at[cuts.windows[row]].name, int(cuts.sizes[row]), wl)
+            if values is not None:
+                found.attributes = {
+                    name: x if x == x else None for name, x in zip(ATTRIBUTES, values[row].tolist(), strict=True)
+                }
+            yield found
 
 
 def inspect(source: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS) -> Inspection:
@@ -78,9 +109,44 @@ def inspect(source: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS) 
 
 
 def train(
-    *sources: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS, iterations: int = 2, seed: int = 0
+    *sources: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS, **options: Unpack[RecipeOptions]
 ) -> Model:
-    return training.train([_source(source) for source in sources], parse_windows(windows), iterations, seed)
+    recipe, cut_at = Recipe(**options), parse_windows(windows)
+    return training.train(collect(list(map(_source, sources)), cut_at, recipe.spec), recipe)
+
+
+def evaluate(
+    *sources: Source | StrPath,
+    preset: str | None = None,
+    predictions: bool = False,
+    **options: Unpack[EvaluationOptions],
+) -> Evaluation:
+    """Cross-validates a detector in each window, beside three controls. The keywords are the command's options."""
+    protocol, recipe = settle(preset, options)
+    cut_at = parse_windows(protocol.windows)
+    return cross_validate(collect(list(map(_source, sources)), cut_at, recipe.spec), protocol, recipe, predictions)
+
+
+def study(name: str, *sources: Source | StrPath, **options: Unpack[EvaluationOptions]) -> Study:
+    """One of the Kernel of Truth's experiments, by the paper's protocol unless the keywords say otherwise."""
+    return run_study(name, list(map(_source, sources)), *settle("paper", options))
+
+
+def write_report(evaluation: Evaluation, file: StrPath) -> None:
+    """One self-contained HTML page."""
+    from rumorwatch.replay.evaluation.page import page  # only plots need Matplotlib
+
+    with replacing(Path(file)) as output:
+        output.write(page(evaluation).encode())
+
+
+def write_plot(result: Study, file: StrPath) -> None:
+    """As PNG, SVG or PDF, by the file's name."""
+    from rumorwatch.replay.evaluation.plots import rendered, study_plot
+
+    content = rendered(study_plot(result), Path(file).suffix)
+    with replacing(Path(file)) as output:
+        output.write(content)
 
 
 def score(source: Source | StrPath, model: Model | StrPath, min_size: int = 1) -> Iterator[Score]:
@@ -98,14 +164,13 @@ def replay(
     timeout_s: float = 60,
     min_size: int = 1,
     windows: Iterable[str] = DEFAULT_WINDOWS,
-    iterations: int = 2,
-    seed: int = 0,
+    **options: Unpack[RecipeOptions],
 ) -> Report:
     """Streams history in time order, and measures the scores on cascades that the model has not seen.
 
-    With no model it trains on some groups, with `windows`, `iterations` and `seed`, and replays the others.
+    With no model it trains on some groups, with `windows` and the options of `train`, and replays the others.
     """
-    source, rules = _source(source), Rules(min_size)
+    source, rules, recipe = _source(source), Rules(min_size), Recipe(**options)
     given = None if model is None else _model(model)
     cut_at = given.windows if given else parse_windows(windows)
     with ExitStack() as stack:
@@ -118,12 +183,15 @@ def replay(
         history = History(source)
         if not history.size:
             raise RumorwatchError(f"{source.name}: no events to replay")
+        events: Iterable[list[Event]] = history.read()
         if given:
-            model, events = given, replayer.within_reach(history.read(), given)
+            model = given
+            require_counts(model.spec, history.known_counts, source.name)
         else:
-            learned, held = replayer.hold_out(source, history, seed)
-            model = training.train([learned], cut_at, iterations, seed)
-            events = replayer.within_reach(held(), model)
+            examples = collect([replace(source, read=history.read)], cut_at, recipe.spec)
+            model = training.train(replayer.hold_out(examples, recipe.seed), recipe)
+            events = replayer.unseen(events, model)
+        events = replayer.within_reach(events, model)
         if cluster:
             scores = cluster.replay(events, model, rules, speed, timeout_s)
         else:

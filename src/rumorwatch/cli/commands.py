@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 from rumorwatch.cli import options
 from rumorwatch.cli.output import json_lines, log, print_records, print_report
+from rumorwatch.cli.research import evaluate, study
 from rumorwatch.cli.sources import Reading, reads_sources
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.files import replacing
@@ -45,13 +45,14 @@ def demo(broker: str | None, output: Path | None, seed: int) -> None:
 @click.command()
 @options.source
 @click.option("-o", "--output", type=options.PATH, required=True, help="The cascade folder to write.")
+@click.option("--sanitize", is_flag=True, help="Keep no text, identity or clock time, and only binned counts.")
 @reads_sources(with_labels=True)
-def convert(reading: Reading, /, source: Path, output: Path) -> None:
+def convert(reading: Reading, /, source: Path, output: Path, sanitize: bool) -> None:
     """Write SOURCE as a cascade folder, events in time order."""
     from rumorwatch import api
 
     opened = reading.open(source)
-    log.info("wrote %d events and %d labels to %s", api.convert(opened, output), len(opened.labels), output)
+    log.info("wrote %d events and %d labels to %s", api.convert(opened, output, sanitize), len(opened.labels), output)
 
 
 @click.command()
@@ -74,6 +75,9 @@ def inspect(reading: Reading, /, source: Path, windows: tuple[str, ...], as_json
 @options.source
 @options.windows
 @options.iterations
+@options.tag
+@options.neighbours
+@click.option("--attributes", is_flag=True, help="Add the hand-made attributes.")
 @options.min_size
 @reads_sources(with_labels=False)
 def features(reading: Reading, /, source: Path, **settings: Any) -> None:
@@ -86,8 +90,9 @@ def features(reading: Reading, /, source: Path, **settings: Any) -> None:
 
 
 @click.command()
-@click.argument("sources", metavar="SOURCE...", type=options.PATH, nargs=-1, required=True)
+@options.sources
 @click.option("-o", "--output", type=options.PATH, required=True, help="The model folder to write.")
+@options.detector
 @options.training
 @reads_sources(with_labels=True)
 def train(reading: Reading, /, sources: tuple[Path, ...], output: Path, **settings: Any) -> None:
@@ -146,6 +151,7 @@ def score(reading: Reading, /, source: Path, model: Path | None, **settings: Any
     "--timeout", "timeout_s", type=click.FloatRange(1), default=60, help="Seconds to wait for silent workers."
 )
 @options.min_size
+@options.detector
 @options.training
 @reads_sources(with_labels=True)
 def replay(reading: Reading, /, source: Path, scores: Path | None, **settings: Any) -> None:
@@ -156,12 +162,10 @@ def replay(reading: Reading, /, source: Path, scores: Path | None, **settings: A
     """
     from rumorwatch import api
 
-    given = click.get_current_context().get_parameter_source
-    if settings["model"] and {given("windows"), given("iterations")} != {ParameterSource.DEFAULT}:
-        raise click.UsageError("--window and --iterations are for training; a --model has its own")
-    opened = reading.open(source)
-    if scores and opened.reads(scores):
-        raise RumorwatchError(f"{scores}: is the source itself; write the scores elsewhere")
+    for_training = options.given(settings).keys() & {"windows", "iterations", "tag", "neighbours", "trials"}
+    if settings["model"] and for_training:
+        raise click.UsageError(f"--{min(for_training)} is for training; a --model has its own")
+    (opened,) = reading.open_all([source], output=scores)
     with replacing(scores) if scores else nullcontext() as file:
         report = api.replay(opened, **settings)
         if file:
@@ -201,4 +205,4 @@ def _load(model: Path | None) -> "Model":
     return Model.load(model)
 
 
-ALL = [demo, inspect, convert, features, train, score, replay, worker]
+ALL = [demo, inspect, convert, features, train, score, evaluate, study, replay, worker]

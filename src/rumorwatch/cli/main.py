@@ -25,13 +25,14 @@ def cli(context: click.Context) -> None:
     folder, or a public data set such as PHEME. Folders, archives and compressed files are read as they are.
     """
     set_up_logging(service=context.invoked_subcommand == "worker")
+    if context.invoked_subcommand in ("demo", "score", "worker"):
+        # LightGBM imports scikit-learn wherever it is installed, which takes a second, and these fit no linear model.
+        sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
 
 
 def main() -> None:
     # Nothing here gains from BLAS threads, and starting them costs CPU time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # LightGBM imports scikit-learn wherever it is installed, which takes a second and is of no use here.
-    sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
     # Imports and batches make objects by the hundred thousand, and hardly any cycles to collect.
     gc.set_threshold(200_000, 20, 20)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up, as on Ctrl-C

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.windows import DEFAULT_WINDOWS, parse_duration
@@ -23,6 +24,7 @@ class Duration(click.ParamType):
 
 
 source = click.argument("source", type=PATH)
+sources = click.argument("sources", metavar="SOURCE...", type=PATH, nargs=-1, required=True)
 windows = click.option(
     "--window",
     "--windows",
@@ -32,9 +34,27 @@ windows = click.option(
     help="A duration such as 15m, or 'all'. Repeat it, or list several with commas.",
 )
 iterations = click.option("--iterations", type=click.IntRange(0, 4), default=2, help="WL iterations.")
-detector = click.option(
-    "--detector", type=click.Choice(["wl"]), default="wl", expose_value=False, help="LightGBM on WL counts."
+tag = click.option(
+    "--tag",
+    "--tags",
+    "tag",
+    show_default="the detector's own",
+    help="What WL labels start from: children, followees, followers, kind or delay, or several joined with +.",
 )
+neighbours = click.option(
+    "--neighbours",
+    type=click.Choice(["children", "both"]),
+    default="children",
+    help="With both, a node's parent is its neighbour too.",
+)
+detector = click.option(
+    "--detector",
+    metavar="NAME",
+    default="wl",
+    help="wl, wl-linear, wl-followees, wl-linear-followees, shape, attributes, attributes-linear, attribute:NAME "
+    "or no-information.",
+)
+trials = click.option("--trials", type=click.IntRange(0, 10_000), default=0, help="Of Bayesian tuning, on inner folds.")
 seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Seeds all that is random.")
 model = click.option("--model", type=PATH, help="A folder that `train` wrote.")
 prefix = click.option("--prefix", default="rumorwatch", help="What the topics' names start with.")
@@ -52,6 +72,12 @@ orphan_wait = click.option(
 
 
 def training(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed([detector, windows, iterations, seed]):
+    for option in reversed([windows, iterations, tag, neighbours, trials, seed]):
         command = option(command)
     return command
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    """Those that the user has set."""
+    origin = click.get_current_context().get_parameter_source
+    return {name: value for name, value in settings.items() if origin(name) != ParameterSource.DEFAULT}

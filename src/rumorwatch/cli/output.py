@@ -45,6 +45,7 @@ def set_up_logging(service: bool) -> None:
         handler.addFilter(logging.Filter("rumorwatch"))
     logging.basicConfig(level=logging.ERROR, format="%(message)s", handlers=[handler], force=True)
     logging.getLogger("kafka").setLevel(logging.CRITICAL)  # its failures reach us as exceptions
+    logging.captureWarnings(True)  # such as a solver's, in a trial whose settings are poor
     log.setLevel(logging.INFO)
 
 

@@ -1,6 +1,6 @@
 """The options that say how a SOURCE is read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rumorwatch.cli.options import PATH
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.rejections import Rejections
 
 if TYPE_CHECKING:
@@ -60,6 +61,15 @@ class Reading:
         from rumorwatch.replay.readers.detect import open_source
 
         return open_source(path, self.rejections, **self._options)
+
+    def open_all(self, paths: Sequence[Path], output: Path | None) -> list["Source"]:
+        """Fails now, before any long work, if the output cannot or must not be written."""
+        if output and output.is_dir():
+            raise RumorwatchError(f"{output}: is a folder; name a file")
+        opened = list(map(self.open, paths))
+        if output and any(source.reads(output) for source in opened):
+            raise RumorwatchError(f"{output}: is the source itself; write elsewhere")
+        return opened
 
 
 def reads_sources(with_labels: bool) -> Callable[[Command], Command]:

@@ -7,7 +7,9 @@ import numpy as np
 from rumorwatch.features.batch import DELETE
 from rumorwatch.features.compiled import Array, compiled
 from rumorwatch.features.forest import Forest
+from rumorwatch.features.ingest import compare_copies
 from rumorwatch.features.layout import NONE, locate
+from rumorwatch.features.tags import Spec
 from rumorwatch.windows import FOREVER
 
 
@@ -16,7 +18,7 @@ class Audit:
     """The first five have an entry for each row, and the last two for each cascade that has a root."""
 
     node: Array
-    """The node that the row equals in time and parent; NONE for an outranked copy and for a delete."""
+    """The node that the row equals; NONE for an outranked copy and for a delete."""
     has_root: Array
     root_time: Array
     lacks_parent: Array
@@ -26,7 +28,7 @@ class Audit:
 
 
 def audit(rows: Array) -> Audit:
-    forest = Forest(iterations=0)
+    forest = Forest(Spec(iterations=0))
     slots = forest.add(rows)[1]
     cascades = forest.cascades
     rooted = np.flatnonzero(cascades["root"] != NONE)
@@ -59,7 +61,7 @@ def _trace(
             continue
         node, root = index[locate(index, nodes, slot, row.id)], cascades[slot].root
         has_root[at], root_time[at] = root != NONE, cascades[slot].root_time
-        if row.time == nodes[node].time and (node == root or row.parent == nodes[node].parent_key):
+        if compare_copies(row, nodes[node]) == 0:
             matches[at] = node
             if root != NONE and node != root:
                 named = index[locate(index, nodes, slot, row.parent)]

@@ -17,7 +17,10 @@ POST, DELETE = KINDS.index("post"), KINDS.index("delete")
 _KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
 
 # Ids are hashed to keys. An event that names no parent has the root as its parent.
-ROW = np.dtype([("cascade", "<u8"), ("id", "<u8"), ("parent", "<u8"), ("time", "<i8"), ("kind", "u1")])
+_LINK = np.dtype([("cascade", "<u8"), ("id", "<u8"), ("parent", "<u8"), ("time", "<i8"), ("kind", "u1")])
+_ACCOUNT = np.dtype([("followers", "<i4"), ("followees", "<i4")])
+ROW = np.dtype(_LINK.descr + _ACCOUNT.descr)
+UNKNOWN = -1
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,30 @@ def to_batch(events: Sequence[Event]) -> Batch:
     rows["parent"] = keys_of(parents)
     rows["time"] = event_times(events)
     rows["kind"] = np.frombuffer(bytes([_KIND_CODES[event.kind] for event in events]), np.uint8)
+    rows["followers"] = _counts([event.followers for event in events])
+    rows["followees"] = _counts([event.followees for event in events])
     roots = np.flatnonzero(rows["kind"] == POST)
     names = [str(events[row].cascade) for row in roots.tolist()]
     return Batch(rows, dict(zip(rows["cascade"][roots].tolist(), names, strict=True)))
+
+
+def _counts(counts: list[int | None]) -> Array | int:
+    if counts.count(None) == len(counts):
+        return UNKNOWN
+    return np.array([UNKNOWN if n is None or n < 0 else n if n < 2**31 else 2**31 - 1 for n in counts])
+
+
+def pack_rows(rows: Array) -> tuple[bytes, bytes]:
+    """As they are stored and forwarded: the links, and the follower counts apart, if any is known."""
+    links, accounts = (rows[list(part.names or ())].astype(part) for part in (_LINK, _ACCOUNT))
+    return links.tobytes(), accounts.tobytes() if (accounts.view("<i4") != UNKNOWN).any() else b""
+
+
+def unpack_rows(links: bytes, accounts: bytes) -> Array:
+    rows = np.empty(len(links) // _LINK.itemsize, ROW)
+    rows[list(_LINK.names or ())] = np.frombuffer(links, _LINK)
+    rows[list(_ACCOUNT.names or ())] = np.frombuffer(accounts, _ACCOUNT) if accounts else UNKNOWN
+    return rows
 
 
 def event_times(events: Sequence[Event]) -> Array:

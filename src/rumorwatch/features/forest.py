@@ -1,43 +1,17 @@
 """All live cascades of a run, in a few shared arrays."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.batch import ROW
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.ingest import ingest
 from rumorwatch.features.layout import CASCADE, COUNT, FREED, LIVE, NODE, NONE, fill_index
+from rumorwatch.features.ragged import Counts
+from rumorwatch.features.relabel import count_patterns
+from rumorwatch.features.snapshot import Trees, snapshot
+from rumorwatch.features.tags import Spec
 from rumorwatch.features.tree import cut_trees
-from rumorwatch.features.wl import MAX_ITERATIONS
 from rumorwatch.windows import FOREVER, START_OF_TIME
-
-
-@dataclass(frozen=True)
-class Counts:
-    """Pattern counts of several trees: those of tree k are entries[ends[k]:ends[k + 1]]."""
-
-    entries: Array
-    ends: Array
-
-    def __len__(self) -> int:
-        return len(self.ends) - 1
-
-    def take(self, trees: Array) -> "Counts":
-        starts, lengths = self.ends[trees], self.ends[trees + 1] - self.ends[trees]
-        ends = np.concatenate([[0], lengths.cumsum()])
-        return Counts(self.entries[np.repeat(starts - ends[:-1], lengths) + np.arange(ends[-1])], ends)
-
-    def fingerprints(self) -> Array:
-        """A 64-bit hash for each tree. Patterns are hashes already, so a weighted sum will do."""
-        weighted = self.entries["pattern"] * self.entries["count"].astype(np.uint64)
-        return np.add.reduceat(weighted, self.ends[:-1])
-
-    @staticmethod
-    def join(parts: list["Counts"]) -> "Counts":
-        lengths = np.concatenate([[0], *(np.diff(part.ends) for part in parts)])
-        return Counts(np.concatenate([part.entries for part in parts]), lengths.cumsum())
 
 
 def grown(array: Array, needed: int) -> Array:
@@ -69,14 +43,12 @@ class _Table:
 class Forest:
     """Cascades sit in slots, numbered in order of arrival. A freed slot is not used again."""
 
-    def __init__(self, iterations: int) -> None:
-        if not 0 <= iterations <= MAX_ITERATIONS:
-            raise RumorwatchError(f"iterations must be from 0 to {MAX_ITERATIONS}, not {iterations}")
-        self.iterations = iterations
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
         self.live_nodes = 0
         self._cascades = _Table(CASCADE)
         self._nodes = _Table(NODE)
-        self._sums = np.empty((0, iterations), np.uint64)
+        self._sums = np.empty((0, 0 if spec.with_parent else spec.iterations), np.uint64)
         self._counts = np.empty(0, COUNT)
         self._counts_end = 0
 
@@ -109,14 +81,34 @@ class Forest:
         self.live_nodes += nodes.count - before
         return outcomes, slots
 
-    def cut(self, slots: Array, cutoffs: Array) -> tuple[Counts, Array, Array]:
-        """The counts, size and latest time of each rooted cascade's tree at its cutoff."""
+    def cut(self, slots: Array, cutoffs: Array) -> tuple[Counts, Array, Array, Trees | None]:
+        """The counts, size and latest time of each rooted cascade's tree at its cutoff, and the tree if asked for.
+
+        `slots` are in ascending order.
+        """
+        if not (self.spec.with_trees or self.spec.with_parent):
+            return *self._cut(slots, cutoffs), None
+        # A cascade has one tree, which must be copied before its next cut changes it.
+        turns = np.arange(len(slots)) - np.searchsorted(slots, slots)
+        rounds = [np.flatnonzero(turns == turn) for turn in range(turns.max(initial=0) + 1)]
+        parts = [(*self._cut(slots[at], cutoffs[at]), snapshot(self.cascades, self.nodes, slots[at])) for at in rounds]
+        counts, sizes, last_times, trees = zip(*parts, strict=True)
+        order = np.argsort(np.concatenate(rounds))
+        joined = Trees.join(trees).take(order)
+        return (
+            count_patterns(joined, self.spec) if self.spec.with_parent else Counts.join(counts).take(order),
+            np.concatenate(sizes)[order],
+            np.concatenate(last_times)[order],
+            joined if self.spec.with_trees else None,
+        )
+
+    def _cut(self, slots: Array, cutoffs: Array) -> tuple[Counts, Array, Array]:
         self._sums = grown(self._sums, self._nodes.count)
         start = self._counts_end
         ends = np.full(len(slots) + 1, start, np.int64)
         sizes, last_times = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
         self._counts = cut_trees(
-            *(self._cascades.rows, self._nodes.rows, self._nodes.index, self._sums, self._counts),
+            *(self._cascades.rows, self._nodes.rows, self._nodes.index, self._sums, self.spec.tags, self._counts),
             *(slots, cutoffs, ends, sizes, last_times),
         )
         self._counts_end = int(ends[-1])
@@ -138,4 +130,5 @@ class Forest:
         rows = np.zeros(len(nodes), ROW)
         rows["cascade"] = self.cascades["key"][nodes["owner"]]
         rows["id"], rows["parent"], rows["time"] = nodes["key"], nodes["parent_key"], nodes["time"]
+        rows["kind"], rows["followers"], rows["followees"] = nodes["kind"], nodes["followers"], nodes["followees"]
         return rows

@@ -1,5 +1,7 @@
 """Files arriving events under their cascades, and settles repeats."""
 
+from typing import Any
+
 import numpy as np
 
 from rumorwatch.features.batch import DELETE
@@ -58,20 +60,34 @@ def ingest(
             cascade.stored += 1
             node_count += 1
         else:
-            # The earliest copy wins, and the parent's key breaks a tie.
             node = nodes[node_index[place]]
-            if row.time > node.time or (row.time == node.time and (is_root or row.parent >= node.parent_key)):
+            if compare_copies(row, node) >= 0:
                 outcomes[position] = REPEATED
                 continue
             if row.time <= cascade.cutoff:
                 cascade.cutoff = END_OF_TIME  # no cut is later, so the next one builds the tree anew
 
         node.time, node.parent_key = row.time, row.parent
+        node.kind, node.followers, node.followees = row.kind, row.followers, row.followees
         cascade.changed_from = min(cascade.changed_from, row.time)
         if is_root:
             cascade.root, cascade.root_time = node_index[place], row.time
         outcomes[position] = APPLIED
     return cascade_count, node_count
+
+
+@compiled
+def compare_copies(row: Any, node: Any) -> int:
+    """Negative if the row is the better copy: the earlier, then by the parent's key, then by its content."""
+    if row.time != node.time:
+        return -1 if row.time < node.time else 1
+    if row.parent != node.parent_key and row.id != row.cascade:
+        return -1 if row.parent < node.parent_key else 1
+    if row.followers != node.followers:
+        return -1 if row.followers > node.followers else 1  # so a known count beats an unknown one
+    if row.followees != node.followees:
+        return -1 if row.followees > node.followees else 1
+    return 0 if row.kind == node.kind else -1 if row.kind < node.kind else 1
 
 
 @compiled

@@ -21,6 +21,9 @@ NODE = np.dtype(
         ("children", "i4"),
         ("next_stray", "i4"),
         ("walk", "i4"),  # during a search for cycles, the walk that came by
+        ("followers", "i4"),
+        ("followees", "i4"),
+        ("kind", "u1"),
         ("touched", "?"),  # during an update, whether its labels are out of the counts
     ],
     align=True,

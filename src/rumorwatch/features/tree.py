@@ -18,6 +18,7 @@ def cut_trees(
     nodes: Array,
     node_index: Array,
     sums: Array,
+    tags: int,
     counts: Array,
     slots: Array,
     cutoffs: Array,
@@ -32,6 +33,7 @@ def cut_trees(
         cascade = cascades[slot]
         if cutoff < cascade.cutoff:
             _clear(cascades, nodes, slot)
+        tagging = (tags, cascade.root_time)
         tally = {np.uint64(0): 0}
         for at in range(cascade.counts_start, cascade.counts_end):
             tally[counts[at].pattern] = counts[at].count
@@ -41,12 +43,12 @@ def cut_trees(
         # All leave before any joins, so that the links never form a cycle.
         for node in moving:
             if nodes[node].parent != NONE:
-                relink(nodes, sums, node, np.int64(NONE), tally, touched, delta)  # type: ignore[arg-type]
+                relink(nodes, sums, node, np.int64(NONE), tagging, tally, touched, delta)  # type: ignore[arg-type]
         for node in moving:
-            relink(nodes, sums, node, np.int64(nodes[node].wanted), tally, touched, delta)  # type: ignore[arg-type]
+            relink(nodes, sums, node, np.int64(nodes[node].wanted), tagging, tally, touched, delta)  # type: ignore[arg-type]
         for node in touched:
             nodes[node].touched = False
-            count_labels(nodes, sums, node, 1, tally)
+            count_labels(nodes, sums, node, 1, tagging, tally)
 
         end = cascade.counts_start = ends[cut]
         if end + len(tally) > len(counts):

@@ -1,13 +1,11 @@
 """Splits that keep every group whole."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from rumorwatch.features.compiled import Array
 
 
-def grouped_folds(labels: Sequence[str], groups: Sequence[str], folds: int, seed: int) -> Array:
+def grouped_folds(labels: Array, groups: Array, folds: int, seed: int) -> Array:
     """A fold number for each cascade, with each class spread as evenly as whole groups allow."""
     _, label = np.unique(labels, return_inverse=True)
     _, group = np.unique(groups, return_inverse=True)

@@ -10,6 +10,7 @@ from rumorwatch.replay.history import History
 from rumorwatch.replay.readers.labels import labels_csv
 from rumorwatch.replay.readers.splits import splits_csv
 from rumorwatch.replay.readers.survey import EVENTS_FILE, LABELS_FILE, SPLITS_FILE
+from rumorwatch.replay.sanitize import sanitized
 from rumorwatch.replay.source import Source
 
 log = logging.getLogger("rumorwatch")
@@ -37,3 +38,12 @@ def write_folder(source: Source, folder: Path) -> int:
             with replacing(folder / name) as file:
                 file.write(content)
     return history.size
+
+
+def write_private_folder(source: Source, folder: Path) -> int:
+    """The folder is made to be handed on, so it must not keep tables with the real ids."""
+    private = sanitized(source)
+    for name, is_replaced in ((LABELS_FILE, private.labels), (SPLITS_FILE, private.splits)):
+        if (folder / name).exists() and (source.reads(folder / name) or not is_replaced):
+            raise RumorwatchError(f"{folder}: has a {name} that would stay as it is; sanitize into another folder")
+    return write_folder(private, folder)

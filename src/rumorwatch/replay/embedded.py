@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from rumorwatch.events import Score
 from rumorwatch.features.batch import to_batch
+from rumorwatch.features.tags import Spec, known_counts, require_counts
 from rumorwatch.models.model import Model
 from rumorwatch.progress import Progress
 from rumorwatch.rejections import Rejections
@@ -25,11 +26,13 @@ from rumorwatch.windows import END_OF_TIME, FOREVER, SECOND, START_OF_TIME, TIME
 log = logging.getLogger("rumorwatch")
 
 
-def cut_source(source: Source, windows: tuple[Window, ...], iterations: int, rules: Rules) -> Iterator[Cuts]:
+def cut_source(source: Source, windows: tuple[Window, ...], spec: Spec, rules: Rules) -> Iterator[Cuts]:
     """Every window of every cascade. Time stands still until a share is all there, so order does not matter."""
     outcomes: Counter[str] = Counter()
     for batch, _ in shares(source):
-        engine = Engine(windows, iterations, rules)
+        if not outcomes and len(batch.rows):
+            require_counts(spec, known_counts(batch.rows), source.name)
+        engine = Engine(windows, spec, rules)
         engine.add(batch)
         cuts = engine.tick(END_OF_TIME)
         outcomes.update(engine.outcomes, timeless=int((batch.rows["time"] == TIMELESS).sum()))
@@ -40,7 +43,7 @@ def cut_source(source: Source, windows: tuple[Window, ...], iterations: int, rul
 
 def score_source(source: Source, model: Model, rules: Rules) -> Iterator[list[Score]]:
     progress = Progress("scoring, in windows")
-    for cuts in cut_source(source, model.windows, model.iterations, rules):
+    for cuts in cut_source(source, model.windows, model.spec, rules):
         for scores in score_cuts(cuts, model):
             yield scores
             progress.advance(len(scores))
@@ -49,7 +52,7 @@ def score_source(source: Source, model: Model, rules: Rules) -> Iterator[list[Sc
 def score_live(descriptor: int, name: str, model: Model, rules: Rules, rejections: Rejections) -> Iterator[list[Score]]:
     """Scores JSON Lines from a file descriptor as their windows close, and the rest when it ends."""
     require_finite(model.windows)
-    engine = Engine(model.windows, model.iterations, rules)
+    engine = Engine(model.windows, model.spec, rules)
     ticked_at, drained_at, timeless = wall_clock(), START_OF_TIME, 0
     clock, decoder = LiveClock(rules.horizon(model.windows), ticked_at), LineDecoder(name, rejections)
     while True:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from rumorwatch.events import Event, as_datetime
 from rumorwatch.features.batch import POST
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.tags import known_counts
 from rumorwatch.replay.repairs import find_repairs
 from rumorwatch.replay.shares import Share, shares
 from rumorwatch.replay.source import Source
@@ -33,13 +34,12 @@ class History:
 
     def __init__(self, source: Source) -> None:
         self.size = 0
-        self.rooted_labels: set[str] = set()
-        """The labelled cascades that have a root."""
+        self.known_counts = 0
         self._spool, self._runs = Spool(), 0
         self._repairs: Counter[str] = Counter()
         self._rootless = 0
         for share in shares(source, _to_lines):
-            self.rooted_labels.update(filter(source.labels.__contains__, share.batch.names.values()))
+            self.known_counts |= known_counts(share.batch.rows)
             self._add_run(share)
         if repairs := +self._repairs:
             log.info("%s: repairs: %s", source.name, ", ".join(f"{n} {rule}" for rule, n in repairs.items()))
@@ -56,7 +56,8 @@ class History:
 
         keys = 2 * repairs.times + (rows["kind"] != POST)  # a root comes before the others of its time
         kept = np.flatnonzero(~repairs.is_repeat)
-        order = kept[np.argsort(keys[kept], kind="stable")]
+        # Cascades of one time come in order of their keys: the order of the input could tell a sanitized one's date.
+        order = kept[np.lexsort((rows["cascade"][kept], keys[kept]))]
         for start in range(0, len(order), LINES_PER_PIECE):
             part = order[start : start + LINES_PER_PIECE]
             piece = (keys[part].tobytes(), list(map(lines.__getitem__, part.tolist())))

@@ -4,7 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from rumorwatch.events import CLASSES, Score
+from rumorwatch.models import metrics
 from rumorwatch.models.model import Model
 from rumorwatch.replay.source import Label
 
@@ -38,9 +41,20 @@ class Report:
         cells = [["window", "cascades", "accuracy", "macro-F1", *(f"F1 {name}" for name in classes)]]
         for row in rows:
             figures = [row.accuracy, row.macro_f1, *map(row.f1.get, classes)]
-            cells.append([row.window, str(row.cascades), *("-" if x is None else f"{x:.3f}" for x in figures)])
-        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-        return "\n".join("  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in cells)
+            cells.append([row.window, str(row.cascades), *map(decimal, figures)])
+        return aligned(cells, left=1)
+
+
+def decimal(figure: float | None) -> str:
+    return "-" if figure is None else f"{figure:.3f}"
+
+
+def aligned(cells: list[list[str]], left: int) -> str:
+    """The first columns, which are text, to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])]) for row in cells
+    )
 
 
 def final_scores(scores: Iterable[Score]) -> list[Score]:
@@ -76,7 +90,8 @@ def measure(scores: Iterable[Score], labels: dict[str, Label], model: Model) -> 
 
 def window_result(window: str, pairs: list[tuple[str, str]]) -> WindowResult:
     """From pairs of the true and the predicted class."""
-    hits = Counter(truth for truth, predicted in pairs if truth == predicted)
-    mentions = Counter(name for pair in pairs for name in pair)
-    f1 = {name: 2 * hits[name] / mentions[name] for name in CLASSES if mentions[name]}
-    return WindowResult(window, len(pairs), hits.total() / len(pairs), sum(f1.values()) / len(f1), f1)
+    truth, predicted = np.array([list(map(CLASSES.index, pair)) for pair in pairs]).T
+    counts = metrics.confusion(truth, predicted, len(CLASSES))
+    scores = metrics.f1_scores(counts)
+    f1 = {name: score for name, score in zip(CLASSES, scores.tolist(), strict=True) if not np.isnan(score)}
+    return WindowResult(window, len(pairs), float(metrics.accuracy(counts)), float(metrics.mean_of_defined(scores)), f1)

@@ -38,11 +38,6 @@ class Source:
     def reads(self, path: Path) -> bool:
         return path.resolve() in self.files
 
-    def group_of(self, cascade: str) -> str:
-        """A cascade with no group is a group of its own."""
-        group = self.labels[cascade].group
-        return f"cascade {cascade}" if group is None else f"group {group}"
-
 
 def regrouped(batches: Iterable[list[Event]], size: int = EVENTS_AT_A_TIME) -> Iterator[list[Event]]:
     """Joins small batches, and leaves out empty ones."""

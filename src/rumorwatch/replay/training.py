@@ -2,84 +2,70 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.events import CLASSES
-from rumorwatch.features.forest import Counts
-from rumorwatch.models import wl
+from rumorwatch.features.attributes import ATTRIBUTES
+from rumorwatch.features.tags import DELAY, tag_names
+from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.model import FORMAT_VERSION, Features, Manifest, Model, Seen, TrainingData, model_id
-from rumorwatch.replay.embedded import cut_source
-from rumorwatch.replay.source import Source
-from rumorwatch.stream.rules import DEFAULT_RULES
-from rumorwatch.windows import Window
+from rumorwatch.models.motifs import find_motifs
+from rumorwatch.models.recipe import Recipe
+from rumorwatch.models.window_model import Stored, WindowModel, fit_window
+from rumorwatch.replay.examples import Examples
+from rumorwatch.replay.parallel import in_parallel
+from rumorwatch.windows import TIMELESS
 
 log = logging.getLogger("rumorwatch")
 
 
-def train(sources: Sequence[Source], windows: tuple[Window, ...], iterations: int, seed: int) -> Model:
-    examples: list[tuple[Source, str]] = []
-    counts: list[list[Counts]] = [[] for _ in windows]
-    taken: set[tuple[str, int]] = set()
-    for source in sources:
-        require_labels(source)
-        rooted = 0
-        for cuts in cut_source(source, windows, iterations, DEFAULT_RULES):
-            rows = {key: row for row, key in enumerate(zip(cuts.cascades, cuts.windows.tolist(), strict=True))}
-            labelled = source.labels.keys() & cuts.cascades
-            rooted += len(labelled)
-            # Two sets may share a tree, or merely an id. A shared tree has the same time too, and counts once.
-            identities = {cascade: (cascade, int(cuts.as_of[rows[cascade, 0]])) for cascade in labelled}
-            cascades = [cascade for cascade in sorted(labelled) if identities[cascade] not in taken]
-            taken.update(identities.values())
-            examples += [(source, cascade) for cascade in cascades]
-            for number, parts in enumerate(counts):
-                parts.append(cuts.counts.take(np.array([rows[cascade, number] for cascade in cascades], int)))
-        if rooted < len(source.labels):
-            log.warning("%s: labelled cascades with no root event: %d", source.name, len(source.labels) - rooted)
+def train(examples: Examples, recipe: Recipe) -> Model:
+    require_learnable(examples, recipe)
+    log.info("training on %d cascades", len(examples))
 
-    # By source and id, so that the model does not depend on how a large source was dealt into shares.
-    rank = {id(source): number for number, source in enumerate(sources)}
-    order = sorted(range(len(examples)), key=lambda at: (rank[id(examples[at][0])], examples[at][1]))
-    examples = [examples[at] for at in order]
-    labels = [source.labels[cascade].name for source, cascade in examples]
-    groups = [source.group_of(cascade) for source, cascade in examples]
-    classes = [name for name in CLASSES if name in labels]
-    if len(classes) < 2:
-        found = f"all are {classes[0]}" if classes else "no label matches a cascade of the events"
-        raise RumorwatchError(f"training needs cascades of at least two classes, and {found}")
+    def fit(window: int) -> Stored:
+        evidence = evidence_of(examples, window, recipe)
+        stored = fit_window(recipe, evidence, examples.targets, examples.groups, examples.classes)
+        stored.motifs = find_motifs(WindowModel(stored).patterns, examples.trees[window], recipe.spec)
+        return stored
 
-    detectors = {}
-    for window, parts in zip(windows, counts, strict=True):
-        log.info("training window %s on %d cascades", window.name, len(examples))
-        detectors[window.name] = wl.fit(Counts.join(parts).take(np.array(order)), labels, groups, classes, seed)
-
+    names, spec = [window.name for window in examples.windows], recipe.spec
+    weights = msgspec.json.encode(dict(zip(names, in_parallel("training", fit, range(len(names))), strict=True)))
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         id="",
-        detector="wl",
-        features=Features(iterations),
-        windows=[window.name for window in windows],
-        classes=classes,
+        detector=recipe.detector.lower(),
+        features=Features(spec.iterations, "+".join(tag_names(spec.tags)), "both" if spec.with_parent else "children"),
+        windows=names,
+        classes=examples.classes,
         training_data=[
-            TrainingData(source.name, dict(Counter(s.labels[c].name for s, c in examples if s is source)))
-            for source in sources
+            TrainingData(name, dict(Counter(row.label for row in examples.rows if row.source == number)))
+            for number, name in enumerate(examples.sources)
         ],
         seen=Seen(
-            cascades=sorted({cascade for _, cascade in examples}),
-            groups=sorted({group for source, cascade in examples if (group := source.labels[cascade].group)}),
+            cascades=sorted({row.cascade for row in examples.rows}),
+            groups=sorted({row.group for row in examples.rows if row.group}),
         ),
     )
-    weights = msgspec.json.encode(detectors)
     manifest.id = model_id(manifest, weights)
     return Model(manifest, weights)
 
 
-def require_labels(source: Source) -> None:
-    if not source.labels:
-        raise RumorwatchError(
-            f"{source.name}: no labels to train on; put labels.csv beside events.jsonl, or give --labels"
-        )
+def evidence_of(examples: Examples, window: int, recipe: Recipe) -> Evidence:
+    return Evidence.of(examples.counts[window], examples.trees[window] if recipe.parts.attributes else None)
+
+
+def require_learnable(examples: Examples, recipe: Recipe) -> None:
+    if len(classes := examples.classes) < 2:
+        found = f"all are {classes[0]}" if classes else "there are none"
+        raise RumorwatchError(f"training needs cascades of at least two classes, and {found}")
+    nodes = examples.trees[-1].entries
+    delays = nodes["delay"][nodes["depth"] > 0]
+    if recipe.spec.tags & DELAY and len(delays) and (delays == TIMELESS).all():
+        raise RumorwatchError(f"{examples.name}: no reply has a time, which the tag `delay` needs; give another --tag")
+    if recipe.parts.learner == "threshold":
+        (name,), values = recipe.parts.attributes, evidence_of(examples, -1, recipe).attributes
+        if values is not None and np.isnan(values[:, ATTRIBUTES.index(name)]).all():
+            raise RumorwatchError(f"{examples.name}: no cascade has the attribute `{name}`")

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from rumorwatch.features.batch import ROW
+from rumorwatch.features.batch import unpack_rows
 from rumorwatch.features.compiled import Array
 from rumorwatch.windows import END_OF_TIME
 
@@ -34,6 +34,8 @@ class Changes(msgspec.Struct):
     """Earlier roots are expired. It is stored so that a longer grace period cannot bring them back."""
     first_live_serial: int
     next_serial: int
+    accounts: bytes = b""
+    """The follower counts of `events`, if any is known."""
 
 
 def live_state(history: list[Changes], dtype: np.dtype[np.void]) -> tuple[Array, Array, dict[int, str]]:
@@ -44,7 +46,7 @@ def live_state(history: list[Changes], dtype: np.dtype[np.void]) -> tuple[Array,
     status = status[::-1][latest]
     status = status[~status["freed"]]
 
-    rows = np.frombuffer(b"".join(changes.events for changes in history), ROW)
+    rows = np.concatenate([unpack_rows(changes.events, changes.accounts) for changes in history])
     rows = rows[np.isin(rows["cascade"], status["serial"])]
     rows["cascade"] = status["key"][np.searchsorted(status["serial"], rows["cascade"])]
 

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rumorwatch.features.batch import POST, Batch
+from rumorwatch.features.batch import POST, ROW, Batch, pack_rows
 from rumorwatch.features.compiled import Array
-from rumorwatch.features.forest import Counts, Forest, grown
+from rumorwatch.features.forest import Forest, grown
 from rumorwatch.features.ingest import APPLIED, OUTCOMES
 from rumorwatch.features.layout import LIVE, NONE
+from rumorwatch.features.ragged import Counts
+from rumorwatch.features.snapshot import Trees
+from rumorwatch.features.tags import Spec
 from rumorwatch.stream.changes import Changes, live_state, status_dtype
 from rumorwatch.stream.rules import DEFAULT_RULES, Rules
 from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME, Window
@@ -30,13 +33,16 @@ class Cuts:
     as_of: Array
     sizes: Array
     counts: Counts
+    trees: Trees | None
+    root_times: Array
+    """For splitting history by date. No detector is given them."""
 
 
 class Engine:
     """The cascades of one run. With `durable`, `take_changes` gives what `restore` needs."""
 
     def __init__(
-        self, windows: tuple[Window, ...], iterations: int, rules: Rules = DEFAULT_RULES, durable: bool = False
+        self, windows: tuple[Window, ...], spec: Spec, rules: Rules = DEFAULT_RULES, durable: bool = False
     ) -> None:
         self.windows = windows
         self.outcomes: Counter[str] = Counter()
@@ -47,7 +53,7 @@ class Engine:
         self._horizon = rules.horizon(windows)
         self._orphan_wait = self._horizon if rules.orphan_wait is None else rules.orphan_wait
         self._settled = self._oldest_root = START_OF_TIME
-        self._forest = Forest(iterations)
+        self._forest = Forest(spec)
         self._names: dict[int, str] = {}
         self._next_serial = 0
         # By slot. The two times are arrays of their own because every tick scans them.
@@ -128,7 +134,7 @@ class Engine:
         self._save(slots)
 
     def _cut(self, slots: Array, windows: Array, ends: Array) -> Cuts:
-        counts, sizes, last_times = self._forest.cut(slots, ends)
+        counts, sizes, last_times, trees = self._forest.cut(slots, ends)
         revisions = self._status["scores"][slots, windows]
         as_of = np.where(self._lengths[windows] == FOREVER, last_times, ends)
         # A score that has gone out is always corrected, even if its window has since become too small.
@@ -136,7 +142,9 @@ class Engine:
         kept = kept[np.argsort(as_of[kept], kind="stable")]
         self._status["scores"][slots[kept], windows[kept]] += 1
         names = [self._names[serial] for serial in self._status["serial"][slots[kept]].tolist()]
-        return Cuts(names, windows[kept], revisions[kept], as_of[kept], sizes[kept], counts.take(kept))
+        features = (counts.take(kept), None if trees is None else trees.take(kept))
+        root_times = self._forest.cascades["root_time"][slots[kept]]
+        return Cuts(names, windows[kept], revisions[kept], as_of[kept], sizes[kept], *features, root_times)
 
     def _expire(self, spared: Array) -> None:
         """Cascades just scored are spared for one tick: a crash before delivery must score them again."""
@@ -158,7 +166,7 @@ class Engine:
 
     def _load(self, rows: Array, status: Array) -> None:
         """Starts a fresh forest from stored events, whose cascades first appear in the order of `status`."""
-        self._forest = Forest(self._forest.iterations)
+        self._forest = Forest(self._forest.spec)
         self._forest.add(rows)
         cascades = self._forest.cascades
         cascades["changed_from"] = END_OF_TIME
@@ -178,8 +186,10 @@ class Engine:
         """What has changed since the last call. Call it after a tick, and store it before its scores go out."""
         live = self._status[: len(self._forest.cascades)]
         first_live = live["serial"][live["freed"].argmin()] if self.live_cascades else self._next_serial
+        events, accounts = pack_rows(np.concatenate([np.empty(0, ROW), *self._unsaved_rows]))
         changes = Changes(
-            events=b"".join(rows.tobytes() for rows in self._unsaved_rows),
+            events=events,
+            accounts=accounts,
             status=b"".join(status.tobytes() for status in self._unsaved_status),
             names=self._unsaved_names,
             settled=self._settled,

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from rumorwatch.decoding import decode_events
-from rumorwatch.features.batch import ROW, Batch, to_batch
+from rumorwatch.features.batch import Batch, pack_rows, to_batch, unpack_rows
 from rumorwatch.models.model import Model
 from rumorwatch.stream import wire
 from rumorwatch.stream.clock import MAX_AHEAD, LiveClock, Watermark, combine
@@ -113,7 +113,7 @@ class Partition:
         for record in records:
             try:
                 message = _decode_forward(record.value or b"")
-                rows = np.frombuffer(message.rows, ROW)
+                rows = unpack_rows(message.rows, message.accounts)
                 if not 0 <= message.source < self._count:
                     raise ValueError(f"there is no partition {message.source}")
             except (ValueError, RecursionError, msgspec.DecodeError) as error:
@@ -169,7 +169,8 @@ class Partition:
         self._work.outcomes["forwarded"] += len(batch.rows)
         for start in range(0, len(batch.rows), FORWARD_ROWS):
             part = batch.take(slice(start, start + FORWARD_ROWS))
-            message = wire.Forward(1, run, self.number, part.rows.tobytes(), part.names)
+            rows, accounts = pack_rows(part.rows)
+            message = wire.Forward(1, run, self.number, rows, part.names, accounts=accounts)
             self._work.forwards.append((home, Record(None, msgspec.msgpack.encode(message))))
 
     def _reject(self, record: Incoming, reason: str) -> None:

@@ -16,7 +16,7 @@ class Run:
     """Any partition of the events topic may forward to this one, so each of them is an input."""
 
     def __init__(self, journal: Journal, partitions: int, model: Model, rules: Rules, now: int) -> None:
-        self.engine = Engine(model.windows, model.iterations, rules, durable=True)
+        self.engine = Engine(model.windows, model.spec, rules, durable=True)
         self.journal = journal
         self.inputs = [Watermark()] * partitions
         self.written_at = now
@@ -38,7 +38,7 @@ class Run:
                     "Use a model with the same windows, or start over with a new --prefix"
                 )
             # A replay does not outlive its model, so only the clock is kept.
-            history = [msgspec.structs.replace(last.changes, events=b"", status=b"")]
+            history = [msgspec.structs.replace(last.changes, events=b"", accounts=b"", status=b"")]
         self.engine.restore(history)
         self.inputs, self.written_at = last.inputs, last.written_at
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from rumorwatch.events import Score
+from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.model import Model
 from rumorwatch.stream.engine import Cuts
 
@@ -19,7 +20,8 @@ def score_cuts(cuts: Cuts, model: Model, run: str | None = None) -> Iterator[lis
     """The scores in slices, so that a million windows closing at once need little memory."""
     for start in range(0, len(cuts.cascades), SLICE):
         part = np.arange(start, min(start + SLICE, len(cuts.cascades)))
-        probabilities = model.predict(cuts.windows[part], cuts.counts.take(part))
+        evidence = Evidence.of(cuts.counts.take(part), None if cuts.trees is None else cuts.trees.take(part))
+        probabilities = model.predict(cuts.windows[part], evidence)
         veracities = model.veracity(probabilities)
         yield [
             Score(

@@ -40,6 +40,8 @@ class Forward(msgspec.Struct):
     rows: bytes = b""
     names: dict[int, str] = {}
     watermark: Watermark | None = None
+    accounts: bytes = b""
+    """The follower counts of `rows`, if any is known."""
 
 
 class Receipt(msgspec.Struct):

@@ -16,6 +16,7 @@ from rumorwatch.stream.faust_adapter import WorkerApp
 from rumorwatch.stream.host import Host
 from rumorwatch.stream.metrics import Metrics
 from rumorwatch.stream.rules import DEFAULT_RULES, Rules, require_finite
+from rumorwatch.stream.scoring import score_cuts
 from rumorwatch.stream.sender import open_sender
 from rumorwatch.stream.topics import Topics, connect
 from rumorwatch.stream.wire import home_partitions
@@ -65,6 +66,6 @@ def _warm_up(model: Model) -> None:
     """Compiles now, so that it does not hold up the first records."""
     root = [Event(cascade="warm-up", id="warm-up", kind="post", time=0.0)]
     home_partitions(root, 1)
-    engine = Engine(model.windows, model.iterations)
+    engine = Engine(model.windows, model.spec)
     engine.add(to_batch(root))
-    engine.tick(END_OF_TIME)
+    list(score_cuts(engine.tick(END_OF_TIME), model))

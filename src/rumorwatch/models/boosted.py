@@ -1,0 +1,85 @@
+"""Gradient-boosted trees. LightGBM is imported on first use, since many commands need no model."""
+
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from rumorwatch.features.compiled import Array
+from rumorwatch.models.lesson import Lesson, Predict, Settings, leaf_size
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+MAX_ROUNDS = 100
+ROUNDS_WITHOUT_FOLDS = 20
+
+
+class Booster(msgspec.Struct, tag="boosted"):
+    text: str
+    """LightGBM's own format."""
+
+    def predictor(self) -> Predict:
+        import lightgbm
+
+        booster = lightgbm.Booster(model_str=self.text)
+
+        def predict(matrix: csr_matrix) -> Array:
+            # More threads would spin between the short calls of a stream, and gain nothing.
+            found = np.asarray(booster.predict(matrix, num_threads=1))
+            return found if found.ndim == 2 else np.column_stack([1 - found, found])
+
+        return predict
+
+
+def choose(lesson: Lesson) -> Settings:
+    import lightgbm
+
+    if not (folds := lesson.inner_folds(3)):
+        return {"rounds": ROUNDS_WITHOUT_FOLDS}
+    stop = lightgbm.early_stopping(10, verbose=False, min_delta=1e-3)
+    results: Any = lightgbm.cv(*_prepare(lesson, {}), MAX_ROUNDS, folds=folds, callbacks=[stop])
+    (losses,) = (values for name, values in results.items() if name.endswith("-mean"))
+    return {"rounds": int(np.argmin(losses)) + 1}
+
+
+def suggest(trial: "Trial") -> Settings:
+    return {
+        "rounds": trial.suggest_int("rounds", 10, 200, log=True),
+        "num_leaves": trial.suggest_int("num_leaves", 2, 32, log=True),
+        "min_data_in_leaf": trial.suggest_int("min_data_in_leaf", 2, 40, log=True),
+        "feature_fraction": trial.suggest_float("feature_fraction", 0.2, 1),
+        "lambda_l2": trial.suggest_float("lambda_l2", 0.1, 100, log=True),
+    }
+
+
+def fit(lesson: Lesson, settings: Settings) -> Booster:
+    import lightgbm
+
+    return Booster(lightgbm.train(*_prepare(lesson, settings), settings["rounds"]).model_to_string())
+
+
+def _prepare(lesson: Lesson, settings: Settings) -> tuple[dict[str, Any], Any]:
+    import lightgbm
+
+    parameters = {
+        "objective": "binary" if lesson.classes == 2 else "multiclass",
+        "num_class": 1 if lesson.classes == 2 else lesson.classes,
+        "learning_rate": 0.1,
+        "num_leaves": 8,
+        "min_data_in_leaf": leaf_size(len(lesson.targets)),
+        "min_data_in_bin": 1,
+        "feature_fraction": 0.5,
+        "lambda_l2": 5.0,
+        "seed": lesson.seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": 1,
+        "verbosity": -1,
+    }
+    parameters |= {name: value for name, value in settings.items() if name in parameters}
+    weights = lesson.weights(settings)
+    return parameters, lightgbm.Dataset(
+        lesson.matrix, lesson.targets, weight=weights, params=parameters, free_raw_data=False
+    )

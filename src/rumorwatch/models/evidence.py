@@ -1,0 +1,43 @@
+"""All that a detector may see of a window, and its layout as a matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix, hstack
+
+from rumorwatch.features.attributes import ATTRIBUTES, attributes_of
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.hashing import positions
+from rumorwatch.features.ragged import Counts
+from rumorwatch.features.snapshot import Trees
+
+
+@dataclass(frozen=True)
+class Evidence:
+    counts: Counts
+    attributes: Array | None
+
+    @staticmethod
+    def of(counts: Counts, trees: Trees | None) -> "Evidence":
+        return Evidence(counts, None if trees is None else attributes_of(trees))
+
+    def take(self, rows: Array) -> "Evidence":
+        return Evidence(self.counts.take(rows), None if self.attributes is None else self.attributes[rows])
+
+    def common_patterns(self, least: int) -> Array:
+        """Those that at least this many trees have, sorted."""
+        patterns, trees = np.unique(self.counts.entries["pattern"], return_counts=True)
+        return patterns[trees >= least]
+
+    def matrix(self, patterns: Array, attributes: Sequence[str]) -> csr_matrix:
+        """A column for each pattern, and then one for each attribute."""
+        columns = positions(patterns, self.counts.entries["pattern"])
+        known = columns >= 0
+        ends = np.concatenate([[0], known.cumsum()])[self.counts.ends]
+        values = self.counts.entries["count"][known].astype(np.float64)
+        counts = csr_matrix((values, columns[known], ends), shape=(len(self.counts), len(patterns)))
+        counts.sort_indices()  # so that sums over a row do not depend on the order in which events came
+        if not attributes or self.attributes is None:
+            return counts
+        return hstack([counts, csr_matrix(self.attributes[:, list(map(ATTRIBUTES.index, attributes))])], "csr")

@@ -1,0 +1,64 @@
+"""What a learner is given, and what it is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from rumorwatch.features.compiled import Array
+from rumorwatch.models.folds import grouped_folds
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+Settings = dict[str, Any]
+Predict = Callable[[csr_matrix], Array]
+"""Gives a row of class probabilities for each row."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Training cascades only. Every class from 0 to `classes` is among the targets."""
+
+    matrix: csr_matrix
+    patterns: int
+    """The first columns are this many counts of patterns, and the rest are attributes."""
+    targets: Array
+    groups: Array
+    classes: int
+    focus: int | None
+    seed: int
+
+    def take(self, rows: Array) -> "Lesson":
+        return replace(self, matrix=self.matrix[rows], targets=self.targets[rows], groups=self.groups[rows])
+
+    def weights(self, settings: Settings) -> Array:
+        """A `balance` of 1 gives all classes the same weight, which is the default where one class's F1 is the goal."""
+        shares = np.bincount(self.targets) / len(self.targets) * self.classes
+        return np.asarray(shares[self.targets] ** -float(settings.get("balance", self.focus is not None)))
+
+    def inner_folds(self, count: int) -> list[tuple[Array, Array]]:
+        """Of whole groups. One that tests a class it could not learn says nothing about settings, and is left out."""
+        fold = grouped_folds(self.targets, self.groups, count, self.seed)
+        folds = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+        return [(train, test) for train, test in folds if len(set(self.targets[train])) == self.classes]
+
+
+class Fitted(Protocol):
+    def predictor(self) -> Predict: ...
+
+
+class Learner(Protocol):
+    def choose(self, lesson: Lesson) -> Settings:
+        """Good settings, found quickly."""
+
+    def suggest(self, trial: "Trial") -> Settings: ...
+
+    def fit(self, lesson: Lesson, settings: Settings) -> Fitted: ...
+
+
+def leaf_size(examples: int) -> int:
+    """The fewest cascades that a rule may rest on. A rarer pattern is of no use."""
+    return int(np.clip(examples // 20, 1, 20))

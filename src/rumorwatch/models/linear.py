@@ -1,0 +1,78 @@
+"""Logistic regression on the logarithms of counts and attributes. Only fitting needs scikit-learn."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+from scipy.sparse import csr_matrix, hstack
+
+from rumorwatch.features.compiled import Array
+from rumorwatch.models.lesson import Lesson, Predict, Settings
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+STRENGTHS = (0.003, 0.03, 0.3, 3.0)
+
+
+class Linear(msgspec.Struct, tag="linear"):
+    centres: list[float]
+    scales: list[float]
+    """Of the attributes, which are the last columns."""
+    weights: list[list[float]]
+    intercepts: list[float]
+
+    def predictor(self) -> Predict:
+        centres, scales, weights = np.array(self.centres), np.array(self.scales), np.array(self.weights).T
+
+        def predict(matrix: csr_matrix) -> Array:
+            logits = _inputs(matrix, centres, scales) @ weights + self.intercepts
+            odds = np.exp((logits - logits.max(axis=1, keepdims=True)).clip(min=-700))
+            return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+        return predict
+
+
+def choose(lesson: Lesson, penalty: str = "l2") -> Settings:
+    def loss(settings: Settings) -> float:
+        total = 0.0
+        for train, test in folds:
+            found = fit(lesson.take(train), settings).predictor()(lesson.matrix[test])
+            total -= lesson.weights({})[test] @ np.log(found[np.arange(len(test)), lesson.targets[test]])
+        return total
+
+    folds = lesson.inner_folds(3)
+    choices: list[Settings] = [{"C": strength, "penalty": penalty} for strength in STRENGTHS]
+    return min(choices, key=loss) if folds else choices[2]
+
+
+def suggest(trial: "Trial") -> Settings:
+    return {"C": trial.suggest_float("C", 1e-3, 100, log=True)}
+
+
+def fit(lesson: Lesson, settings: Settings) -> Linear:
+    """The `penalty` l1 takes two classes only."""
+    from sklearn.linear_model import LogisticRegression
+
+    attributes = np.ma.masked_invalid(_logarithms(lesson.matrix[:, lesson.patterns :].toarray()))
+    centres, scales = attributes.mean(axis=0).filled(0), attributes.std(axis=0).filled(1)
+    scales[scales < 1e-9] = 1
+    sparse = {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 100} if settings.get("penalty") == "l1" else {}
+    fitted = LogisticRegression(C=settings["C"], max_iter=500, random_state=lesson.seed, **sparse)
+    fitted.fit(_inputs(lesson.matrix, centres, scales), lesson.targets, lesson.weights(settings))
+    weights, intercepts = fitted.coef_, fitted.intercept_
+    if lesson.classes == 2:  # it has the second class's log odds alone
+        weights, intercepts = np.vstack([0 * weights, weights]), np.append(0, intercepts)
+    return Linear(centres.tolist(), scales.tolist(), weights.tolist(), intercepts.tolist())
+
+
+def _logarithms(values: Array) -> Array:
+    return np.asarray(np.sign(values) * np.log1p(np.abs(values)))
+
+
+def _inputs(matrix: csr_matrix, centres: Array, scales: Array) -> csr_matrix:
+    """An attribute that is not defined takes its mean."""
+    if not len(centres):
+        return matrix.log1p()
+    attributes = np.nan_to_num((_logarithms(matrix[:, -len(centres) :].toarray()) - centres) / scales)
+    return hstack([matrix[:, : -len(centres)].log1p(), csr_matrix(attributes)], "csr")

@@ -1,0 +1,33 @@
+"""Bayesian tuning, in a cross-validation over whole groups of the training cascades."""
+
+import numpy as np
+
+from rumorwatch.models.lesson import Learner, Lesson, Settings
+from rumorwatch.models.metrics import confusion, f1_scores, surprise
+
+INNER_FOLDS = 5
+
+
+def tune(learner: Learner, lesson: Lesson, trials: int) -> Settings:
+    """Optuna's Parzen estimator, for the F1 of the lesson's focus or else for the log loss."""
+    if not trials or not (folds := lesson.inner_folds(INNER_FOLDS)):
+        return learner.choose(lesson)
+    import optuna
+
+    parts = [(lesson.take(train), lesson.matrix[test]) for train, test in folds]
+    truth = lesson.targets[np.concatenate([test for _, test in folds])]
+
+    def loss(trial: optuna.Trial) -> float:
+        settings = learner.suggest(trial)
+        if lesson.focus is not None:
+            settings["balance"] = trial.suggest_float("balance", 0.5, 1.5)
+        found = np.vstack([learner.fit(train, settings).predictor()(test) for train, test in parts])
+        if lesson.focus is None:
+            return float(surprise(truth, found).mean())
+        return -float(f1_scores(confusion(truth, found.argmax(axis=1), lesson.classes))[lesson.focus])
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler = optuna.samplers.TPESampler(seed=lesson.seed, n_startup_trials=min(10, max(3, trials // 3)))
+    study = optuna.create_study(sampler=sampler)
+    study.optimize(loss, trials)
+    return study.best_params

@@ -1,0 +1,59 @@
+"""One window's detector: how it is fitted, and what is kept of it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.wl import parse_pattern, pattern_name
+from rumorwatch.models import boosted, linear
+from rumorwatch.models.baselines import Prior, Threshold, fit_prior, fit_threshold
+from rumorwatch.models.evidence import Evidence
+from rumorwatch.models.lesson import Learner, Lesson, leaf_size
+from rumorwatch.models.motifs import Motif
+from rumorwatch.models.recipe import Recipe
+from rumorwatch.models.tuning import tune
+
+
+class Stored(msgspec.Struct):
+    patterns: list[str]
+    attributes: list[str]
+    """With the patterns before them, the columns that `fitted` takes."""
+    fitted: boosted.Booster | linear.Linear | Threshold | Prior
+    motifs: dict[str, Motif] = {}
+
+
+class WindowModel:
+    def __init__(self, stored: Stored) -> None:
+        self.stored = stored
+        self.patterns = np.array([parse_pattern(name) for name in stored.patterns], np.uint64)
+        self._predict = stored.fitted.predictor()
+
+    def predict(self, evidence: Evidence) -> Array:
+        """A row of class probabilities per tree."""
+        return self._predict(evidence.matrix(self.patterns, self.stored.attributes))
+
+
+def prepare(
+    recipe: Recipe, evidence: Evidence, targets: Array, groups: Array, classes: Sequence[str]
+) -> tuple[Lesson, Array]:
+    """The lesson, and the patterns that are its first columns. `targets` are positions in `classes`."""
+    patterns = evidence.common_patterns(leaf_size(len(targets))) if recipe.parts.tag else np.empty(0, np.uint64)
+    matrix = evidence.matrix(patterns, recipe.parts.attributes)
+    focus = classes.index(recipe.focus) if recipe.focus and recipe.focus in classes else None
+    return Lesson(matrix, len(patterns), targets, groups, len(classes), focus, recipe.seed), patterns
+
+
+def fit_window(recipe: Recipe, evidence: Evidence, targets: Array, groups: Array, classes: Sequence[str]) -> Stored:
+    lesson, patterns = prepare(recipe, evidence, targets, groups, classes)
+    fitted: Any
+    if not lesson.matrix.shape[1]:
+        fitted = fit_prior(lesson)
+    elif recipe.parts.learner == "threshold":
+        fitted = fit_threshold(lesson)
+    else:
+        learner: Learner = boosted if recipe.parts.learner == "boosted" else linear
+        fitted = learner.fit(lesson, tune(learner, lesson, recipe.trials))
+    return Stored(list(map(pattern_name, patterns.tolist())), list(recipe.parts.attributes), fitted)

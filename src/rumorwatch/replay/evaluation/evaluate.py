@@ -1,0 +1,137 @@
+"""One detector in each window, beside its controls, with what its reader must be told."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from rumorwatch.features.tags import tag_names
+from rumorwatch.models.recipe import Recipe
+from rumorwatch.replay.evaluation.figures import MIN_GROUPS, Tested, measure
+from rumorwatch.replay.evaluation.protocol import Protocol
+from rumorwatch.replay.evaluation.results import Evaluation, Prediction, WindowFigures
+from rumorwatch.replay.evaluation.splits import GROUPED
+from rumorwatch.replay.evaluation.tasks import for_task, minority
+from rumorwatch.replay.evaluation.validation import Validation
+from rumorwatch.replay.examples import Examples
+from rumorwatch.replay.training import evidence_of, require_learnable
+
+
+def evaluate(examples: Examples, protocol: Protocol, recipe: Recipe, with_predictions: bool) -> Evaluation:
+    examples = for_task(examples, protocol.task)
+    require_learnable(examples, recipe)
+    # A cascade is large enough by its size within the window, which is all that is known by then.
+    chosen = [examples.take(np.flatnonzero(np.diff(trees.ends) >= protocol.min_size)) for trees in examples.trees]
+    validations = [Validation(some, protocol.split, protocol.repeats, recipe.seed) for some in chosen]
+    notes = [note for validation in validations for note in _cautions(validation)]
+    rarest = minority(chosen[-1])
+    recipe = replace(recipe, focus=rarest if protocol.goal == "minority-f1" else None)
+
+    windows = []
+    predictions: list[Prediction] = []
+    for number, validation in enumerate(validations):
+        figures, tested = _window(validation, number, recipe, rarest)
+        windows.append(figures)
+        predictions += _predictions(validation.examples, figures.window, tested) if with_predictions else []
+    notes += _comparisons(windows, protocol.goal)
+
+    settings: dict[str, str | int] = {name: getattr(protocol, name) for name in ("min_size", "repeats", "goal")}
+    settings |= {"trials": recipe.trials, "seed": recipe.seed}
+    if recipe.parts.tag:
+        tag = "+".join(tag_names(recipe.spec.tags))
+        settings |= {"iterations": recipe.iterations, "tag": tag, "neighbours": recipe.neighbours}
+    return Evaluation(
+        *(examples.sources, recipe.detector, settings, protocol.task, protocol.split, rarest),
+        notes=list(dict.fromkeys(notes)),
+        windows=windows,
+        predictions=predictions if with_predictions else None,
+    )
+
+
+def _window(validation: Validation, number: int, recipe: Recipe, rarest: str) -> tuple[WindowFigures, list[Tested]]:
+    examples, name = validation.examples, validation.examples.windows[number].name
+    evidence = evidence_of(examples, number, recipe)
+    sizes, dates = np.diff(examples.trees[number].ends).tolist(), [row.root_time for row in examples.rows]
+    contenders = {
+        "detector": validation.detector(recipe, evidence),
+        "no_information": validation.detector(Recipe("no-information", focus=recipe.focus), evidence),
+        "size_only": validation.one_feature(sizes, recipe.focus, is_smooth=True),
+        "date_only": validation.one_feature(dates, recipe.focus, is_smooth=False),
+    }
+    tested = {who: validation.run(f"window {name}, {who}", contender) for who, contender in contenders.items()}
+    figures = {
+        who: measure(repeats, examples.targets, examples.groups, examples.classes, rarest, recipe.seed)
+        for who, repeats in tested.items()
+    }
+    rows = np.unique(np.concatenate([repeat.rows for repeat in tested["detector"]]))
+    labels = Counter(examples.rows[row].label for row in rows.tolist())
+    return WindowFigures(
+        **msgspec.structs.asdict(figures.pop("detector")),
+        window=name,
+        cascades=len(rows),
+        groups=len(set(examples.groups[rows].tolist())),
+        classes={label: labels[label] for label in examples.classes},
+        controls=figures,
+    ), tested["detector"]
+
+
+def _predictions(examples: Examples, window: str, repeats: list[Tested]) -> Iterator[Prediction]:
+    classes = examples.classes
+    for repeat, (rows, folds, probabilities) in enumerate(repeats):
+        for at, fold, found in zip(rows.tolist(), folds.tolist(), probabilities.tolist(), strict=True):
+            row = examples.rows[at]
+            yield Prediction(
+                *(examples.sources[row.source], row.cascade, window, repeat, fold),
+                *(row.group or f"story {examples.groups[at]}", row.label, classes[found.index(max(found))]),
+                dict(zip(classes, found, strict=True)),
+            )
+
+
+def _cautions(validation: Validation) -> Iterator[str]:
+    """Of the split. Making its folds also fails early, if it cannot be made."""
+    folds, examples = validation.folds[0], validation.examples
+    groups, targets = examples.groups, examples.targets
+    if (note := examples.grouping_note()) and validation.split != "time":
+        yield note
+    if validation.split not in GROUPED:
+        shared = np.concatenate([np.isin(groups[test], groups[train]) for train, test in folds])
+        if shared.any():
+            yield (
+                f"{shared.mean():.0%} of the tested cascades have their story in the training part too, which "
+                "flatters the figures; --split event shows what to expect of new stories"
+            )
+    for number in sorted({k for train, test in folds for k in np.setdiff1d(targets[test], targets[train]).tolist()}):
+        yield f"a fold tests the class {examples.classes[number]} without having any cascade of it to learn from"
+    if validation.split.startswith("published"):
+        parts = {part for folds in examples.splits.values() for part in folds[0].values()}
+        if "test" not in parts:
+            yield "the published split's test part is not here, so its development part is tested"
+
+
+def _comparisons(windows: list[WindowFigures], goal: str) -> Iterator[str]:
+    figure, called = ("minority_f1", "minority F1") if goal == "minority-f1" else ("accuracy", "accuracy")
+    if any(window.groups < MIN_GROUPS for window in windows):
+        yield f"fewer than {MIN_GROUPS} groups are tested, which is too few for intervals"
+    if abs((area := windows[0].controls["no_information"].roc_auc or 0.5) - 0.5) > 0.05:
+        yield f"the folds differ in their shares of the classes, so a guess has a pooled ROC-AUC of {area:.2f}, not 0.5"
+    for control, meaning in (
+        ("no_information", "a guess does as well"),
+        ("size_only", "the size alone does as well"),
+        ("date_only", "the posting date alone does as well, since the classes differ in their dates"),
+    ):
+        matched = [
+            window.window
+            for window in windows
+            if (getattr(window.controls[control], figure) or 0) >= (getattr(window, figure) or 0)
+            and (control == "no_information" or _is_informative(window, control, figure))
+        ]
+        if matched:
+            yield f"by {called} at {', '.join(matched)}, {meaning}"
+
+
+def _is_informative(window: WindowFigures, control: str, figure: str) -> bool:
+    """Whether a control is clearly better than a guess."""
+    low, _ = window.controls[control].intervals.get(figure, (0, 0))
+    return bool(low > (getattr(window.controls["no_information"], figure) or 0))

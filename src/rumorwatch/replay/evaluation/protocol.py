@@ -1,0 +1,58 @@
+"""How an evaluation is run."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.models.recipe import Recipe, RecipeOptions
+from rumorwatch.replay.evaluation.splits import require_known
+from rumorwatch.windows import DEFAULT_WINDOWS
+
+GOALS = ("log-loss", "minority-f1")
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {
+        "task": "true-or-false",
+        "split": "holdout",
+        "windows": ["all"],
+        "min_size": 600,
+        "iterations": 2,
+        "repeats": 10,
+        "trials": 15,
+        "goal": "minority-f1",
+    }
+}
+
+
+class EvaluationOptions(RecipeOptions, total=False):
+    task: str
+    split: str
+    windows: list[str] | tuple[str, ...] | str
+    min_size: int
+    repeats: int
+    goal: str
+
+
+@dataclass(frozen=True)
+class Protocol:
+    task: str = "4-class"
+    split: str = "event"
+    windows: list[str] | tuple[str, ...] | str = DEFAULT_WINDOWS
+    min_size: int = 1
+    repeats: int = 1
+    goal: str = "log-loss"
+
+    def __post_init__(self) -> None:
+        require_known(self.split)
+        if self.goal not in GOALS:
+            raise RumorwatchError(f"the goal {self.goal!r} is not one of {', '.join(GOALS)}")
+        if self.repeats < 1:
+            raise RumorwatchError(f"repeats must be at least 1, not {self.repeats}")
+
+
+def settle(preset: str | None, options: EvaluationOptions) -> tuple[Protocol, Recipe]:
+    """An option that is given overrides the preset's."""
+    if preset and preset not in PRESETS:
+        raise RumorwatchError(f"the preset {preset!r} is not one of {', '.join(PRESETS)}")
+    chosen: dict[str, Any] = {**PRESETS.get(preset or "", {}), **options}
+    protocol = Protocol(**{field.name: chosen.pop(field.name) for field in fields(Protocol) if field.name in chosen})
+    return protocol, Recipe(**chosen)

@@ -1,0 +1,25 @@
+"""Independent fits on all cores. LightGBM, NumPy and our compiled code release the GIL, so threads will do."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from rumorwatch.progress import Progress
+
+A = TypeVar("A")
+R = TypeVar("R")
+
+MAX_THREADS = 8
+
+
+def in_parallel(job: str, work: Callable[[A], R], items: Sequence[A]) -> list[R]:
+    progress, results = Progress(job, len(items)), []
+    pool = ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1))
+    try:
+        for result in pool.map(work, items):
+            results.append(result)
+            progress.advance()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return results

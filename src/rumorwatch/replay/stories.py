@@ -1,0 +1,53 @@
+"""Finds root texts that are near-duplicates, and so tell one story, in time linear in their number."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from rumorwatch.features.compiled import Array
+
+MIN_SIMILARITY = 0.4
+SHINGLE = 4
+MIN_LENGTH, MAX_LENGTH = 8, 500
+BANDS, PER_BAND = 64, 2
+_NOISE = re.compile(r"https?://\S+|@\w+|\burl\b|^rt\b|[\W_]+")
+
+
+def near_duplicates(texts: Sequence[str]) -> Array:
+    """Pairs of positions. Similarity is the Jaccard index of runs of four characters, as MinHash estimates it."""
+    plain = [_NOISE.sub("", unicodedata.normalize("NFKC", text).casefold())[:MAX_LENGTH] for text in texts]
+    # In order of text, so that which pairs are compared depends on nothing else.
+    rows = np.array(
+        sorted((row for row, text in enumerate(plain) if len(text) >= MIN_LENGTH), key=plain.__getitem__), int
+    )
+    if not len(rows):
+        return np.empty((0, 2), int)
+    signatures = _signatures([plain[row] for row in rows])
+    pairs = []
+    for band in range(BANDS):
+        # Texts that agree on a whole band are candidates. Each is compared with the one before it, and with the first.
+        keys = signatures[:, band * PER_BAND : (band + 1) * PER_BAND].copy().view(np.uint64)[:, 0]
+        order = np.argsort(keys, kind="stable")
+        later = np.flatnonzero(np.diff(keys[order]) == 0) + 1
+        for earlier in (later - 1, np.searchsorted(keys[order], keys[order][later])):
+            one, other = order[earlier], order[later]
+            is_similar = (signatures[one] == signatures[other]).mean(axis=1) >= MIN_SIMILARITY
+            pairs.append(one[is_similar] * len(rows) + other[is_similar])
+        pairs = [np.unique(np.concatenate(pairs))]
+    return np.asarray(rows[np.column_stack(np.divmod(pairs[0], len(rows)))])
+
+
+def _signatures(texts: list[str]) -> Array:
+    lengths = np.array(list(map(len, texts)))
+    characters = np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32).astype(np.uint64)
+    is_start = np.repeat(lengths.cumsum(), lengths) - np.arange(len(characters)) >= SHINGLE
+    starts = np.flatnonzero(is_start)
+    multipliers = np.random.default_rng(0).integers(2**63, size=SHINGLE + BANDS * PER_BAND, dtype=np.uint64) * 2 + 1
+    shingles = np.zeros(len(starts), np.uint64)
+    for offset in range(SHINGLE):
+        shingles = (shingles ^ shingles >> 32 ^ characters[starts + offset]) * multipliers[offset]
+    firsts = np.concatenate([[0], (lengths - SHINGLE + 1).cumsum()[:-1]])
+    columns = [np.minimum.reduceat(shingles * multiplier, firsts) >> 32 for multiplier in multipliers[SHINGLE:]]
+    return np.column_stack(columns).astype(np.uint32)
