@@ -12,6 +12,16 @@ def test_the_python_example_runs(tmp_path):
     assert "macro-F1" in subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
 
 
+def test_the_examples_of_evaluation_run(tmp_path):
+    script = re.findall(r"```sh\n(.*?)```", (REPO / "docs/evaluation.md").read_text(), re.DOTALL)[0]
+    output = subprocess.check_output(
+        ["bash", "-ec", script.replace("./run", shlex.join(COMMAND))], cwd=tmp_path, text=True
+    )
+    assert "date only" in output
+    assert "of full F1" in output
+    assert {"report.html", "study-depth.png"} <= {path.name for path in tmp_path.iterdir()}
+
+
 def test_the_readmes_way_through_kafka_ends_in_an_f1_table(tmp_path):
     (script,) = re.findall(r"## Through Kafka\n\n```sh\n(.*?)```", (REPO / "README.md").read_text(), re.DOTALL)
     port, controller_port = map(str, free_ports(2))

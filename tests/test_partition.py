@@ -5,11 +5,13 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
+from made_up import with_accounts
 from rumorwatch import api
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream import wire
 from rumorwatch.stream.partition import Partition
 from rumorwatch.stream.rules import Rules
+from rumorwatch.stream.scoring import score_cuts
 from rumorwatch.windows import END_OF_TIME, SECOND
 from streams import HOUR, T0, post, reply
 
@@ -66,6 +68,23 @@ def test_a_window_waits_for_a_partition_that_may_yet_forward_to_it(pair):
     other.take_events(records([reply("c", "a", T0 + 1)]), NOW)
     other.drained_at = NOW + 9 * SECOND
     assert pair.tick(1, 0) == [(0, 0, 2)]
+
+
+def test_follower_counts_survive_forwarding_and_a_restart(pair):
+    pair.model = api.train(with_accounts(60, seed=1), tag="followees+followers+kind", detector="wl-linear")
+    pair.restart()
+    events = [post("c", followers=9), reply("c", "a", T0 + 1, followees=2), reply("c", "b", T0, "a", "quote")]
+    pair.partitions[1].take_events(records(events), NOW)
+    pair.tick(1, 0)
+    pair.restart()
+    (scores,) = score_cuts(pair.partitions[0].runs[""].engine.tick(END_OF_TIME), pair.model)
+    assert scores == list(api.score(api.Source("events", {}, lambda: iter([events])), pair.model))
+
+
+def test_a_reply_with_no_time_is_rejected_live(pair):
+    pair.partitions[0].take_events(records([reply("c", "a", None)]), NOW)
+    (rejected,) = pair.partitions[0].tick(NOW).rejected
+    assert b"`time` is null" in rejected.value
 
 
 def test_a_finished_replay_is_not_started_again_by_repeats_and_is_forgotten_after_a_day(pair):

@@ -47,3 +47,11 @@ def test_version_1_state_carries_on(scores):
 
     scores["c", "1h"].revision = 1
     assert {(score.cascade, score.window): score for score in resumed} == scores
+
+
+@pytest.mark.parametrize("name", ["shape", "attributes-linear", "wl-linear", "attribute-depth"])
+def test_a_version_2_model_gives_the_scores_it_gave(name):
+    folder = STORED.with_name("version-2")
+    scores = api.score(folder / "events.jsonl", folder / name)
+    expected = json.loads((folder / "veracity.json").read_text())[name]
+    assert {score.cascade: score.veracity for score in scores} == pytest.approx(expected)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from rumorwatch.progress import Progress
 
 A = TypeVar("A")
@@ -17,9 +19,11 @@ def in_parallel(job: str, work: Callable[[A], R], items: Sequence[A]) -> list[R]
     progress, results = Progress(job, len(items)), []
     pool = ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1))
     try:
-        for result in pool.map(work, items):
-            results.append(result)
-            progress.advance()
+        # BLAS's own threads would fight with ours, and their number would change the last digits of a model.
+        with threadpool_limits(1, "blas"):
+            for result in pool.map(work, items):
+                results.append(result)
+                progress.advance()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return results
