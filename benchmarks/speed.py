@@ -130,6 +130,9 @@ def main(folder, source):
     met.append(growth("star", lambda node: None, 1, folder, loaded))
     met.append(growth("chain", lambda node: node - 1, 1, folder, loaded))
     met.append(growth("chain, last node first", lambda node: node - 1, -1, folder, loaded))
+    shape = api.train(folder / "source", detector="shape")
+    met.append(growth("star, with attributes", lambda node: None, 1, folder, shape))
+    met.append(growth("chain, with attributes", lambda node: node - 1, 1, folder, shape))
     return all(met)
 
 

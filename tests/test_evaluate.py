@@ -112,6 +112,9 @@ def test_groups_stay_whole_and_a_random_split_says_that_they_do_not(source):
         assert set(map(len, folds_by(found, lambda one: one.group).values())) == {1}
         assert len({one.fold for one in found.predictions}) == folds
     assert "have their story in the training part" in " ".join(evaluate(source, split="random").notes)
+    assert "have their story in the training part" in " ".join(
+        api.study("patterns", source, split="random", **QUICK).notes
+    )
 
 
 def test_the_time_split_tests_the_last_quarter_and_the_date_control_shows_a_set_that_dates_give_away(source):
@@ -134,7 +137,7 @@ def test_published_splits_by_name(source):
         evaluate(source, split="published")
 
 
-def test_without_groups_near_duplicate_texts_stay_together_and_without_text_it_says_so(source):
+def test_without_groups_near_duplicate_texts_stay_together_and_without_text_it_says_so(source, tmp_path):
     rng = random.Random(0)
     claims = {label.group: "".join(rng.choices("abcdefgh 鲨鱼商场", k=80)) for label in source.labels.values()}
 
@@ -148,6 +151,10 @@ def test_without_groups_near_duplicate_texts_stay_together_and_without_text_it_s
     assert set(map(len, folds_by(found, lambda one: source.labels[one.cascade].group).values())) == {1}
     assert "gives 60 groups" in found.notes[0]
     assert "--split time" in evaluate(loose).notes[0]
+    api.convert(changed(loose, retold), tmp_path, sanitize=True)
+    private = evaluate(tmp_path)
+    assert private.windows[0].groups == 60
+    assert "have no dates" in private.notes[0]
 
 
 def test_texts_that_share_only_links_or_are_too_short_are_not_near_duplicates():
@@ -175,6 +182,26 @@ def test_a_tree_in_two_sets_counts_once_and_joins_their_groups(source):
     assert set(map(len, folds_by(found, lambda one: source.labels[one.cascade].group).values())) == {1}
 
 
+def test_non_rumor_stands_for_true_in_each_source_that_lacks_it(source):
+    other = api.simulate(80, seed=2)
+    other = replace(other, labels={c: label for c, label in other.labels.items() if label.name != "true"})
+    assert evaluate(source, other, task="true-or-false").windows[0].classes == {"true": 80, "false": 80}
+
+
+def test_repeats_that_are_the_same_split_or_test_none_of_a_class_are_named_and_favour_nobody(source):
+    def rare(_, label):
+        story = int(label.group.rpartition("story")[2])
+        return api.Label("true" if story < 3 else "false", label.group)
+
+    found = evaluate(relabelled(source, rare), split="holdout", repeats=10, goal="minority-f1")
+    assert any("the class true is tested in" in note for note in found.notes)
+    share = 4 / 48
+    assert found.windows[0].controls["no_information"].minority_f1 == pytest.approx(2 * share / (1 + share), abs=0.02)
+    found = api.study("patterns", source, split="time", min_size=1)
+    assert "different splits among the 10 repeats: 1" in found.notes
+    assert (found.selection.fits, found.selection.stability) == (1, None)
+
+
 def test_the_minimum_size_is_that_within_the_window(source):
     sizes = {tree.cascade: tree.size for tree in api.features(source, ["1h"])}
     assert {one.cascade for one in evaluate(source, min_size=12).predictions} == {c for c in sizes if sizes[c] >= 12}
@@ -199,7 +226,7 @@ TWELVE = {f"c{n}": (TWO[n % 2], f"g{n}") for n in range(12)}
     ("labels", "options", "message"),
     [
         (dict(list(TWELVE.items())[:6]), {}, "too few cascades: 6"),
-        (TWELVE, {"min_size": 600}, "too few cascades: 0"),
+        (TWELVE, {"min_size": 600}, "window 1h, with --min-size 600.*too few cascades: 0"),
         ({f"c{n}": (TWO[n % 2], f"g{n % 3}") for n in range(12)}, {}, "too few groups: it has 3, and needs 5"),
         ({f"c{n}": ("true", f"g{n}") for n in range(12)}, {}, "too few classes for the task"),
         (TWELVE, {"task": "rumor-or-not"}, "too few classes for the task rumor-or-not"),
@@ -250,7 +277,7 @@ def accounts():
     ],
 )
 def test_each_study_has_its_points_and_a_plot(accounts, tmp_path, name, settings):
-    found = api.study(name, accounts, **QUICK)
+    found = api.study(name, accounts, **QUICK | {"split": "event", "repeats": 1})
     assert list(dict.fromkeys(one.setting for one in found.points)) == settings.split()
     best = "wl-followees" if name == "baselines" else "wl"
     (last,) = (one for one in found.points if (one.setting, one.detector) == (settings.split()[-1], best))

@@ -135,8 +135,8 @@ def _sorted(values: Array, least: float) -> Array:
     for value in values:
         if value >= least:
             kept[count], count = value, count + 1
-    kept[:count].sort()
-    return kept[:count]
+    # Numba's default sort is quadratic on the order in which a star's nodes come.
+    return kept[np.argsort(kept[:count], kind="mergesort")]
 
 
 @compiled

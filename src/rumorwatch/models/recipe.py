@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypedDict
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.attributes import ATTRIBUTES, PAPER_ATTRIBUTES
-from rumorwatch.features.tags import Spec, parse_spec
+from rumorwatch.features.tags import FOLLOWEES, Spec, parse_spec
 
 
 class Detector(NamedTuple):
@@ -71,6 +71,10 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.tag and not self.parts.tag:
             raise RumorwatchError(f"the detector {self.detector} uses no WL patterns, and so no --tag")
+        if self.parts.tag == "followees" and not self.spec.tags & FOLLOWEES:
+            raise RumorwatchError(
+                f"the detector {self.detector} needs `followees` in its --tag; or use wl or wl-linear"
+            )
         self.spec  # noqa: B018  (fails now, before any long work)
 
     @property

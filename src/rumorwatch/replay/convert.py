@@ -42,8 +42,7 @@ def write_folder(source: Source, folder: Path) -> int:
 
 def write_private_folder(source: Source, folder: Path) -> int:
     """The folder is made to be handed on, so it must not keep tables with the real ids."""
-    private = sanitized(source)
-    for name, is_replaced in ((LABELS_FILE, private.labels), (SPLITS_FILE, private.splits)):
+    for name, is_replaced in ((LABELS_FILE, source.labels), (SPLITS_FILE, source.splits)):
         if (folder / name).exists() and (source.reads(folder / name) or not is_replaced):
             raise RumorwatchError(f"{folder}: has a {name} that would stay as it is; sanitize into another folder")
-    return write_folder(private, folder)
+    return write_folder(sanitized(source), folder)

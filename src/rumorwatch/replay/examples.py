@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import CLASSES, Event
@@ -18,7 +16,7 @@ from rumorwatch.features.snapshot import Trees
 from rumorwatch.features.tags import Spec
 from rumorwatch.replay.embedded import cut_source
 from rumorwatch.replay.source import Source, Splits
-from rumorwatch.replay.stories import near_duplicates
+from rumorwatch.replay.stories import find_stories
 from rumorwatch.stream.rules import DEFAULT_RULES
 from rumorwatch.windows import SECOND, Window
 
@@ -80,7 +78,9 @@ class Examples:
         if 2 * (blind := sum(not row.text for row in loose)) > len(self):
             return (
                 f"{self.name} has no groups and no root text for {blind} of {len(self)} cascades, so one story may be "
-                "on both sides and flatter the figures; `evaluate --split time` is the safer test"
+                "on both sides and flatter the figures"
+                + "; `evaluate --split time` is the safer test"
+                * any(row.root_time for row in self.rows)
             )
         if len(loose) > blind:
             return (
@@ -124,7 +124,8 @@ def collect(sources: Sequence[Source], windows: tuple[Window, ...], spec: Spec) 
     order = np.array(sorted(set(range(len(rows))) - dropped, key=lambda row: rows[row][:3]))
     if dropped:
         log.info("trees that are in more than one source, and count once: %d", len(dropped))
-    _, first, story = np.unique(_stories(rows, copies)[order], return_index=True, return_inverse=True)
+    stories = find_stories([row.group for row in rows], [row.text for row in rows], copies)
+    _, first, story = np.unique(stories[order], return_index=True, return_inverse=True)
     return Examples(
         sources=[source.name for source in sources],
         splits={name: folds for source in sources for name, folds in source.splits.items()},
@@ -158,13 +159,3 @@ def _shared_trees(rows: list[Example]) -> Iterator[tuple[int, int]]:
             yield same[0], number
         else:
             by_id[row.cascade].append(number)
-
-
-def _stories(rows: list[Example], copies: list[tuple[int, int]]) -> Array:
-    """Cascades are of one story if they share a group's name or a tree, or if one has no group and the other's text."""
-    first: dict[str, int] = {}
-    links = copies + [(first.setdefault(row.group, at), at) for at, row in enumerate(rows) if row.group]
-    similar = near_duplicates([row.text for row in rows]).tolist()
-    links += [(one, other) for one, other in similar if not (rows[one].group and rows[other].group)]
-    ends = np.array(links, int).reshape(-1, 2).T
-    return np.asarray(connected_components(coo_matrix((np.ones(len(links)), ends), (len(rows),) * 2), False)[1])

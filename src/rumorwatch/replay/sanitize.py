@@ -9,11 +9,13 @@ from rumorwatch.events import Event
 from rumorwatch.features.batch import event_times
 from rumorwatch.replay.history import History
 from rumorwatch.replay.source import Label, Source
+from rumorwatch.replay.stories import find_stories
 from rumorwatch.windows import SECOND, TIMELESS
 
 
 def sanitized(source: Source) -> Source:
     """Names are hashed with a key that is thrown away, so nobody can tell or test what one stood for."""
+    history = History(source)  # repaired first, since ids break ties between copies
     key = secrets.token_bytes(32)
 
     def alias(*names: object) -> str:
@@ -21,8 +23,7 @@ def sanitized(source: Source) -> Source:
 
     def read() -> Iterator[list[Event]]:
         starts: dict[str, int] = {}
-        # Repaired first, since ids break ties between copies. History has each root before its cascade's events.
-        for events in History(source).read():
+        for events in history.read():  # it has each root before its cascade's events
             private = []
             for event, time in zip(events, event_times(events).tolist(), strict=True):
                 cascade = str(event.cascade)
@@ -45,12 +46,25 @@ def sanitized(source: Source) -> Source:
             yield private
 
     # Sorted by alias, because the order of the rows could tell who is who.
-    labels = {alias(c, c): Label(name, group and alias(group)) for c, (name, group) in source.labels.items()}
+    labels = {
+        alias(c, c): Label(source.labels[c].name, story and alias(story)) for c, story in _stories(source, history)
+    }
     splits = {
         name: [dict(sorted((alias(cascade, cascade), part) for cascade, part in fold.items())) for fold in folds]
         for name, folds in source.splits.items()
     }
     return replace(source, labels=dict(sorted(labels.items())), splits=splits, read=read)
+
+
+def _stories(source: Source, history: History) -> Iterator[tuple[str, str | None]]:
+    """The groups that root texts show must outlive those texts."""
+    texts: dict[str, str] = {}
+    groups = [label.group for label in source.labels.values()]
+    for events in () if all(groups) else history.read():
+        texts.update((str(event.cascade), event.text) for event in events if event.kind == "post" and event.text)
+    stories = find_stories(groups, [texts.get(cascade, "") for cascade in source.labels]).tolist()
+    for cascade, group, story in zip(source.labels, groups, stories, strict=True):
+        yield cascade, str(story) if group or cascade in texts else None
 
 
 def _binned(count: int | None) -> int | None:

@@ -1,10 +1,12 @@
-"""Finds root texts that are near-duplicates, and so tell one story, in time linear in their number."""
+"""Which cascades tell one story, in time linear in their number."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
 
 from rumorwatch.features.compiled import Array
 
@@ -13,6 +15,16 @@ SHINGLE = 4
 MIN_LENGTH, MAX_LENGTH = 8, 500
 BANDS, PER_BAND = 64, 2
 _NOISE = re.compile(r"https?://\S+|@\w+|\burl\b|^rt\b|[\W_]+")
+
+
+def find_stories(groups: Sequence[str | None], texts: Sequence[str], known: Sequence[tuple[int, int]] = ()) -> Array:
+    """A number for each. Two are of one story if that is `known`, if they share a group's name, or if one has no
+    group and nearly the other's text."""
+    first: dict[str, int] = {}
+    links = [*known, *((first.setdefault(group, at), at) for at, group in enumerate(groups) if group)]
+    links += [(one, other) for one, other in near_duplicates(texts).tolist() if not (groups[one] and groups[other])]
+    ends = np.array(links, int).reshape(-1, 2).T
+    return np.asarray(connected_components(coo_matrix((np.ones(len(links)), ends), (len(groups),) * 2), False)[1])
 
 
 def near_duplicates(texts: Sequence[str]) -> Array:

@@ -7,12 +7,13 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.tags import tag_names
 from rumorwatch.models.recipe import Recipe
+from rumorwatch.replay.evaluation.cautions import cautions
 from rumorwatch.replay.evaluation.figures import MIN_GROUPS, Tested, measure
 from rumorwatch.replay.evaluation.protocol import Protocol
 from rumorwatch.replay.evaluation.results import Evaluation, Prediction, WindowFigures
-from rumorwatch.replay.evaluation.splits import GROUPED
 from rumorwatch.replay.evaluation.tasks import for_task, minority
 from rumorwatch.replay.evaluation.validation import Validation
 from rumorwatch.replay.examples import Examples
@@ -25,7 +26,16 @@ def evaluate(examples: Examples, protocol: Protocol, recipe: Recipe, with_predic
     # A cascade is large enough by its size within the window, which is all that is known by then.
     chosen = [examples.take(np.flatnonzero(np.diff(trees.ends) >= protocol.min_size)) for trees in examples.trees]
     validations = [Validation(some, protocol.split, protocol.repeats, recipe.seed) for some in chosen]
-    notes = [note for validation in validations for note in _cautions(validation)]
+    notes: list[str] = []
+    for window, validation in zip(examples.windows, validations, strict=True):
+        try:
+            notes += cautions(validation)
+        except RumorwatchError as error:
+            if protocol.min_size == 1:
+                raise
+            raise RumorwatchError(
+                f"in the window {window.name}, with --min-size {protocol.min_size}: {error}"
+            ) from None
     rarest = minority(chosen[-1])
     recipe = replace(recipe, focus=rarest if protocol.goal == "minority-f1" else None)
 
@@ -35,6 +45,8 @@ def evaluate(examples: Examples, protocol: Protocol, recipe: Recipe, with_predic
         figures, tested = _window(validation, number, recipe, rarest)
         windows.append(figures)
         predictions += _predictions(validation.examples, figures.window, tested) if with_predictions else []
+    if not any(row.root_time for row in examples.rows):
+        notes.append("the cascades have no dates, so the date-only control cannot show whether dates give labels away")
     notes += _comparisons(windows, protocol.goal)
 
     settings: dict[str, str | int] = {name: getattr(protocol, name) for name in ("min_size", "repeats", "goal")}
@@ -87,27 +99,6 @@ def _predictions(examples: Examples, window: str, repeats: list[Tested]) -> Iter
                 *(row.group or f"story {examples.groups[at]}", row.label, classes[found.index(max(found))]),
                 dict(zip(classes, found, strict=True)),
             )
-
-
-def _cautions(validation: Validation) -> Iterator[str]:
-    """Of the split. Making its folds also fails early, if it cannot be made."""
-    folds, examples = validation.folds[0], validation.examples
-    groups, targets = examples.groups, examples.targets
-    if (note := examples.grouping_note()) and validation.split != "time":
-        yield note
-    if validation.split not in GROUPED:
-        shared = np.concatenate([np.isin(groups[test], groups[train]) for train, test in folds])
-        if shared.any():
-            yield (
-                f"{shared.mean():.0%} of the tested cascades have their story in the training part too, which "
-                "flatters the figures; --split event shows what to expect of new stories"
-            )
-    for number in sorted({k for train, test in folds for k in np.setdiff1d(targets[test], targets[train]).tolist()}):
-        yield f"a fold tests the class {examples.classes[number]} without having any cascade of it to learn from"
-    if validation.split.startswith("published"):
-        parts = {part for folds in examples.splits.values() for part in folds[0].values()}
-        if "test" not in parts:
-            yield "the published split's test part is not here, so its development part is tested"
 
 
 def _comparisons(windows: list[WindowFigures], goal: str) -> Iterator[str]:

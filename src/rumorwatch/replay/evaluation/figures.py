@@ -81,6 +81,8 @@ def _figures(
     predicted, confidence, k = probabilities.argmax(axis=1), probabilities.max(axis=1), len(classes)
     confusions = totals(truth * k + predicted, 1, k * k).reshape(-1, k, k)
     size, f1 = confusions.sum(axis=(1, 2)), f1_scores(confusions)
+    # Or a repeat that tests none of a class would count as 0 for some contenders, and not at all for others.
+    tested_f1 = np.where(confusions.sum(axis=2) > 0, f1, np.nan)
     areas = []
     for number in range(k) if k > 2 else [1]:
         levels, level = np.unique(probabilities[:, number], return_inverse=True)
@@ -94,7 +96,7 @@ def _figures(
         "roc_auc": mean_of_defined(np.array(areas), axis=0),
         "calibration_error": ratio(np.abs(gaps).sum(axis=1), size),
         "log_loss": ratio(totals(0 * truth, surprise(truth, probabilities), 1)[:, 0], size),
-    } | {f"f1 {name}": f1[:, number] for number, name in enumerate(classes)}
+    } | {f"f1 {name}": tested_f1[:, number] for number, name in enumerate(classes)}
 
 
 def _bins(confidence: Array) -> Array:

@@ -72,12 +72,22 @@ def select_patterns(validation: Validation, recipe: Recipe, minority: str) -> Se
         )
         if not len(patterns) or len(set(lesson.targets)) < 2:
             return {}
+        # A leaf may be the same column at every iteration, and L1 would share its weight out among them.
+        mixture = np.random.default_rng(0).integers(2**20, size=(2, len(train)))
+        distinct = np.sort(np.unique(mixture @ lesson.matrix, return_index=True, axis=1)[1])
+        lesson, patterns = (
+            replace(lesson, matrix=lesson.matrix[:, distinct], patterns=len(distinct)),
+            patterns[distinct],
+        )
         weights = linear.fit(lesson, linear.choose(lesson, "l1")).weights[1]
         return {
             pattern_name(pattern): weight for pattern, weight in zip(patterns.tolist(), weights, strict=True) if weight
         }
 
-    fits = in_parallel("selecting", fit, [fold for folds in validation.folds for fold in folds])
+    # The same training part twice would agree with itself, and pass for stability.
+    fits = in_parallel(
+        "selecting", fit, list({f.train.tobytes(): f for folds in validation.folds for f in folds}.values())
+    )
     weights = defaultdict(list)
     for chosen in fits:
         for name, weight in chosen.items():

@@ -14,6 +14,7 @@ from rumorwatch.features.tags import FOLLOWEES, FOLLOWERS, MAX_ITERATIONS, known
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.metrics import ratio
 from rumorwatch.models.recipe import Recipe
+from rumorwatch.replay.evaluation.cautions import cautions
 from rumorwatch.replay.evaluation.figures import interval, point, resampled
 from rumorwatch.replay.evaluation.protocol import Protocol
 from rumorwatch.replay.evaluation.results import span
@@ -23,7 +24,7 @@ from rumorwatch.replay.evaluation.validation import Validation
 from rumorwatch.replay.examples import Examples, collect
 from rumorwatch.replay.report import aligned, decimal
 from rumorwatch.replay.source import Source
-from rumorwatch.windows import parse_windows
+from rumorwatch.windows import FOREVER, parse_windows
 
 log = logging.getLogger("rumorwatch")
 
@@ -31,6 +32,7 @@ SIZES = range(200, 801, 100)
 DURATIONS = ("1h", "3h", "6h", "12h", "24h", "72h")
 DEPTHS = range(1, 7)
 SINGLE_ATTRIBUTES = ("size", "depth", "width", "root_degree", "leaves", "nodes_1d", "nodes_1w")
+PAIR = ("wl-linear", "wl")
 NO_INFORMATION, WHOLE = "no-information", "all"
 
 
@@ -103,10 +105,10 @@ class _Plan:
         )
 
     def baseline(self, name: str) -> Recipe:
-        return replace(self.recipe, detector=name, tag=None)
+        return replace(self.recipe, detector=name, tag=self.recipe.tag if name in PAIR else None)
 
     def pair(self, setting: str, validation: Validation, trees: Trees, **changes: int) -> Iterator[Cell]:
-        for name in ("wl-linear", "wl"):
+        for name in PAIR:
             yield setting, validation, trees, replace(self.recipe, detector=name, **changes)  # type: ignore[arg-type]
         yield setting, validation, trees, self.baseline(NO_INFORMATION)
 
@@ -173,7 +175,7 @@ def run_study(name: str, sources: Sequence[Source], protocol: Protocol, recipe: 
         raise RumorwatchError(f"the study {name!r} is not one of {', '.join(STUDIES)}")
     (varies, cells), windows = STUDIES[name], parse_windows(protocol.windows)
     if name == "time" and len(windows) == 1:
-        windows = tuple(one for one in parse_windows(DURATIONS) if one.length < windows[0].length) + windows
+        windows = parse_windows([*(DURATIONS if windows[0].length == FOREVER else [windows[0].name]), WHOLE])
     elif name != "time" and len(windows) > 1:
         raise RumorwatchError(f"the study {name} takes one --window")
     examples = for_task(collect(sources, windows, Recipe(NO_INFORMATION).spec), protocol.task)
@@ -186,9 +188,8 @@ def run_study(name: str, sources: Sequence[Source], protocol: Protocol, recipe: 
 
     plan = _Plan(study, examples, protocol, recipe)
     first = plan.validation(SIZES[0] if name == "min-size" else None)
-    first.folds  # noqa: B018  (fails now, if the split cannot be made)
+    study.notes += cautions(first)
     study.minority = minority(first.examples)
-    study.notes += filter(None, [first.examples.grouping_note()])
     if name == "time" and protocol.min_size > 1:
         study.notes.append("as in the paper, cascades are chosen by their final size, which is not known early on")
     plan = replace(plan, recipe=replace(recipe, focus=study.minority if protocol.goal == "minority-f1" else None))
