@@ -35,9 +35,12 @@ class Lesson:
         return replace(self, matrix=self.matrix[rows], targets=self.targets[rows], groups=self.groups[rows])
 
     def weights(self, settings: Settings) -> Array:
-        """A `balance` of 1 gives all classes the same weight, which is the default where one class's F1 is the goal."""
-        shares = np.bincount(self.targets) / len(self.targets) * self.classes
-        return np.asarray(shares[self.targets] ** -float(settings.get("balance", self.focus is not None)))
+        """Where one class's F1 is the goal, all classes weigh the same, and that one `emphasis` times as much."""
+        if self.focus is None:
+            return np.ones(len(self.targets))
+        weights = np.where(self.targets == self.focus, settings.get("emphasis", 1), 1)
+        weights = weights / np.bincount(self.targets)[self.targets]
+        return np.asarray(weights / weights.mean())
 
     def inner_folds(self, count: int) -> list[tuple[Array, Array]]:
         """Of whole groups. One that tests a class it could not learn says nothing about settings, and is left out."""

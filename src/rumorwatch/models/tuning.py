@@ -20,7 +20,7 @@ def tune(learner: Learner, lesson: Lesson, trials: int) -> Settings:
     def loss(trial: optuna.Trial) -> float:
         settings = learner.suggest(trial)
         if lesson.focus is not None:
-            settings["balance"] = trial.suggest_float("balance", 0.5, 1.5)
+            settings["emphasis"] = trial.suggest_float("emphasis", 0.5, 5, log=True)
         found = np.vstack([learner.fit(train, settings).predictor()(test) for train, test in parts])
         if lesson.focus is None:
             return float(surprise(truth, found).mean())
