@@ -9,7 +9,7 @@ from rumorwatch.features.batch import to_batch
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.readers.lines import LineDecoder
 
-CLEAN = {"cascade": "1", "id": "2", "kind": "reply", "time": "2026-01-07T11:06:08Z"}
+CLEAN = {"cascade": "1", "id": "2", "kind": "reply", "time": "2026-01-07T11:06:08Z", "followers": 12, "followees": 7}
 
 
 def line(**fields):
