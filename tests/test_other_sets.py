@@ -1,5 +1,6 @@
 """Weibo CED, FakeNewsNet, the Twitter16 reply texts and the Vosoughi CSV."""
 
+import random
 from datetime import UTC, datetime
 
 import msgspec
@@ -125,3 +126,18 @@ def test_the_vosoughi_csv_has_rumors_as_groups(tmp_path, name):
     assert [read.shape[id] for id in "12"] == [("1", "post", None, 0), ("1", "retweet", "1", 60)]
     assert [(read.by_id[id].followers, read.by_id[id].followees) for id in "12"] == [(30, 40), (None, None)]
     assert read.rejected == 0
+
+
+def test_the_papers_protocol_runs_on_the_vosoughi_csv_as_it_is(tmp_path):
+    rng, rows = random.Random(0), [VOSOUGHI.splitlines()[0]]
+    for cascade in range(64):
+        veracity, root = ["TRUE", "FALSE", "FALSE", "MIXED"][cascade // 2 % 4], 1000 * cascade
+        for node in range(599 if cascade >= 56 else 600):
+            parent = root + rng.randrange(node) if node else -1
+            followees = rng.choice(["None", rng.randrange(30 if veracity == "TRUE" else 900)])
+            story = f"{root + node},{veracity},{cascade},{cascade // 2},Politics,{parent}"
+            rows.append(f"{story},2015-01-01 10:{node // 60:02}:{node % 60:02},1,False,5,{followees},0,{root},0")
+    source = write(tmp_path, {"raw_data_anon.csv": "\n".join(rows) + "\n"})
+    found = api.evaluate(source, preset="paper", detector="WL-nonlin-g", split="event", repeats=1, trials=3)
+    assert (found.minority, found.windows[0].classes) == ("true", {"true": 14, "false": 28})
+    assert found.windows[0].minority_f1 > 0.9 > found.windows[0].controls["no_information"].minority_f1
