@@ -12,7 +12,8 @@ MAX_UNIX_SECONDS = 1e11
 
 Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
 Kind = Literal["post", "retweet", "reply", "quote", "delete"]
-Time = Annotated[datetime, Meta(tz=True)] | Annotated[float, Meta(ge=0, lt=MAX_UNIX_SECONDS)]
+Moment = Annotated[datetime, Meta(tz=True)]
+Time = Moment | Annotated[float, Meta(ge=0, lt=MAX_UNIX_SECONDS)]
 
 CLASSES = ("non-rumor", "true", "false", "unverified", "rumor")
 

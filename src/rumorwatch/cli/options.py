@@ -10,6 +10,8 @@ from click.core import ParameterSource
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.windows import DEFAULT_WINDOWS, parse_duration
 
+Command = Callable[..., None]
+
 PATH = click.Path(path_type=Path, readable=False)
 
 
@@ -71,10 +73,18 @@ orphan_wait = click.option(
 )
 
 
-def training(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed([windows, iterations, tag, neighbours, trials, seed]):
-        command = option(command)
-    return command
+def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several options as one decorator, which lists them in this order."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+training = stacked(windows, iterations, tag, neighbours, trials, seed)
 
 
 def given(settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,17 @@
 """The commands that measure detectors."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rumorwatch.cli import options
 from rumorwatch.cli.output import log, print_records
-from rumorwatch.cli.sources import Command, Reading, reads_sources
+from rumorwatch.cli.sources import Reading, reads_sources
 from rumorwatch.rejections import printable
+
+if TYPE_CHECKING:
+    from rumorwatch.api import Evaluation, Study
 
 STUDIES = ["baselines", "iterations", "min-size", "time", "depth", "patterns"]
 _ALIASES = {"rumor": "rumor-or-not", "veracity": "true-or-false", "loeo": "leave-one-event-out"}
@@ -18,28 +21,27 @@ def _spelled(context: click.Context, option: click.Parameter, value: str | None)
     return value and _ALIASES.get(value.lower(), value)
 
 
-def _protocol(command: Command) -> Command:
-    """None has a default here, so that a preset can tell which were given."""
-    for option in reversed(
-        [
-            click.option("--task", callback=_spelled, help="4-class, 3-class, rumor-or-not or true-or-false."),
-            click.option(
-                "--split",
-                callback=_spelled,
-                help="event, holdout, leave-one-event-out, random, time, published or published:NAME.",
-            ),
-            click.option("--min-size", type=click.IntRange(1), help="Use only cascades of this many nodes."),
-            click.option("--repeats", type=click.IntRange(1, 1000), help="Repeat with this many seeds."),
-            click.option("--goal", type=click.Choice(["log-loss", "minority-f1"]), help="What training aims at."),
-            click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object."),
-        ]
-    ):
-        command = option(command)
-    return command
+# None has a default here, so that a preset can tell which were given.
+_protocol = options.stacked(
+    click.option("--task", callback=_spelled, help="4-class, 3-class, rumor-or-not or true-or-false."),
+    click.option(
+        "--split",
+        callback=_spelled,
+        help="event, holdout, leave-one-event-out, random, time, published or published:NAME.",
+    ),
+    click.option("--min-size", type=click.IntRange(1), help="Use only cascades of this many nodes."),
+    click.option("--repeats", type=click.IntRange(1, 1000), help="Repeat with this many seeds."),
+    click.option("--goal", type=click.Choice(["log-loss", "minority-f1"]), help="What training aims at."),
+    click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object."),
+)
 
 
-def _say(notes: list[str]) -> None:
-    for note in notes:
+def _show(result: "Evaluation | Study", as_json: bool) -> None:
+    if as_json:
+        print_records([result])
+    else:
+        print(f"{printable(result.title)}\n\n{result.table()}", flush=True)
+    for note in result.notes:
         log.warning("note: %s", printable(note, 2000))
 
 
@@ -63,11 +65,7 @@ def evaluate(
 
     opened = reading.open_all(sources, output=report)
     result = api.evaluate(*opened, **options.given(settings))
-    if as_json or settings["predictions"]:
-        print_records([result])
-    else:
-        print(f"{printable(result.title)}\n\n{result.table()}", flush=True)
-    _say(result.notes)
+    _show(result, as_json or settings["predictions"])
     if report:
         api.write_report(result, report)
 
@@ -93,10 +91,6 @@ def study(
     plot = plot or Path(f"study-{name}.png")
     require_format(plot.suffix)
     result = api.study(name, *reading.open_all(sources, output=plot), **options.given(settings))
-    if as_json:
-        print_records([result])
-    else:
-        print(f"{printable(result.title)}\n\n{result.table()}", flush=True)
-    _say(result.notes)
+    _show(result, as_json)
     api.write_plot(result, plot)
     log.info("wrote %s", plot)

@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rumorwatch.cli.options import PATH
+from rumorwatch.cli.options import PATH, Command, stacked
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.rejections import Rejections
 
 if TYPE_CHECKING:
     from rumorwatch.replay.source import Source
-
-Command = Callable[..., None]
 
 
 def _columns(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -83,9 +81,6 @@ def reads_sources(with_labels: bool) -> Callable[[Command], Command]:
             reading = Reading(rejections, with_labels, {name: given.pop(name) for name in options})
             command(reading, **given)
 
-        decorated: Command = run
-        for option in reversed(options.values()):
-            decorated = option(decorated)
-        return decorated
+        return stacked(*options.values())(run)
 
     return decorate

@@ -9,6 +9,7 @@ from rumorwatch.features.compiled import Array, compiled
 from rumorwatch.features.forest import Forest
 from rumorwatch.features.ingest import compare_copies
 from rumorwatch.features.layout import NONE, locate
+from rumorwatch.features.snapshot import snapshot
 from rumorwatch.features.tags import Spec
 from rumorwatch.windows import FOREVER
 
@@ -38,7 +39,8 @@ def audit(rows: Array) -> Audit:
     has_root, lacks_parent, is_on_cycle = np.zeros((3, len(rows)), bool)
     tables = (cascades, forest.nodes, forest.node_index)
     _trace(np.require(rows, None, ["C", "W"]), slots, *tables, node, has_root, root_time, lacks_parent, is_on_cycle)
-    depths = _depths(cascades, forest.nodes)[rooted]
+    trees = snapshot(cascades, forest.nodes, rooted)
+    depths = np.maximum.reduceat(trees.entries["depth"], trees.ends[:-1])
     return Audit(node, has_root, root_time, lacks_parent, is_on_cycle, sizes, depths)
 
 
@@ -67,20 +69,3 @@ def _trace(
                 named = index[locate(index, nodes, slot, row.parent)]
                 lacks_parent[at] = named == NONE
                 is_on_cycle[at] = named != NONE and named != nodes[node].parent
-
-
-@compiled
-def _depths(cascades: Array, nodes: Array) -> Array:
-    """The most steps from each cascade's root to a node. No node is climbed past more than twice."""
-    deepest = np.zeros(len(cascades), np.int64)
-    depth = np.zeros(len(nodes), np.int32)
-    for start in range(len(nodes)):
-        node, steps = start, 0
-        while nodes[node].parent >= 0 and depth[node] == 0:
-            node, steps = np.int64(nodes[node].parent), steps + 1  # type: ignore[assignment]
-        total, node = depth[node] + steps, start
-        deepest[nodes[start].owner] = max(deepest[nodes[start].owner], total)
-        for step in range(steps):
-            depth[node] = total - step
-            node = np.int64(nodes[node].parent)  # type: ignore[assignment]
-    return deepest

@@ -1,8 +1,20 @@
 """Splits that keep every group whole."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rumorwatch.features.compiled import Array
+
+
+class Fold(NamedTuple):
+    train: Array
+    test: Array
+
+
+def each_left_out(fold: Array) -> list[Fold]:
+    """From each cascade's fold number."""
+    return [Fold(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
 def grouped_folds(labels: Array, groups: Array, folds: int, seed: int) -> Array:

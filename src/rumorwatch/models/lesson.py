@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.folds import grouped_folds
+from rumorwatch.models.folds import Fold, each_left_out, grouped_folds
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -42,11 +42,10 @@ class Lesson:
         weights = weights / np.bincount(self.targets)[self.targets]
         return np.asarray(weights / weights.mean())
 
-    def inner_folds(self, count: int) -> list[tuple[Array, Array]]:
+    def inner_folds(self, count: int) -> list[Fold]:
         """Of whole groups. One that tests a class it could not learn says nothing about settings, and is left out."""
-        fold = grouped_folds(self.targets, self.groups, count, self.seed)
-        folds = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
-        return [(train, test) for train, test in folds if len(set(self.targets[train])) == self.classes]
+        folds = each_left_out(grouped_folds(self.targets, self.groups, count, self.seed))
+        return [fold for fold in folds if len(set(self.targets[fold.train])) == self.classes]
 
 
 class Fitted(Protocol):

@@ -1,11 +1,10 @@
 """Bluesky Jetstream, in its first form and in the envelope of newer servers."""
 
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
-from rumorwatch.events import Event, Kind
+from rumorwatch.events import Event, Kind, Moment
 from rumorwatch.platforms.parsed import Parsed
 
 POST, REPOST = "app.bsky.feed.post", "app.bsky.feed.repost"
@@ -53,7 +52,7 @@ class Message(Commit):
     type: str | None = msgspec.field(default=None, name="$type")
     did: str | None = None
     time_us: int | None = None
-    time: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    time: Moment | None = None
     commit: Commit | None = None
     payload: "Message | None" = None
 

@@ -23,7 +23,7 @@ class Data(msgspec.Struct, gc=False):
 class Thing(msgspec.Struct, gc=False):
     data: Data
 
-    def event(self, cascade: str | None = None) -> Event:
+    def event(self, cascade: str) -> Event:
         """The stub of a comment that was not loaded has neither text nor time."""
         data = self.data
         if data.id is None:  # a listing
@@ -33,7 +33,7 @@ class Thing(msgspec.Struct, gc=False):
         # That a post was removed became known only later.
         text = "\n\n".join(part for part in (data.title, data.selftext, data.body) if part and part not in _GONE)
         return Event(
-            cascade=cascade or data.id,
+            cascade=cascade,
             id=data.id,
             parent=data.parent_id.rpartition("_")[2] if data.parent_id else None,
             kind="reply" if data.parent_id else "post",

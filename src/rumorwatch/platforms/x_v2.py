@@ -1,12 +1,11 @@
 """X API v2: pages, the stream's output, and tweets that twarc has flattened."""
 
 import html
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
-from rumorwatch.events import Event, Kind
+from rumorwatch.events import Event, Kind, Moment
 from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.platforms.snowflake import posted_ms
 
@@ -14,8 +13,6 @@ KINDS: dict[str | None, Kind] = {"retweeted": "retweet", "replied_to": "reply", 
 _TWEET_FIELDS = {"referenced_tweets", "conversation_id", "edit_history_tweet_ids", "__twarc"}
 
 _DIGITS_OF_A_TIMED_ID = 15
-
-Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class Metrics(msgspec.Struct, gc=False):

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -54,12 +55,12 @@ class Examples:
     def name(self) -> str:
         return ", ".join(self.sources)
 
-    @property
+    @cached_property
     def classes(self) -> list[str]:
         present = {row.label for row in self.rows}
         return [name for name in CLASSES if name in present]
 
-    @property
+    @cached_property
     def targets(self) -> Array:
         return np.array(list(map(self.classes.index, (row.label for row in self.rows))), int)
 
@@ -71,6 +72,10 @@ class Examples:
             counts=[counts.take(rows) for counts in self.counts],
             trees=[trees.take(rows) for trees in self.trees],
         )
+
+    def at_least(self, size: int, window: int) -> "Examples":
+        """Those that have this many nodes within a window."""
+        return self.take(np.flatnonzero(np.diff(self.trees[window].ends) >= size))
 
     def grouping_note(self) -> str | None:
         """What a split that keeps groups apart is worth, if the source's own groups do not settle it."""

@@ -39,7 +39,7 @@ class Source:
         return path.resolve() in self.files
 
 
-def regrouped(batches: Iterable[list[Event]], size: int = EVENTS_AT_A_TIME) -> Iterator[list[Event]]:
+def regrouped(batches: Iterable[list[Event]], size: int) -> Iterator[list[Event]]:
     """Joins small batches, and leaves out empty ones."""
     held: list[Event] = []
     for events in batches:

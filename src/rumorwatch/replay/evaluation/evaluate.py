@@ -24,7 +24,7 @@ def evaluate(examples: Examples, protocol: Protocol, recipe: Recipe, with_predic
     examples = for_task(examples, protocol.task)
     require_learnable(examples, recipe)
     # A cascade is large enough by its size within the window, which is all that is known by then.
-    chosen = [examples.take(np.flatnonzero(np.diff(trees.ends) >= protocol.min_size)) for trees in examples.trees]
+    chosen = [examples.at_least(protocol.min_size, window) for window in range(len(examples.windows))]
     validations = [Validation(some, protocol.split, protocol.repeats, recipe.seed) for some in chosen]
     notes: list[str] = []
     for window, validation in zip(examples.windows, validations, strict=True):

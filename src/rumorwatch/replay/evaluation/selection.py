@@ -11,10 +11,10 @@ from rumorwatch.features.relabel import count_patterns
 from rumorwatch.features.wl import parse_pattern, pattern_name
 from rumorwatch.models import linear
 from rumorwatch.models.evidence import Evidence
+from rumorwatch.models.folds import Fold
 from rumorwatch.models.motifs import Motif, find_motifs
 from rumorwatch.models.recipe import Recipe
 from rumorwatch.models.window_model import prepare
-from rumorwatch.replay.evaluation.splits import Fold
 from rumorwatch.replay.evaluation.validation import Validation
 from rumorwatch.replay.parallel import in_parallel
 from rumorwatch.replay.report import aligned, decimal

@@ -1,12 +1,10 @@
 """Which cascades are trained on, and which are tested."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.folds import grouped_folds
+from rumorwatch.models.folds import Fold, each_left_out, grouped_folds
 from rumorwatch.replay.examples import Examples
 
 SPLITS = ("event", "holdout", "leave-one-event-out", "random", "time", "published")
@@ -14,11 +12,6 @@ GROUPED = SPLITS[:3]
 FOLDS = 5
 MAX_EVENTS_LEFT_OUT = 500
 TESTED_BY_TIME = 0.25
-
-
-class Fold(NamedTuple):
-    train: Array
-    test: Array
 
 
 def require_known(split: str) -> None:
@@ -42,8 +35,7 @@ def make_folds(examples: Examples, split: str, seed: int) -> list[Fold]:
             raise _too_few(examples, split, "dates: most of its roots have one and the same time")
         folds = [Fold(np.flatnonzero(~is_late), np.flatnonzero(is_late))]
     else:
-        fold = _fold_numbers(examples, split, stories, seed)
-        folds = [Fold(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+        folds = each_left_out(_fold_numbers(examples, split, stories, seed))
         folds = folds[:1] if split == "holdout" else folds
 
     targets = examples.targets

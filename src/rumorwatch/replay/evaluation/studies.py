@@ -21,7 +21,7 @@ from rumorwatch.replay.evaluation.results import span
 from rumorwatch.replay.evaluation.selection import Selection, select_patterns
 from rumorwatch.replay.evaluation.tasks import for_task, minority
 from rumorwatch.replay.evaluation.validation import Validation
-from rumorwatch.replay.examples import Examples, collect
+from rumorwatch.replay.examples import collect
 from rumorwatch.replay.report import aligned, decimal
 from rumorwatch.replay.source import Source
 from rumorwatch.windows import FOREVER, parse_windows
@@ -91,18 +91,11 @@ Cell = tuple[str, Validation, Trees, Recipe]
 
 @dataclass(frozen=True)
 class _Plan:
-    """`examples` are all those of the task. Their last window is the whole that the study takes apart."""
+    """The last window of the validation's examples is the whole that the study takes apart."""
 
     study: Study
-    examples: Examples
-    protocol: Protocol
+    validation: Validation
     recipe: Recipe
-
-    def validation(self, min_size: int | None = None) -> Validation:
-        is_large = np.diff(self.examples.trees[-1].ends) >= (min_size or self.protocol.min_size)
-        return Validation(
-            self.examples.take(np.flatnonzero(is_large)), self.protocol.split, self.protocol.repeats, self.recipe.seed
-        )
 
     def baseline(self, name: str) -> Recipe:
         return replace(self.recipe, detector=name, tag=self.recipe.tag if name in PAIR else None)
@@ -114,7 +107,7 @@ class _Plan:
 
 
 def _baselines(plan: _Plan) -> Iterator[Cell]:
-    validation = plan.validation()
+    validation = plan.validation
     trees = validation.examples.trees[-1]
     known = known_counts(trees.entries)
     medians = [f"{name}_median" for name, tag in (("followers", FOLLOWERS), ("followees", FOLLOWEES)) if known & tag]
@@ -124,36 +117,34 @@ def _baselines(plan: _Plan) -> Iterator[Cell]:
         names += ["wl-linear-followees", "wl-followees"]
     else:
         plan.study.notes.append("the source has no counts of followees, so the detectors that need them are left out")
-    return ((plan.examples.windows[-1].name, validation, trees, plan.baseline(name)) for name in names)
+    return ((validation.examples.windows[-1].name, validation, trees, plan.baseline(name)) for name in names)
 
 
 def _iterations(plan: _Plan) -> Iterator[Cell]:
-    validation = plan.validation()
+    validation = plan.validation
     for iterations in range(MAX_ITERATIONS + 1):
         yield from plan.pair(str(iterations), validation, validation.examples.trees[-1], iterations=iterations)
 
 
 def _min_size(plan: _Plan) -> Iterator[Cell]:
     for size in SIZES:
-        validation = plan.validation(size)
+        validation = replace(plan.validation, examples=plan.validation.examples.at_least(size, -1))
         try:
             validation.folds  # noqa: B018
         except RumorwatchError as error:
-            if size == SIZES[0]:
-                raise
             plan.study.notes.append(f"the study stops short of {size} nodes: {error}")
             return
         yield from plan.pair(str(size), validation, validation.examples.trees[-1])
 
 
 def _time(plan: _Plan) -> Iterator[Cell]:
-    validation = plan.validation()
+    validation = plan.validation
     for window, trees in zip(validation.examples.windows, validation.examples.trees, strict=True):
         yield from plan.pair(window.name, validation, trees)
 
 
 def _depth(plan: _Plan) -> Iterator[Cell]:
-    validation = plan.validation()
+    validation = plan.validation
     whole = validation.examples.trees[-1]
     for depth in DEPTHS:
         yield from plan.pair(str(depth), validation, whole.to_depth(depth))
@@ -186,17 +177,17 @@ def run_study(name: str, sources: Sequence[Source], protocol: Protocol, recipe: 
         study.notes.append(f"nodes are tagged with their {recipe.tag}; --tag chooses another")
     require_counts(recipe.spec, known, examples.name)
 
-    plan = _Plan(study, examples, protocol, recipe)
-    first = plan.validation(SIZES[0] if name == "min-size" else None)
-    study.notes += cautions(first)
-    study.minority = minority(first.examples)
+    examples = examples.at_least(SIZES[0] if name == "min-size" else protocol.min_size, -1)
+    validation = Validation(examples, protocol.split, protocol.repeats, recipe.seed)
+    study.notes += cautions(validation)
+    study.minority = minority(examples)
     if name == "time" and protocol.min_size > 1:
         study.notes.append("as in the paper, cascades are chosen by their final size, which is not known early on")
-    plan = replace(plan, recipe=replace(recipe, focus=study.minority if protocol.goal == "minority-f1" else None))
+    recipe = replace(recipe, focus=study.minority if protocol.goal == "minority-f1" else None)
     if cells:
-        _measure(study, cells(plan))
+        _measure(study, cells(_Plan(study, validation, recipe)))
     else:
-        study.selection = select_patterns(first, plan.recipe, study.minority)
+        study.selection = select_patterns(validation, recipe, study.minority)
     return study
 
 

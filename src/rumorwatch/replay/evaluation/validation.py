@@ -11,11 +11,12 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.compiled import Array
 from rumorwatch.models import boosted
 from rumorwatch.models.evidence import Evidence
+from rumorwatch.models.folds import Fold
 from rumorwatch.models.lesson import Lesson
 from rumorwatch.models.recipe import Recipe
 from rumorwatch.models.window_model import WindowModel, fit_window
 from rumorwatch.replay.evaluation.figures import Tested
-from rumorwatch.replay.evaluation.splits import Fold, make_folds
+from rumorwatch.replay.evaluation.splits import make_folds
 from rumorwatch.replay.examples import Examples
 from rumorwatch.replay.parallel import in_parallel
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.events import MAX_UNIX_SECONDS, Time
+from rumorwatch.events import MAX_UNIX_SECONDS, Moment, Time
 from rumorwatch.replay.tables import dates
 from rumorwatch.replay.tables.ids import NULLS
 
@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"\d+([.,]\d+)?")
 _GROUPED = re.compile(r"\d{1,3}([,.'\s])\d{3}(\1\d{3}){2,}")
 _ROUNDED = re.compile(r"\d([.,]\d{1,8})?E\+\d+", re.IGNORECASE)
 _ISO = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
-_ZONED = list[Annotated[datetime, msgspec.Meta(tz=True)]]
+_ZONED = list[Moment]
 
 
 class Times:
