@@ -11,7 +11,7 @@ def step(events, first_live=0, next_serial=1):
 
 def reopen(table, now=0):
     journal = Journal(0, "", dict(table), now)
-    return journal, [recovered.changes.events for recovered in journal.take_recovered()]
+    return journal, [recovered.changes.events for recovered in journal.take_recovered()[0]]
 
 
 def test_a_trickle_shares_entries_and_a_flood_is_cut_into_pages():
@@ -62,5 +62,5 @@ def test_entries_go_when_their_cascades_have_and_a_gap_is_an_error():
 
 
 def test_state_of_a_later_format_is_refused():
-    with pytest.raises(RumorwatchError, match="format version 2"):
-        Key.decode(b'[2,"anything"]')
+    with pytest.raises(RumorwatchError, match="format version 3"):
+        Key.decode(b'[3,"anything"]')

@@ -45,8 +45,10 @@ class Pair:
             self.now += SECOND
             work = self.partitions[number].tick(self.now)
             self.tables[number].update(work.entries)
-            for key in work.obsolete:
-                del self.tables[number][key]
+            for key, value in work.cleanup:
+                self.tables[number][key] = value
+                if value is None:
+                    del self.tables[number][key]
             for home, record in work.forwards:
                 self.partitions[home].take_forwarded(incoming([record.value]), self.now)
             for cuts in work.cuts.values():

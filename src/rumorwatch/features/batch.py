@@ -1,7 +1,7 @@
-"""Events as arrays: all that the engine ever sees of them. Text and authors stay behind."""
+"""Events as arrays: all that the engine ever sees of them. Authors stay behind, and text unless asked for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, get_args
 
@@ -10,10 +10,13 @@ import numpy as np
 from rumorwatch.events import Event, Kind, Time
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import keys_of
+from rumorwatch.features.posts import MAX_CHARACTERS
 from rumorwatch.windows import SECOND, TIMELESS
 
 KINDS: tuple[str, ...] = get_args(Kind)
 POST, DELETE = KINDS.index("post"), KINDS.index("delete")
+# A delete that is kept. Its id is the complement of its target's, so it is filed like a node, but enters no tree.
+TOMBSTONE = len(KINDS)
 _KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
 
 # Ids are hashed to keys. An event that names no parent has the root as its parent.
@@ -28,19 +31,29 @@ class Batch:
     rows: Array
     names: dict[int, str]
     """The id, by key, of each cascade whose root is among the rows."""
+    texts: list[str] = field(default_factory=list)
+    """One for each row, or none at all."""
 
     def take(self, selection: Array | slice) -> "Batch":
         rows = self.rows[selection]
         roots = rows["cascade"][rows["kind"] == POST].tolist()
-        return Batch(rows, {key: self.names[key] for key in roots})
+        texts = []
+        if isinstance(selection, slice):
+            texts = self.texts[selection]
+        elif self.texts:
+            at = np.flatnonzero(selection) if selection.dtype == bool else selection
+            texts = list(map(self.texts.__getitem__, at.tolist()))
+        return Batch(rows, {key: self.names[key] for key in roots}, texts)
 
     @staticmethod
     def join(parts: Sequence["Batch"]) -> "Batch":
         names = {key: name for part in parts for key, name in part.names.items()}
-        return Batch(np.concatenate([part.rows for part in parts]), names)
+        worded = parts if any(part.texts for part in parts) else []
+        texts = [text for part in worded for text in part.texts or [""] * len(part.rows)]
+        return Batch(np.concatenate([part.rows for part in parts]), names, texts)
 
 
-def to_batch(events: Sequence[Event]) -> Batch:
+def to_batch(events: Sequence[Event], with_texts: bool = False) -> Batch:
     rows = np.empty(len(events), ROW)
     rows["cascade"] = keys_of([event.cascade for event in events])
     rows["id"] = keys_of([event.id for event in events])
@@ -52,7 +65,19 @@ def to_batch(events: Sequence[Event]) -> Batch:
     rows["followees"] = _counts([event.followees for event in events])
     roots = np.flatnonzero(rows["kind"] == POST)
     names = [str(events[row].cascade) for row in roots.tolist()]
-    return Batch(rows, dict(zip(rows["cascade"][roots].tolist(), names, strict=True)))
+    texts = list(map(text_of, events)) if with_texts else []
+    return Batch(rows, dict(zip(rows["cascade"][roots].tolist(), names, strict=True)), texts if any(texts) else [])
+
+
+def text_of(event: Event) -> str:
+    """As much as is read of it."""
+    return event.text.strip()[:MAX_CHARACTERS] if event.text and event.kind != "delete" else ""
+
+
+def with_tombstones(rows: Array) -> Array:
+    rows, is_delete = rows.copy(), rows["kind"] == DELETE
+    rows["kind"][is_delete], rows["id"][is_delete] = TOMBSTONE, ~rows["id"][is_delete]
+    return rows
 
 
 def _counts(counts: list[int | None]) -> Array | int:

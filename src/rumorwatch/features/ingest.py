@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from rumorwatch.features.batch import DELETE
+from rumorwatch.features.batch import DELETE, TOMBSTONE
 from rumorwatch.features.compiled import Array, compiled
 from rumorwatch.features.layout import LIVE, NONE, OUTSIDE, locate
 from rumorwatch.windows import END_OF_TIME, START_OF_TIME
 
 OUTCOMES = ("applied", "repeated", "after_windows", "expired", "deleted")
-APPLIED, REPEATED, AFTER_WINDOWS, EXPIRED, DELETED = range(len(OUTCOMES))
+APPLIED, REPEATED, AFTER_WINDOWS, EXPIRED, DELETED, REPLACING, TIED = range(len(OUTCOMES) + 2)
+# The last two are a better copy than the stored one, and an equal one. They matter to a node's text alone.
+COUNTED_AS = np.array([*range(len(OUTCOMES)), APPLIED, REPEATED], np.uint8)
 
 
 @compiled
@@ -32,7 +34,7 @@ def ingest(
         row = rows[position]
         is_root = row.id == row.cascade
         if row.kind == DELETE:
-            # Its target stays in the tree, and nodes hold no text that would need erasing.
+            # Its target stays in the tree. Where there is text to erase, it comes as a tombstone instead.
             outcomes[position] = DELETED
             continue
         if is_root and row.time < oldest_root:
@@ -46,7 +48,7 @@ def ingest(
             cascade_count += 1
         slot = slots[position] = np.int64(cascade_index[place])
         cascade = cascades[slot]
-        if cascade.root != NONE and row.time > cascade.root_time + last_window:
+        if cascade.root != NONE and row.time > cascade.root_time + last_window and row.kind != TOMBSTONE:
             outcomes[position] = AFTER_WINDOWS
             continue
 
@@ -59,10 +61,12 @@ def ingest(
             cascade.newest = node_count
             cascade.stored += 1
             node_count += 1
+            outcomes[position] = APPLIED
         else:
             node = nodes[node_index[place]]
-            if compare_copies(row, node) >= 0:
-                outcomes[position] = REPEATED
+            rank = compare_copies(row, node)
+            outcomes[position] = REPLACING if rank < 0 else REPEATED if rank else TIED
+            if rank >= 0:
                 continue
             if row.time <= cascade.cutoff:
                 cascade.cutoff = END_OF_TIME  # no cut is later, so the next one builds the tree anew
@@ -72,7 +76,6 @@ def ingest(
         cascade.changed_from = min(cascade.changed_from, row.time)
         if is_root:
             cascade.root, cascade.root_time = node_index[place], row.time
-        outcomes[position] = APPLIED
     return cascade_count, node_count
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.batch import KINDS, UNKNOWN
 from rumorwatch.features.compiled import Array, compiled
+from rumorwatch.features.posts import Encoding
 from rumorwatch.windows import TIMELESS, UNITS
 
 TAGS = ("children", "followees", "followers", "kind", "delay")
@@ -23,6 +24,12 @@ class Spec(NamedTuple):
     with_parent: bool = False
     """Whether the parent is a neighbour too."""
     with_trees: bool = False
+    encoding: Encoding | None = None
+    """With one, it keeps threads."""
+
+    @property
+    def with_texts(self) -> bool:
+        return self.encoding is not None
 
 
 def parse_spec(iterations: int = 2, tag: str = "children", neighbours: str = "children") -> Spec:

@@ -6,6 +6,7 @@ built anew only for an earlier cutoff, or when a better copy has replaced one of
 
 import numpy as np
 
+from rumorwatch.features.batch import TOMBSTONE
 from rumorwatch.features.compiled import Array, compiled
 from rumorwatch.features.layout import COUNT, NONE, OUTSIDE, locate
 from rumorwatch.features.wl import count_labels, relink
@@ -85,7 +86,7 @@ def _admit(cascades: Array, nodes: Array, sums: Array, slot: int, cutoff: int) -
     stop = cascade.newest_seen if cutoff == cascade.cutoff else NONE
     node = np.int64(cascade.newest)
     while node != stop:
-        if nodes[node].parent == OUTSIDE and nodes[node].time <= cutoff:
+        if nodes[node].parent == OUTSIDE and nodes[node].time <= cutoff and nodes[node].kind != TOMBSTONE:
             nodes[node].parent, nodes[node].children, nodes[node].touched = NONE, 0, True
             for i in range(sums.shape[1]):
                 sums[node, i] = 0

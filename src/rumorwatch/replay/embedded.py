@@ -29,9 +29,11 @@ log = logging.getLogger("rumorwatch")
 def cut_source(source: Source, windows: tuple[Window, ...], spec: Spec, rules: Rules) -> Iterator[Cuts]:
     """Every window of every cascade. Time stands still until a share is all there, so order does not matter."""
     outcomes: Counter[str] = Counter()
-    for batch, _ in shares(source):
+    for batch, _ in shares(source, with_texts=spec.with_texts):
         if not outcomes and len(batch.rows):
             require_counts(spec, known_counts(batch.rows), source.name)
+            if spec.with_texts and not batch.texts:
+                log.warning("%s: no event has text, and the model reads nothing else", source.name)
         engine = Engine(windows, spec, rules)
         engine.add(batch)
         cuts = engine.tick(END_OF_TIME)
@@ -63,7 +65,7 @@ def score_live(descriptor: int, name: str, model: Model, rules: Rules, rejection
             ticked_at = wall_clock()
         if select.select([descriptor], [], [], TICK_S)[0]:
             block = os.read(descriptor, BLOCK_BYTES)
-            batch = to_batch(decoder.feed(block))
+            batch = to_batch(decoder.feed(block), model.spec.with_texts)
             clock.observe(batch.rows, wall_clock())
             is_timeless = batch.rows["time"] == TIMELESS
             timeless += int(is_timeless.sum())

@@ -15,13 +15,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from rumorwatch.events import Event
 from rumorwatch.features.audit import Audit, audit
-from rumorwatch.features.batch import DELETE
+from rumorwatch.features.batch import DELETE, text_of
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.hashing import keys_of
 from rumorwatch.features.layout import NONE
 from rumorwatch.replay.ledger import Ledger
+
+_decode = msgspec.json.Decoder(Event).decode
 
 Edge = tuple[Any, float, Any, float]
 """A parent and its time, and a child and its time."""
@@ -50,14 +55,23 @@ class Repairs:
 
 
 def find_repairs(rows: Array, contents: Sequence[bytes] = ()) -> Repairs:
-    """`rows` are whole cascades. Of copies that the engine cannot tell apart, the fullest content is kept."""
+    """`rows` are whole cascades, and `contents` their JSON.
+
+    Of copies that differ only there, the one with the text that a model would read is kept, and then the fullest.
+    """
     trees = audit(rows)
     is_node = rows["kind"] != DELETE
     is_repeat = is_node & (trees.node == NONE)
     matched = np.flatnonzero(trees.node != NONE)
     tied = matched[np.bincount(trees.node[matched])[trees.node[matched]] > 1]
     if contents:
-        tied = np.array(sorted(tied.tolist(), key=lambda row: (-len(contents[row]), contents[row])), int)
+        copies = [contents[row] for row in tied.tolist()]
+        texts = [text_of(_decode(copy)) for copy in copies]
+        digests = keys_of(texts).tolist()
+        ranks = [
+            (-len(text), -digest, -len(copy), copy) for text, digest, copy in zip(texts, digests, copies, strict=True)
+        ]
+        tied = tied[sorted(range(len(tied)), key=ranks.__getitem__)]
     is_repeat[tied] = True
     is_repeat[tied[np.unique(trees.node[tied], return_index=True)[1]]] = False
 

@@ -51,7 +51,7 @@ def replay_embedded(events: Iterable[list[Event]], model: Model, rules: Rules, s
     progress = Progress("replaying, in events")
     scores: list[Score] = []
     for stretch in stretches(events, speed):
-        engine.add(to_batch(stretch.events))
+        engine.add(to_batch(stretch.events, model.spec.with_texts))
         for some in score_cuts(engine.tick(stretch.watermark), model):
             scores += some
         progress.advance(len(stretch.events))

@@ -19,6 +19,7 @@ SHELVES = 256
 # What takes about as much memory as the engine does for a row.
 _BYTES_PER_ROW = 256
 _ROWS_PER_CASCADE = 4
+_BYTES_PER_POST = 1024
 
 
 class Share(NamedTuple):
@@ -29,19 +30,22 @@ class Share(NamedTuple):
     @property
     def weight(self) -> int:
         rows = len(self.batch.rows) + _ROWS_PER_CASCADE * len(self.batch.names)
-        return rows + sum(map(len, self.lines)) // _BYTES_PER_ROW
+        texts = [len(text) + _BYTES_PER_POST for text in self.batch.texts if text]
+        return rows + (sum(map(len, self.lines)) + sum(texts)) // _BYTES_PER_ROW
 
     def take(self, rows: Array) -> "Share":
         return Share(self.batch.take(rows), list(map(self.lines.__getitem__, rows.tolist())) if self.lines else [])
 
 
-def shares(source: Source, to_lines: Callable[[list[Event]], list[bytes]] = lambda _: []) -> Iterator[Share]:
+def shares(
+    source: Source, to_lines: Callable[[list[Event]], list[bytes]] = lambda _: [], with_texts: bool = False
+) -> Iterator[Share]:
     """At least one. A small source is one share, and never touches the disk."""
     spool, weights = Spool(), np.zeros(SHELVES, int)
     held: list[Share] = []
     weight = 0
     for events in source.read():
-        held.append(Share(to_batch(events), to_lines(events)))
+        held.append(Share(to_batch(events, with_texts), to_lines(events)))
         weight += held[-1].weight
         if weight >= MAX_ROWS:
             _shelve(_join(held), spool, weights)
@@ -76,9 +80,10 @@ def _shelve(share: Share, spool: Spool, weights: Array) -> None:
     for shelf, rows in enumerate(np.split(order, np.bincount(shelves, minlength=SHELVES).cumsum()[:-1])):
         part = share.take(rows)
         weights[shelf] += part.weight
-        spool.put(shelf, msgspec.msgpack.encode((part.batch.rows.tobytes(), part.batch.names, part.lines)))
+        batch = part.batch
+        spool.put(shelf, msgspec.msgpack.encode((batch.rows.tobytes(), batch.names, batch.texts, part.lines)))
 
 
 def _unpack(piece: bytes) -> Share:
-    rows, names, lines = msgspec.msgpack.decode(piece)
-    return Share(Batch(np.frombuffer(rows, ROW), names), lines)
+    rows, names, texts, lines = msgspec.msgpack.decode(piece)
+    return Share(Batch(np.frombuffer(rows, ROW), names, texts), lines)

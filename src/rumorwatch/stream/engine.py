@@ -4,18 +4,21 @@ It does no I/O and reads no clock. Training, the embedded runner and the worker 
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rumorwatch.features.batch import POST, ROW, Batch, pack_rows
+from rumorwatch.features.batch import POST, ROW, TOMBSTONE, Batch, pack_rows, with_tombstones
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.forest import Forest, grown
-from rumorwatch.features.ingest import APPLIED, OUTCOMES
+from rumorwatch.features.ingest import APPLIED, COUNTED_AS, DELETED, OUTCOMES, REPLACING, TIED
 from rumorwatch.features.layout import LIVE, NONE
+from rumorwatch.features.posts import Post, Thread
 from rumorwatch.features.ragged import Counts
 from rumorwatch.features.snapshot import Trees
 from rumorwatch.features.tags import Spec
+from rumorwatch.features.threads import PostChanges, Threads
 from rumorwatch.stream.changes import Changes, live_state, status_dtype
 from rumorwatch.stream.rules import DEFAULT_RULES, Rules
 from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME, Window
@@ -34,6 +37,7 @@ class Cuts:
     sizes: Array
     counts: Counts
     trees: Trees | None
+    threads: list[Thread] | None
     root_times: Array
     """For splitting history by date. No detector is given them."""
 
@@ -54,6 +58,7 @@ class Engine:
         self._orphan_wait = self._horizon if rules.orphan_wait is None else rules.orphan_wait
         self._settled = self._oldest_root = START_OF_TIME
         self._forest = Forest(spec)
+        self._threads = Threads(spec.encoding) if spec.encoding else None
         self._names: dict[int, str] = {}
         self._next_serial = 0
         # By slot. The two times are arrays of their own because every tick scans them.
@@ -70,10 +75,17 @@ class Engine:
 
     def add(self, batch: Batch) -> None:
         known = len(self._forest.cascades)
-        outcomes, slots = self._forest.add(batch.rows, self.windows[-1].length, self._oldest_root)
-        self.outcomes.update(dict(zip(OUTCOMES, np.bincount(outcomes).tolist(), strict=False)))
-        rows, slots = batch.rows[outcomes == APPLIED], slots[outcomes == APPLIED]
+        rows = with_tombstones(batch.rows) if self._threads else batch.rows
+        outcomes, slots = self._forest.add(rows, self.windows[-1].length, self._oldest_root)
         self._open(known)
+        counted = COUNTED_AS[outcomes]
+        is_applied = counted == APPLIED
+        if self._threads:
+            self._threads.delete(rows[is_applied], self._status["serial"][slots[is_applied]])
+            self._add_texts(self._threads, rows, batch.texts, outcomes, slots)
+            counted[rows["kind"] == TOMBSTONE] = DELETED
+        self.outcomes.update(dict(zip(OUTCOMES, np.bincount(counted).tolist(), strict=False)))
+        rows, slots = rows[is_applied], slots[is_applied]
         self._due[slots] = START_OF_TIME
 
         is_root = rows["kind"] == POST
@@ -87,11 +99,23 @@ class Engine:
             self._unsaved_rows.append(rows)
             self._unsaved_names |= names
 
+    def _add_texts(self, threads: Threads, rows: Array, texts: list[str], outcomes: Array, slots: Array) -> None:
+        has_text = np.fromiter(map(bool, texts), bool, len(texts)) if texts else False
+        at = np.flatnonzero((outcomes == REPLACING) | has_text & ((outcomes == APPLIED) | (outcomes == TIED)))
+        own = [texts[row] if texts else "" for row in at.tolist()]
+        at = at[threads.add(rows[at], self._status["serial"][slots[at]], outcomes[at], own)]
+        # A copy that the forest passed over may still have brought a better text.
+        np.minimum.at(self._forest.cascades["changed_from"], slots[at], rows["time"][at])
+        self._due[slots[at]] = START_OF_TIME
+
     def tick(self, watermark: int, settled: int | None = None) -> Cuts:
         """Moves event time on, and returns the windows that closed or changed.
 
         Every input has passed `watermark`. State is freed by `settled`, which may trail it.
         """
+        if self._threads:
+            # Every window that ends before such a delete closes now, if it has not yet.
+            self._threads.erase(deleted_by=watermark - self._rules.lateness)
         cascades = self._forest.cascades
         slots = np.flatnonzero(self._due[: len(cascades)] <= watermark)
         self._due[slots] = NEVER
@@ -115,6 +139,8 @@ class Engine:
         self._settled = max(self._settled, watermark if settled is None else settled)
         self._oldest_root = max(self._oldest_root, self._settled - self._horizon)
         self._expire(spared=slots[scored])
+        if not self._durable:
+            self.take_post_changes()
         return cuts
 
     def _open(self, known: int) -> None:
@@ -141,9 +167,13 @@ class Engine:
         kept = np.flatnonzero((sizes >= self._rules.min_size) | (revisions > 0))
         kept = kept[np.argsort(as_of[kept], kind="stable")]
         self._status["scores"][slots[kept], windows[kept]] += 1
-        names = [self._names[serial] for serial in self._status["serial"][slots[kept]].tolist()]
-        features = (counts.take(kept), None if trees is None else trees.take(kept))
+        serials, keys = (self._status[name][slots[kept]].tolist() for name in ("serial", "key"))
         root_times = self._forest.cascades["root_time"][slots[kept]]
+        threads = None
+        if self._threads:
+            threads = list(map(self._threads.cut, serials, keys, root_times.tolist(), ends[kept].tolist()))
+        names = list(map(self._names.__getitem__, serials))
+        features = (counts.take(kept), None if trees is None else trees.take(kept), threads)
         return Cuts(names, windows[kept], revisions[kept], as_of[kept], sizes[kept], *features, root_times)
 
     def _expire(self, spared: Array) -> None:
@@ -154,8 +184,11 @@ class Engine:
         slots = np.flatnonzero(is_over)
         slots = slots[(cascades["root"][slots] == NONE) | (self._due[slots] == NEVER)]
         self.outcomes["orphaned"] += int(cascades["stored"][slots[cascades["root"][slots] == NONE]].sum())
-        for serial in self._status["serial"][slots].tolist():
+        serials = self._status["serial"][slots].tolist()
+        for serial in serials:
             self._names.pop(serial, None)
+        if self._threads:
+            self._threads.free(serials)
         self._status["freed"][slots] = True
         self._save(slots)
         self._due[slots] = self._expires[slots] = NEVER
@@ -200,10 +233,20 @@ class Engine:
         self._unsaved_rows, self._unsaved_status, self._unsaved_names = [], [], {}
         return changes
 
-    def restore(self, history: list[Changes]) -> None:
+    def take_post_changes(self) -> PostChanges:
+        """Like `take_changes`. Posts are stored apart, since a delete must be able to erase one."""
+        return self._threads.take_changes() if self._threads else PostChanges()
+
+    def restore(self, history: list[Changes], posts: Sequence[Post] = ()) -> None:
         """Loads earlier changes. The scores of the last one may not have gone out, so they are given again."""
         status, rows, self._names = live_state(history, self._status.dtype)
         self._load(rows, status)
         self._forest.cascades["changed_from"] = status["scored_from"]
+        if self._threads:
+            tombstones = rows[rows["kind"] == TOMBSTONE]
+            by_key = np.argsort(status["key"])
+            serials = status["serial"][by_key[np.searchsorted(status["key"], tombstones["cascade"], sorter=by_key)]]
+            self._threads.restore(posts, tombstones, serials)
+            self._threads.free(list({post.serial for post in posts} - set(status["serial"].tolist())))
         last = history[-1]
         self._settled, self._oldest_root, self._next_serial = last.settled, last.oldest_root, last.next_serial

@@ -206,12 +206,20 @@ class WorkerApp(faust.App):
     async def _score_cascades(self, stream: Any) -> None:
         consumer: Any = self.consumer
         async for event in stream.events():
-            if consumer.is_serving and not self.failure.done():
+            message, rebalance = event.message, self.rebalancing_count
+            for number, piece in enumerate(self.host.pieces(message.topic, message.value)):
+                if number:
+                    # A checkpoint takes many turns of the loop, and must not wait for a piece at each.
+                    await asyncio.sleep(0.001)
+                    await consumer.maybe_wait_for_commit_to_finish()
+                if not consumer.is_serving or rebalance != self.rebalancing_count or self.failure.done():
+                    break
                 try:
-                    self.host.take(event.message.topic, event.message.partition, event.message.value)
+                    self.host.take(message.topic, message.partition, piece)
                 except Exception as error:
                     self.fail(error)  # Faust would skip the fetch and go on
-            consumer.in_flight -= 1
+            if rebalance == self.rebalancing_count:  # or the count starts again from nothing
+                consumer.in_flight -= 1
             if not consumer.in_flight:
                 consumer.processed.set()
 

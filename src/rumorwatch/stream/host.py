@@ -8,7 +8,7 @@ from typing import Protocol
 from rumorwatch.models.model import Model
 from rumorwatch.stream.journal import Key
 from rumorwatch.stream.metrics import Metrics
-from rumorwatch.stream.partition import Incoming, Partition, Work
+from rumorwatch.stream.partition import FORWARD_TEXTS, Incoming, Partition, Work
 from rumorwatch.stream.rules import Rules
 from rumorwatch.stream.scoring import score_cuts
 from rumorwatch.stream.sender import Sender
@@ -52,6 +52,13 @@ class Host:
             self._partitions[number] = Partition(number, self.partition_count, self._model, self._rules, entries, now)
         self._metrics.partitions.set(len(stored))
 
+    def pieces(self, topic: str, records: Sequence[Incoming]) -> list[Sequence[Incoming]]:
+        """Encoding a whole fetch could take minutes, and a rebalance waits for no worker that long."""
+        if not (encoding := self._model.spec.encoding):
+            return [records]
+        size = max(1, encoding.posts_at_a_time // (1 if topic == self.topics.events else FORWARD_TEXTS))
+        return [records[start : start + size] for start in range(0, len(records), size)]
+
     def take(self, topic: str, number: int, records: Sequence[Incoming]) -> None:
         now = wall_clock()
         if topic == self.topics.events:
@@ -82,8 +89,8 @@ class Host:
             await self._send_scores(number, part)
         # 4. Forwarded events, rejected records, and the receipts that vouch for the scores.
         await self._sender.send(self._other_outputs(work))
-        # 5. Entries that the stored state no longer needs.
-        await store.write([(key, None) for part in work.values() for key in part.obsolete])
+        # 5. What the stored state no longer needs, or may no longer hold.
+        await store.write([entry for part in work.values() for entry in part.cleanup])
         self._measure(work.values())
         # 6. The caller commits.
         return offsets

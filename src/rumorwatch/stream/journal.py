@@ -19,7 +19,10 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream.changes import Changes
 from rumorwatch.stream.clock import Watermark
 
-FORMAT_VERSION = 1
+# Each entry has the first version that could hold it, so that a model with no text needs no later release.
+STEPS, STEPS_VERSION = "steps", 1
+POSTS, POSTS_VERSION = "posts", 2
+FORMAT_VERSION = 2
 PAGE_BYTES = 512 * 1024
 # A segment is rewritten until it has this size, or a trickle of events would need an entry each.
 SMALL_BYTES = 4096
@@ -32,17 +35,18 @@ class Key(NamedTuple):
     epoch: int
     segment: int
     page: int
+    holds: str = STEPS
 
     def encode(self) -> bytes:
-        return msgspec.json.encode(self)
+        return msgspec.json.encode(self[:-1] if self.version == STEPS_VERSION else self)
 
     @staticmethod
     def decode(raw: bytes) -> "Key":
         fields = msgspec.json.decode(raw)
-        if fields[0] != FORMAT_VERSION:
+        if fields[0] not in (STEPS_VERSION, POSTS_VERSION):
             raise RumorwatchError(
                 f"the stored state has format version {fields[0]}, and this release reads "
-                f"version {FORMAT_VERSION}; upgrade rumorwatch"
+                f"versions up to {FORMAT_VERSION}; upgrade rumorwatch"
             )
         return Key(*fields)
 
@@ -52,6 +56,8 @@ class Step(msgspec.Struct):
     inputs: list[Watermark]
     windows: list[int]
     written_at: int
+    encoding: str = ""
+    """The identity of what encoded the posts, if any are kept."""
     number: int = 0
     first_needed: int = 0
     """The number of the oldest step that a recovery needs."""
@@ -74,9 +80,15 @@ class Journal:
         self._obsolete: list[Key] = []
         self._recovered = self._recover(entries)
 
-    def take_recovered(self) -> list[Step]:
-        steps, self._recovered = self._recovered, []
-        return steps
+    def take_recovered(self) -> tuple[list[Step], dict[Key, bytes]]:
+        """The steps, and the chunks of posts that were written with them."""
+        recovered, self._recovered = self._recovered, ([], {})
+        return recovered
+
+    @property
+    def next_key(self) -> Key:
+        """What the next step is known by."""
+        return Key(STEPS_VERSION, self._partition, self.run, self._epoch, self._next_number, 0)
 
     def append(self, step: Step) -> list[tuple[Key, bytes]]:
         """The entries that store this step."""
@@ -95,8 +107,7 @@ class Journal:
             first_step, data = step.number, frame
         self._tail = data if len(data) < SMALL_BYTES else b""
         pages = [data[start : start + PAGE_BYTES] for start in range(0, len(data), PAGE_BYTES)]
-        key = Key(FORMAT_VERSION, self._partition, self.run, self._epoch, first_step, 0)
-        keys = [key._replace(page=page) for page in range(len(pages))]
+        keys = [self.next_key._replace(segment=first_step, page=page) for page in range(len(pages))]
         self._segments.append(_Segment(keys, first_step, step.changes.next_serial))
         return list(zip(keys, pages, strict=True))
 
@@ -107,9 +118,9 @@ class Journal:
         obsolete, self._obsolete = self._obsolete, []
         return obsolete
 
-    def _recover(self, entries: dict[Key, bytes]) -> list[Step]:
+    def _recover(self, entries: dict[Key, bytes]) -> tuple[list[Step], dict[Key, bytes]]:
         segments = defaultdict(list)
-        for key in sorted(entries):
+        for key in sorted(key for key in entries if key.holds == STEPS):
             segments[key.epoch, key.segment].append(key)
 
         found: list[tuple[Step, list[Key]]] = []
@@ -133,8 +144,10 @@ class Journal:
             if not self._segments or self._segments[-1].keys is not keys:
                 self._segments.append(_Segment(keys, step.number, 0))
             self._segments[-1].next_serial = step.changes.next_serial
-        self._obsolete = sorted(entries.keys() - {key for kept in self._segments for key in kept.keys})
-        return [step for step, _ in found]
+        counted = {(keys[0].epoch, step.number) for step, keys in found}
+        chunks = {key: entries[key] for key in entries if key.holds == POSTS and (key.epoch, key.segment) in counted}
+        self._obsolete = sorted(entries.keys() - chunks - {key for kept in self._segments for key in kept.keys})
+        return [step for step, _ in found], chunks
 
 
 _decode_step = msgspec.msgpack.Decoder(Step).decode

@@ -25,8 +25,8 @@ from rumorwatch.windows import SECOND, START_OF_TIME, UNITS
 HEARTBEAT = SECOND
 # A finished replay is remembered this long, so that records delivered twice cannot start it again.
 FORGET_RUN_AFTER = UNITS["d"]
-# With the longest ids, a forwarded record of this many events is still under Kafka's 1 MB.
-FORWARD_ROWS = 200
+# With the longest ids, and texts, a forwarded record of this many events is still under Kafka's 1 MB.
+FORWARD_ROWS, FORWARD_TEXTS = 200, 64
 REJECTED_BYTES = 64 * 1024
 
 
@@ -43,7 +43,7 @@ class Work:
     """What one checkpoint must write for one partition."""
 
     entries: list[tuple[Key, bytes]] = field(default_factory=list)
-    obsolete: list[Key] = field(default_factory=list)
+    cleanup: list[tuple[Key, bytes | None]] = field(default_factory=list)
     cuts: dict[str, Cuts] = field(default_factory=dict)
     forwards: list[tuple[int, Record]] = field(default_factory=list)
     rejected: list[Record] = field(default_factory=list)
@@ -84,7 +84,7 @@ class Partition:
         events, failures = decode_events([record.value for record in records])
         for position, reason in failures.items():
             self._reject(records[position], reason)
-        batch, homes = to_batch(events), wire.home_partitions(events, self._count)
+        batch, homes = to_batch(events, self._model.spec.with_texts), wire.home_partitions(events, self._count)
         if run == LIVE:
             if (is_ahead := batch.rows["time"] > now + MAX_AHEAD).any():
                 decoded = [record for position, record in enumerate(records) if position not in failures]
@@ -116,11 +116,13 @@ class Partition:
                 rows = unpack_rows(message.rows, message.accounts)
                 if not 0 <= message.source < self._count:
                     raise ValueError(f"there is no partition {message.source}")
+                if len(message.texts) not in (0, len(rows)):
+                    raise ValueError("its texts do not match its events")
             except (ValueError, RecursionError, msgspec.DecodeError) as error:
                 self._reject(record, f"not a record that a worker forwarded: {error}")
                 continue
             if message.watermark is None:
-                batches[message.run].append(Batch(rows, message.names))
+                batches[message.run].append(Batch(rows, message.names, message.texts))
             else:
                 self._advance(message.run, message.source, message.watermark, now)
         for run, parts in batches.items():
@@ -142,7 +144,7 @@ class Partition:
                 receipt = wire.Receipt(name, self.number, self._model.id, combine(run.inputs)[0])
                 work.receipts.append(Record(None, msgspec.json.encode(receipt)))
             is_forgotten = name != LIVE and now - run.written_at > FORGET_RUN_AFTER
-            work.obsolete += run.journal.take_obsolete(everything=is_forgotten)
+            work.cleanup += run.take_cleanup(everything=is_forgotten)
             if is_forgotten:
                 del self.runs[name]
         self._owed_receipts.clear()
@@ -167,10 +169,11 @@ class Partition:
 
     def _forward(self, run: str, home: int, batch: Batch) -> None:
         self._work.outcomes["forwarded"] += len(batch.rows)
-        for start in range(0, len(batch.rows), FORWARD_ROWS):
-            part = batch.take(slice(start, start + FORWARD_ROWS))
+        step = FORWARD_TEXTS if batch.texts else FORWARD_ROWS
+        for start in range(0, len(batch.rows), step):
+            part = batch.take(slice(start, start + step))
             rows, accounts = pack_rows(part.rows)
-            message = wire.Forward(1, run, self.number, rows, part.names, accounts=accounts)
+            message = wire.Forward(1, run, self.number, rows, part.names, accounts=accounts, texts=part.texts)
             self._work.forwards.append((home, Record(None, msgspec.msgpack.encode(message))))
 
     def _reject(self, record: Incoming, reason: str) -> None:

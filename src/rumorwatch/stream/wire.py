@@ -42,6 +42,8 @@ class Forward(msgspec.Struct):
     watermark: Watermark | None = None
     accounts: bytes = b""
     """The follower counts of `rows`, if any is known."""
+    texts: list[str] = []
+    """One for each row, if the model reads text and any has some."""
 
 
 class Receipt(msgspec.Struct):

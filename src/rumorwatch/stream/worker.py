@@ -64,8 +64,8 @@ def run_worker(
 
 def _warm_up(model: Model) -> None:
     """Compiles now, so that it does not hold up the first records."""
-    root = [Event(cascade="warm-up", id="warm-up", kind="post", time=0.0)]
+    root = [Event(cascade="warm-up", id="warm-up", kind="post", time=0.0, text="warm-up")]
     home_partitions(root, 1)
     engine = Engine(model.windows, model.spec)
-    engine.add(to_batch(root))
+    engine.add(to_batch(root, model.spec.with_texts))
     list(score_cuts(engine.tick(END_OF_TIME), model))
