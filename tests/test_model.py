@@ -97,7 +97,7 @@ def test_two_cascades_are_enough_to_train_and_one_class_is_not(replies):
 @pytest.mark.parametrize(
     ("file", "old", "new", "cause"),
     [
-        ("manifest.json", '"format_version": 2', '"format_version": 3', "format version 3"),
+        ("manifest.json", '"format_version": 2', '"format_version": 9', "format version 9"),
         ("manifest.json", '"iterations": 2', '"iterations": 3', "damaged or changed"),
         ("manifest.json", "{", "", "not a model's manifest"),
         ("weights.json", "Tree=0", "", "damaged or changed"),

@@ -19,13 +19,15 @@ from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.model import Model
 from rumorwatch.models.recipe import Recipe, RecipeOptions
 from rumorwatch.rejections import Rejections
-from rumorwatch.replay import embedded, inspection, replayer, training
+from rumorwatch.replay import embedded, explanation, inspection, replayer, training
 from rumorwatch.replay.convert import write_folder, write_private_folder
+from rumorwatch.replay.encoders.choice import spec_for
 from rumorwatch.replay.evaluation.evaluate import evaluate as cross_validate
 from rumorwatch.replay.evaluation.protocol import EvaluationOptions, settle
 from rumorwatch.replay.evaluation.results import Evaluation
 from rumorwatch.replay.evaluation.studies import Study, run_study
 from rumorwatch.replay.examples import collect
+from rumorwatch.replay.explanation import Explanation
 from rumorwatch.replay.history import History
 from rumorwatch.replay.inspection import Inspection
 from rumorwatch.replay.readers.detect import open_source
@@ -38,6 +40,7 @@ from rumorwatch.windows import DEFAULT_WINDOWS, parse_windows
 __all__ = [
     "Evaluation",
     "Event",
+    "Explanation",
     "Features",
     "Inspection",
     "Label",
@@ -50,6 +53,7 @@ __all__ = [
     "Study",
     "convert",
     "evaluate",
+    "explain",
     "features",
     "inspect",
     "open_source",
@@ -112,24 +116,23 @@ def train(
     *sources: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS, **options: Unpack[RecipeOptions]
 ) -> Model:
     recipe, cut_at = Recipe(**options), parse_windows(windows)
-    return training.train(collect(list(map(_source, sources)), cut_at, recipe.spec), recipe)
+    return training.train(collect(list(map(_source, sources)), cut_at, spec_for(recipe)), recipe)
 
 
 def evaluate(
     *sources: Source | StrPath,
-    preset: str | None = None,
     predictions: bool = False,
     **options: Unpack[EvaluationOptions],
 ) -> Evaluation:
     """Cross-validates a detector in each window, beside three controls. The keywords are the command's options."""
-    protocol, recipe = settle(preset, options)
+    protocol, recipe = settle(options)
     cut_at = parse_windows(protocol.windows)
-    return cross_validate(collect(list(map(_source, sources)), cut_at, recipe.spec), protocol, recipe, predictions)
+    return cross_validate(collect(list(map(_source, sources)), cut_at, spec_for(recipe)), protocol, recipe, predictions)
 
 
 def study(name: str, *sources: Source | StrPath, **options: Unpack[EvaluationOptions]) -> Study:
     """One of the Kernel of Truth's experiments, by the paper's protocol unless the keywords say otherwise."""
-    return run_study(name, list(map(_source, sources)), *settle("paper", options))
+    return run_study(name, list(map(_source, sources)), *settle({"preset": "paper", **options}))
 
 
 def write_report(evaluation: Evaluation, file: StrPath) -> None:
@@ -140,11 +143,12 @@ def write_report(evaluation: Evaluation, file: StrPath) -> None:
         output.write(page(evaluation).encode())
 
 
-def write_plot(result: Study, file: StrPath) -> None:
+def write_plot(result: Study | Explanation, file: StrPath) -> None:
     """As PNG, SVG or PDF, by the file's name."""
     from rumorwatch.replay.evaluation.plots import rendered, study_plot
+    from rumorwatch.replay.heat_map import heat_map
 
-    content = rendered(study_plot(result), Path(file).suffix)
+    content = rendered(study_plot(result) if isinstance(result, Study) else heat_map(result), Path(file).suffix)
     with replacing(Path(file)) as output:
         output.write(content)
 
@@ -152,6 +156,13 @@ def write_plot(result: Study, file: StrPath) -> None:
 def score(source: Source | StrPath, model: Model | StrPath, min_size: int = 1) -> Iterator[Score]:
     """One score per cascade and window. The events may be in any order."""
     return chain.from_iterable(embedded.score_source(_source(source), _model(model), Rules(min_size)))
+
+
+def explain(
+    source: Source | StrPath, model: Model | StrPath, cascade: str | int, window: str | None = None, top: int = 10
+) -> Explanation:
+    """The replies that weighed most in one score of a `semantic` model; by default that of its last window."""
+    return explanation.explain(_source(source), _model(model), str(cascade), window, top)
 
 
 def replay(
@@ -188,7 +199,7 @@ def replay(
             model = given
             require_counts(model.spec, history.known_counts, source.name)
         else:
-            examples = collect([replace(source, read=history.read)], cut_at, recipe.spec)
+            examples = collect([replace(source, read=history.read)], cut_at, spec_for(recipe))
             model = training.train(replayer.hold_out(examples, recipe.seed), recipe)
             events = replayer.unseen(events, model)
         events = replayer.within_reach(events, model)

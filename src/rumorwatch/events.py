@@ -45,6 +45,8 @@ class Score(msgspec.Struct, omit_defaults=True, gc=False):
     rumor_class: dict[str, float]
     model: str
     run: str | None = None
+    at_post_limit: bool = False
+    """Whether the thread has as many posts as the model attends to, so that any later ones are not read."""
 
 
 def as_datetime(seconds: float) -> datetime:

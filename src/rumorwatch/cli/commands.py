@@ -94,6 +94,7 @@ def features(reading: Reading, /, source: Path, **settings: Any) -> None:
 @click.option("-o", "--output", type=options.PATH, required=True, help="The model folder to write.")
 @options.detector
 @options.training
+@options.semantic
 @reads_sources(with_labels=True)
 def train(reading: Reading, /, sources: tuple[Path, ...], output: Path, **settings: Any) -> None:
     """Train a model on labelled cascades."""
@@ -138,6 +139,31 @@ def score(reading: Reading, /, source: Path, model: Path | None, **settings: Any
 @click.command()
 @options.source
 @options.model
+@click.option("--cascade", metavar="ID", required=True, help="The id of its root.")
+@click.option("--window", show_default="the model's last", help="One of the model's windows.")
+@click.option("--top", type=click.IntRange(0, 50), default=10, help="How many replies to show.")
+@click.option("--plot", type=options.PATH, default="attention.png", help="A .png, .svg or .pdf file to write.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@reads_sources(with_labels=False)
+def explain(reading: Reading, /, source: Path, model: Path | None, plot: Path, as_json: bool, **settings: Any) -> None:
+    """Show the replies that weighed most in a score, and draw their attention as a heat map."""
+    from rumorwatch import api
+    from rumorwatch.replay.evaluation.plots import require_format
+
+    require_format(plot.suffix)
+    (opened,) = reading.open_all([source], output=plot)
+    found = api.explain(opened, _load(model), **settings)
+    if as_json:
+        print_records([found])
+    else:
+        print(found.text(), flush=True)
+    api.write_plot(found, plot)
+    log.info("wrote %s", plot)
+
+
+@click.command()
+@options.source
+@options.model
 @click.option("--broker", metavar="HOST:PORT", help="Stream through Kafka instead of the embedded engine.")
 @options.prefix
 @click.option(
@@ -153,6 +179,7 @@ def score(reading: Reading, /, source: Path, model: Path | None, **settings: Any
 @options.min_size
 @options.detector
 @options.training
+@options.semantic
 @reads_sources(with_labels=True)
 def replay(reading: Reading, /, source: Path, scores: Path | None, **settings: Any) -> None:
     """Stream history in time order, and print F1 per window.
@@ -162,9 +189,10 @@ def replay(reading: Reading, /, source: Path, scores: Path | None, **settings: A
     """
     from rumorwatch import api
 
-    for_training = options.given(settings).keys() & {"windows", "iterations", "tag", "neighbours", "trials"}
+    own = {"windows", "iterations", "tag", "neighbours", "trials", "preset", "variant", "encoder", "root_encoder"}
+    for_training = options.given(settings).keys() & own
     if settings["model"] and for_training:
-        raise click.UsageError(f"--{min(for_training)} is for training; a --model has its own")
+        raise click.UsageError(f"--{min(for_training).replace('_', '-')} is for training; a --model has its own")
     (opened,) = reading.open_all([source], output=scores)
     with replacing(scores) if scores else nullcontext() as file:
         report = api.replay(opened, **settings)
@@ -205,4 +233,4 @@ def _load(model: Path | None) -> "Model":
     return Model.load(model)
 
 
-ALL = [demo, inspect, convert, features, train, score, evaluate, study, replay, worker]
+ALL = [demo, inspect, convert, features, train, score, explain, evaluate, study, replay, worker]

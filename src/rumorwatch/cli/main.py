@@ -49,7 +49,8 @@ def main() -> None:
         message = f"{error.filename}: {error.strerror}" if names_a_file else str(error)  # type: ignore[union-attr]
         click.echo(f"error: {printable(message, 2000)}", err=True)
         sys.exit(FAILED)
-    gc.freeze()  # spares the interpreter a last search for cycles
+    if "torch" not in sys.modules:  # which would report as leaked what that search frees
+        gc.freeze()  # spares the interpreter a last search for cycles
     if rejections.count:
         log.warning("rejected records: %d; the rest were used", rejections.count)
         sys.exit(SOME_REJECTED)

@@ -53,8 +53,8 @@ detector = click.option(
     "--detector",
     metavar="NAME",
     default="wl",
-    help="wl, wl-linear, wl-followees, wl-linear-followees, shape, attributes, attributes-linear, attribute:NAME "
-    "or no-information.",
+    help="wl, wl-linear, wl-followees, wl-linear-followees, shape, semantic, attributes, attributes-linear, "
+    "attribute:NAME or no-information.",
 )
 trials = click.option("--trials", type=click.IntRange(0, 10_000), default=0, help="Of Bayesian tuning, on inner folds.")
 seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Seeds all that is random.")
@@ -85,6 +85,27 @@ def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Comma
 
 
 training = stacked(windows, iterations, tag, neighbours, trials, seed)
+semantic = stacked(
+    click.option(
+        "--preset",
+        type=click.Choice(["paper", "tuned"]),
+        help="paper: the settings of the detector's paper, and in `evaluate` its protocol.",
+    ),
+    click.option(
+        "--variant",
+        default="full",
+        metavar="NAME",
+        help="Of semantic: full, no-attention, no-preservation, neither, diff, discriminator or lstm.",
+    ),
+    click.option(
+        "--encoder",
+        show_default="static, with minilm for the root",
+        metavar="NAME|PATH",
+        help="Of semantic: static, minilm, multilingual, bert, gpt2, a transformer's OWNER/NAME or folder, "
+        "or a file of word vectors.",
+    ),
+    click.option("--root-encoder", metavar="NAME|PATH", help="Another encoder for the root's summary, or none."),
+)
 
 
 def given(settings: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from scipy.sparse import csr_matrix, hstack
 from rumorwatch.features.attributes import ATTRIBUTES, attributes_of
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import positions
+from rumorwatch.features.posts import Thread
 from rumorwatch.features.ragged import Counts
 from rumorwatch.features.snapshot import Trees
 
@@ -17,13 +18,15 @@ from rumorwatch.features.snapshot import Trees
 class Evidence:
     counts: Counts
     attributes: Array | None
+    threads: list[Thread] | None = None
 
     @staticmethod
-    def of(counts: Counts, trees: Trees | None) -> "Evidence":
-        return Evidence(counts, None if trees is None else attributes_of(trees))
+    def of(counts: Counts, trees: Trees | None, threads: list[Thread] | None = None) -> "Evidence":
+        return Evidence(counts, None if trees is None else attributes_of(trees), threads)
 
     def take(self, rows: Array) -> "Evidence":
-        return Evidence(self.counts.take(rows), None if self.attributes is None else self.attributes[rows])
+        threads = None if self.threads is None else list(map(self.threads.__getitem__, rows.tolist()))
+        return Evidence(self.counts.take(rows), None if self.attributes is None else self.attributes[rows], threads)
 
     def common_patterns(self, least: int) -> Array:
         """Those that at least this many trees have, sorted."""

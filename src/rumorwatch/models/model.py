@@ -1,6 +1,5 @@
 """A trained model, and the folder that holds it."""
 
-import hashlib
 from pathlib import Path
 
 import msgspec
@@ -11,73 +10,47 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.features.tags import parse_spec
 from rumorwatch.files import StrPath, replacing
 from rumorwatch.models.boosted import Booster
+from rumorwatch.models.encoders.encoder import Encoder, remove_unused
+from rumorwatch.models.encoders.post_encoder import PostEncoder
 from rumorwatch.models.evidence import Evidence
+from rumorwatch.models.manifest import MANIFEST, WEIGHTS, Manifest, model_id, read_manifest
 from rumorwatch.models.motifs import Motif
+from rumorwatch.models.semantic.served import ServedGraph
 from rumorwatch.models.window_model import Stored, WindowModel
 from rumorwatch.windows import parse_windows
 
-FORMAT_VERSION = 2
-MANIFEST = "manifest.json"
-WEIGHTS = {1: "wl.json", 2: "weights.json"}
-
-
-class Features(msgspec.Struct):
-    iterations: int
-    tag: str = "children"
-    neighbours: str = "children"
-
-
-class TrainingData(msgspec.Struct):
-    source: str
-    cascades: dict[str, int]
-    """How many of each class."""
-
-
-class Seen(msgspec.Struct):
-    cascades: list[str]
-    groups: list[str]
-
-
-class Versioned(msgspec.Struct):
-    format_version: int
-
-
-class Manifest(Versioned):
-    id: str
-    detector: str
-    features: Features
-    windows: list[str]
-    classes: list[str]
-    training_data: list[TrainingData]
-    seen: Seen
-
 
 class Model:
-    """One detector per window."""
+    """A detector for each window, or one Semantic Graph for them all."""
 
-    def __init__(self, manifest: Manifest, weights: bytes) -> None:
+    def __init__(self, manifest: Manifest, weights: bytes, encoding: PostEncoder | None = None) -> None:
         self.manifest, self._weights = manifest, weights
+        self._encoders = encoding.encoders if encoding else []
         self.id, self.classes = manifest.id, manifest.classes
         self.windows = parse_windows(manifest.windows)
-        stored = _decode_weights(weights, manifest.format_version)
-        self._detectors = [WindowModel(stored[window.name]) for window in self.windows]
-        features, needs_trees = manifest.features, any(one.attributes for one in stored.values())
-        self.spec = parse_spec(features.iterations, features.tag, features.neighbours)._replace(with_trees=needs_trees)
+        self.graph = ServedGraph(weights, encoding.widths) if encoding else None
+        stored = {} if encoding else _decode_weights(weights, manifest.format_version)
+        self._detectors = {name: WindowModel(one) for name, one in stored.items()}
+        spec = parse_spec(manifest.features.iterations, manifest.features.tag, manifest.features.neighbours)
+        self.spec = spec._replace(with_trees=any(one.attributes for one in stored.values()), encoding=encoding)
 
     def predict(self, windows: Array, evidence: Evidence) -> Array:
         """The probabilities of `classes` for each tree, given the number of its window."""
+        if self.graph:
+            return self.graph.predict(evidence.threads or [])
         probabilities = np.empty((len(windows), len(self.classes)))
         # Most cascades of a real stream are tiny, and tiny cascades come in few shapes.
         kinds = evidence.counts.fingerprints() if evidence.attributes is None else np.arange(len(windows))
         for window in np.unique(windows):
             trees = np.flatnonzero(windows == window)
             _, first, shape = np.unique(kinds[trees], return_index=True, return_inverse=True)
-            probabilities[trees] = self._detectors[window].predict(evidence.take(trees[first]))[shape]
+            detector = self._detectors[self.windows[window].name]
+            probabilities[trees] = detector.predict(evidence.take(trees[first]))[shape]
         return probabilities
 
     def motifs(self, window: str) -> dict[str, Motif]:
         """What the patterns of one window's detector look like. A model of format version 1 has none."""
-        return self._detectors[self.manifest.windows.index(window)].stored.motifs
+        return {} if self.graph else self._detectors[window].stored.motifs
 
     def veracity(self, probabilities: Array) -> Array | None:
         """The probability of true rather than false, if the classes allow one."""
@@ -94,30 +67,24 @@ class Model:
         with replacing(folder / MANIFEST) as manifest, replacing(folder / name) as weights:
             manifest.write(msgspec.json.format(msgspec.json.encode(self.manifest)) + b"\n")
             weights.write(self._weights)
+            for encoder in self._encoders:
+                encoder.save(folder)
         for outdated in set(WEIGHTS.values()) - {name}:
             (folder / outdated).unlink(missing_ok=True)
+        remove_unused(folder, self._encoders)
 
     @staticmethod
     def load(folder: StrPath) -> "Model":
         folder = Path(folder)
-        if not (folder / MANIFEST).is_file():
-            cause = f"not a model folder: it has no {MANIFEST}" if folder.exists() else "no such model folder"
-            raise RumorwatchError(f"{folder}: {cause}; `rumorwatch train` makes one")
-        try:
-            text = (folder / MANIFEST).read_bytes()
-            version = msgspec.json.decode(text, type=Versioned).format_version
-            if version not in WEIGHTS:
-                raise RumorwatchError(
-                    f"{folder}: the model has format version {version}, and this release reads "
-                    f"versions up to {FORMAT_VERSION}; upgrade rumorwatch"
-                )
-            manifest = msgspec.json.decode(text, type=Manifest)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise RumorwatchError(f"{folder / MANIFEST}: not a model's manifest: {error}") from None
-        weights = (folder / WEIGHTS[version]).read_bytes()
+        manifest = read_manifest(folder)
+        weights = (folder / WEIGHTS[manifest.format_version]).read_bytes()
         if model_id(manifest, weights) != manifest.id:
             raise RumorwatchError(f"{folder}: the model's files were damaged or changed after training")
-        return Model(manifest, weights)
+        if not (semantic := manifest.semantic):
+            return Model(manifest, weights)
+        posts, origin = Encoder.load(semantic.encoder, folder), semantic.root_encoder
+        root = posts if origin == posts.origin else Encoder.load(origin, folder) if origin else None
+        return Model(manifest, weights, PostEncoder(posts, root))
 
 
 class _StoredVersion1(msgspec.Struct):
@@ -130,12 +97,6 @@ def _decode_weights(weights: bytes, version: int) -> dict[str, Stored]:
         old = msgspec.json.decode(weights, type=dict[str, _StoredVersion1])
         return {window: Stored(one.patterns, [], Booster(one.booster)) for window, one in old.items()}
     return msgspec.json.decode(weights, type=dict[str, Stored])
-
-
-def model_id(manifest: Manifest, weights: bytes) -> str:
-    """A digest of all that decides a score."""
-    settings = msgspec.json.encode([manifest.features, manifest.windows, manifest.classes])
-    return f"{manifest.detector}-{hashlib.sha256(settings + weights).hexdigest()[:12]}"
 
 
 def require_writable(folder: Path) -> None:

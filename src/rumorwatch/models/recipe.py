@@ -6,10 +6,11 @@ from typing import Literal, NamedTuple, TypedDict
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.attributes import ATTRIBUTES, PAPER_ATTRIBUTES
 from rumorwatch.features.tags import FOLLOWEES, Spec, parse_spec
+from rumorwatch.models.semantic.settings import PRESETS, VARIANTS, Settings
 
 
 class Detector(NamedTuple):
-    learner: Literal["boosted", "linear", "threshold", "prior"]
+    learner: Literal["boosted", "linear", "threshold", "prior", "semantic"]
     tag: str | None = None
     """Its default tag, if it uses WL patterns."""
     attributes: tuple[str, ...] = ()
@@ -24,6 +25,7 @@ DETECTORS = {
     "attributes": Detector("boosted", None, PAPER_ATTRIBUTES),
     "attributes-linear": Detector("linear", None, PAPER_ATTRIBUTES),
     "no-information": Detector("prior"),
+    "semantic": Detector("semantic"),
 }
 PAPER_NAMES = {
     "wl-nonlin-c": "wl",
@@ -53,6 +55,10 @@ class RecipeOptions(TypedDict, total=False):
     neighbours: str
     trials: int
     seed: int
+    preset: str | None
+    variant: str
+    encoder: str | None
+    root_encoder: str | None
 
 
 @dataclass(frozen=True)
@@ -67,8 +73,14 @@ class Recipe:
     seed: int = 0
     focus: str | None = None
     """A class whose F1 is the goal, in place of the log loss."""
+    preset: str | None = None
+    variant: str = "full"
+    encoder: str | None = None
+    root_encoder: str | None = None
+    """These four are the Semantic Graph's."""
 
     def __post_init__(self) -> None:
+        self._check_semantic()
         if self.tag and not self.parts.tag:
             raise RumorwatchError(f"the detector {self.detector} uses no WL patterns, and so no --tag")
         if self.parts.tag == "followees" and not self.spec.tags & FOLLOWEES:
@@ -76,6 +88,31 @@ class Recipe:
                 f"the detector {self.detector} needs `followees` in its --tag; or use wl or wl-linear"
             )
         self.spec  # noqa: B018  (fails now, before any long work)
+
+    def _check_semantic(self) -> None:
+        own = {"preset": self.preset, "encoder": self.encoder, "root-encoder": self.root_encoder}
+        given = [name for name, value in own.items() if value] + ["variant"] * (self.variant != "full")
+        if given and not self.is_semantic:
+            raise RumorwatchError(f"--{given[0]} is for the detector semantic, not {self.detector}")
+        if self.is_semantic and (self.trials or self.focus):
+            raise RumorwatchError("the detector semantic takes neither --trials nor --goal minority-f1")
+        for name, value, known in (("variant", self.variant, VARIANTS), ("preset", self.preset or "tuned", PRESETS)):
+            if value not in known:
+                raise RumorwatchError(f"the {name} {value!r} is not one of {', '.join(known)}")
+
+    @property
+    def is_semantic(self) -> bool:
+        return self.parts.learner == "semantic"
+
+    @property
+    def settings(self) -> Settings:
+        return PRESETS[self.preset or "tuned"]
+
+    @property
+    def encoder_names(self) -> tuple[str, str | None]:
+        """Of all posts, and of the root's summary, which the published model does not have."""
+        root = str(self.root_encoder or ("none" if self.preset == "paper" else self.encoder or "minilm"))
+        return str(self.encoder or "static"), None if root.lower() == "none" else root
 
     @property
     def parts(self) -> Detector:

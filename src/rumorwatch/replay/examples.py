@@ -5,16 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import CLASSES, Event
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.posts import Thread
 from rumorwatch.features.ragged import Counts
 from rumorwatch.features.snapshot import Trees
 from rumorwatch.features.tags import Spec
+from rumorwatch.models.encoders.post_encoder import PostEncoder
 from rumorwatch.replay.embedded import cut_source
 from rumorwatch.replay.source import Source, Splits
 from rumorwatch.replay.stories import find_stories
@@ -47,6 +49,9 @@ class Examples:
     counts: list[Counts]
     trees: list[Trees]
     """Like `counts`, one for each window."""
+    threads: list[list[Thread]]
+    """The same, but empty without an `encoding`."""
+    encoding: PostEncoder | None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -71,6 +76,7 @@ class Examples:
             groups=self.groups[rows],
             counts=[counts.take(rows) for counts in self.counts],
             trees=[trees.take(rows) for trees in self.trees],
+            threads=_taken(self.threads, rows),
         )
 
     def at_least(self, size: int, window: int) -> "Examples":
@@ -103,6 +109,7 @@ def collect(sources: Sequence[Source], windows: tuple[Window, ...], spec: Spec) 
     rows: list[Example] = []
     counts: list[list[Counts]] = [[] for _ in windows]
     trees: list[list[Trees]] = [[] for _ in windows]
+    threads: list[list[Thread]] = [[] for _ in windows if spec.with_texts]
     for number, source in enumerate(sources):
         if not source.labels:
             raise RumorwatchError(f"{source.name}: no labels to train on; put labels.csv beside it, or give --labels")
@@ -119,6 +126,8 @@ def collect(sources: Sequence[Source], windows: tuple[Window, ...], spec: Spec) 
                 chosen = np.array([at[cascade, window] for cascade in labelled], int)
                 counts[window].append(cuts.counts.take(chosen))
                 trees[window].append(cuts.trees.take(chosen))
+                if cuts.threads is not None:
+                    threads[window] += map(cuts.threads.__getitem__, chosen.tolist())
         if missing := len(source.labels) - (len(rows) - before):
             log.warning("%s: labelled cascades with no root event: %d", source.name, missing)
     if not rows:
@@ -139,7 +148,13 @@ def collect(sources: Sequence[Source], windows: tuple[Window, ...], spec: Spec) 
         groups=first[story],
         counts=[Counts.join(parts).take(order) for parts in counts],
         trees=[Trees.join(parts).take(order) for parts in trees],
+        threads=_taken(threads, order),
+        encoding=cast(PostEncoder | None, spec.encoding),
     )
+
+
+def _taken(by_window: list[list[Thread]], rows: Array) -> list[list[Thread]]:
+    return [list(map(threads.__getitem__, rows.tolist())) for threads in by_window]
 
 
 def _noting_texts(source: Source, texts: dict[str, str]) -> Source:

@@ -1,8 +1,11 @@
 """Cascades from a seeded branching process, for the demo. Their classes differ by construction."""
 
+import random
+
 import numpy as np
 
 from rumorwatch.events import Event
+from rumorwatch.replay.simulated_text import reply_text, root_text
 from rumorwatch.replay.source import Label, Source
 
 START = 1_767_225_600  # 2026-01-01
@@ -20,7 +23,7 @@ PROCESSES = {
 
 
 def simulate(cascades: int, seed: int) -> Source:
-    rng = np.random.default_rng(seed)
+    rng, words = np.random.default_rng(seed), random.Random(seed)
     events: list[Event] = []
     labels = {}
     for number in range(cascades):
@@ -32,7 +35,11 @@ def simulate(cascades: int, seed: int) -> Source:
             breaks = START + rng.uniform(0, DAYS * 86_400)
         cascade = f"sim{seed}-{number}"
         labels[cascade] = Label(name, f"sim{seed}-story{story}")
-        events += _grow(rng, cascade, breaks + rng.exponential(7200), audience, min(virality, 0.95), delay * 60)
+        root, *others = _grow(rng, cascade, breaks + rng.exponential(7200), audience, min(virality, 0.95), delay * 60)
+        root.text = root_text(f"{seed}-{story}", name, words)
+        for event in others:
+            event.text = reply_text(name, words) if event.kind == "reply" else None
+        events += [root, *others]
     return Source("simulated", labels, lambda: iter([events]))
 
 

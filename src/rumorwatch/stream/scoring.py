@@ -6,11 +6,14 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from rumorwatch.events import Score
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.posts import MAX_POSTS
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.model import Model
 from rumorwatch.stream.engine import Cuts
 
 SLICE = 8192
+_POSTS_PER_WINDOW = 4
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _FIRST, _LAST = ((limit.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND for limit in (datetime.min, datetime.max))
@@ -18,9 +21,11 @@ _FIRST, _LAST = ((limit.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND for limit 
 
 def score_cuts(cuts: Cuts, model: Model, run: str | None = None) -> Iterator[list[Score]]:
     """The scores in slices, so that a million windows closing at once need little memory."""
-    for start in range(0, len(cuts.cascades), SLICE):
-        part = np.arange(start, min(start + SLICE, len(cuts.cascades)))
-        evidence = Evidence.of(cuts.counts.take(part), None if cuts.trees is None else cuts.trees.take(part))
+    for part in _slices(cuts):
+        start, end = part[0], part[-1] + 1
+        trees = None if cuts.trees is None else cuts.trees.take(part)
+        threads = None if cuts.threads is None else cuts.threads[start:end]
+        evidence = Evidence.of(cuts.counts.take(part), trees, threads)
         probabilities = model.predict(cuts.windows[part], evidence)
         veracities = model.veracity(probabilities)
         yield [
@@ -34,15 +39,26 @@ def score_cuts(cuts: Cuts, model: Model, run: str | None = None) -> Iterator[lis
                 dict(zip(model.classes, row, strict=True)),
                 model.id,
                 run,
+                at_limit,
             )
-            for cascade, window, revision, as_of, size, veracity, row in zip(
-                cuts.cascades[start : start + SLICE],
+            for cascade, window, revision, as_of, size, veracity, row, at_limit in zip(
+                cuts.cascades[start:end],
                 cuts.windows[part].tolist(),
                 cuts.revisions[part].tolist(),
                 cuts.as_of[part].clip(_FIRST, _LAST).tolist(),
                 cuts.sizes[part].tolist(),
                 [None] * len(part) if veracities is None else veracities.tolist(),
                 probabilities.tolist(),
+                [False] * len(part) if threads is None else [len(thread) == MAX_POSTS for thread in threads],
                 strict=True,
             )
         ]
+
+
+def _slices(cuts: Cuts) -> list[Array]:
+    """A long thread counts as many windows, so that no slice holds a worker up."""
+    weights = np.ones(len(cuts.cascades), int)
+    if cuts.threads:
+        weights += np.fromiter(map(len, cuts.threads), int) // _POSTS_PER_WINDOW
+    starts = np.flatnonzero(np.diff(weights.cumsum() // SLICE)) + 1
+    return np.split(np.arange(len(weights)), starts) if len(weights) else []

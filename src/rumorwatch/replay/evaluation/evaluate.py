@@ -1,22 +1,27 @@
 """One detector in each window, beside its controls, with what its reader must be told."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.tags import tag_names
+from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.recipe import Recipe
+from rumorwatch.models.semantic.settings import COLLAPSED
+from rumorwatch.replay.evaluation.ablation import ablate
 from rumorwatch.replay.evaluation.cautions import cautions
 from rumorwatch.replay.evaluation.figures import MIN_GROUPS, Tested, measure
+from rumorwatch.replay.evaluation.graphs import Graphs
 from rumorwatch.replay.evaluation.protocol import Protocol
-from rumorwatch.replay.evaluation.results import Evaluation, Prediction, WindowFigures
+from rumorwatch.replay.evaluation.results import Ablated, Evaluation, Prediction, WindowFigures
 from rumorwatch.replay.evaluation.tasks import for_task, minority
-from rumorwatch.replay.evaluation.validation import Validation
-from rumorwatch.replay.examples import Examples
+from rumorwatch.replay.evaluation.validation import Contender, Validation
+from rumorwatch.replay.examples import Example, Examples
 from rumorwatch.replay.training import evidence_of, require_learnable
 
 
@@ -41,33 +46,56 @@ def evaluate(examples: Examples, protocol: Protocol, recipe: Recipe, with_predic
 
     windows = []
     predictions: list[Prediction] = []
+    ablation: list[Ablated] = []
+    # Windows that have the same cascades share their networks, by variant.
+    graphs: defaultdict[tuple[Example, ...], dict[str, Graphs]] = defaultdict(dict)
     for number, validation in enumerate(validations):
-        figures, tested = _window(validation, number, recipe, rarest)
+        some = validation.examples
+        if recipe.is_semantic:
+            shared = graphs[tuple(some.rows)]
+            detector = shared.setdefault(recipe.variant, Graphs(some, recipe)).contender(number)
+            ablation += ablate(validation, number, recipe, shared) if protocol.ablation else []
+        else:
+            detector = validation.detector(recipe, evidence_of(some, number, recipe))
+        figures, tested = _window(validation, number, detector, recipe, rarest)
         windows.append(figures)
         predictions += _predictions(validation.examples, figures.window, tested) if with_predictions else []
     if not any(row.root_time for row in examples.rows):
         notes.append("the cascades have no dates, so the date-only control cannot show whether dates give labels away")
     notes += _comparisons(windows, protocol.goal)
+    trainings = [one for shared in graphs.values() for one in shared[recipe.variant].trainings]
+    if collapsed := sum(one.has_collapsed for one in trainings):
+        notes.append(f"in {collapsed} of {len(trainings)} fits {COLLAPSED}")
+    if recipe.is_semantic and all(len(thread) == 1 for thread in examples.threads[-1]):
+        notes.append(f"no reply within the window {examples.windows[-1].name} has text, so only roots are read")
 
     settings: dict[str, str | int] = {name: getattr(protocol, name) for name in ("min_size", "repeats", "goal")}
     settings |= {"trials": recipe.trials, "seed": recipe.seed}
     if recipe.parts.tag:
         tag = "+".join(tag_names(recipe.spec.tags))
         settings |= {"iterations": recipe.iterations, "tag": tag, "neighbours": recipe.neighbours}
+    if recipe.is_semantic:
+        of_posts, of_root = recipe.encoder_names
+        settings |= {"preset": recipe.preset or "tuned", "variant": recipe.variant}
+        settings |= {"encoder": Path(of_posts).name, "root_encoder": Path(of_root or "none").name}
     return Evaluation(
         *(examples.sources, recipe.detector, settings, protocol.task, protocol.split, rarest),
         notes=list(dict.fromkeys(notes)),
         windows=windows,
         predictions=predictions if with_predictions else None,
+        trainings=trainings or None,
+        ablation=ablation or None,
     )
 
 
-def _window(validation: Validation, number: int, recipe: Recipe, rarest: str) -> tuple[WindowFigures, list[Tested]]:
+def _window(
+    validation: Validation, number: int, detector: Contender, recipe: Recipe, rarest: str
+) -> tuple[WindowFigures, list[Tested]]:
     examples, name = validation.examples, validation.examples.windows[number].name
-    evidence = evidence_of(examples, number, recipe)
+    evidence = Evidence(examples.counts[number], None)
     sizes, dates = np.diff(examples.trees[number].ends).tolist(), [row.root_time for row in examples.rows]
     contenders = {
-        "detector": validation.detector(recipe, evidence),
+        "detector": detector,
         "no_information": validation.detector(Recipe("no-information", focus=recipe.focus), evidence),
         "size_only": validation.one_feature(sizes, recipe.focus, is_smooth=True),
         "date_only": validation.one_feature(dates, recipe.focus, is_smooth=False),

@@ -31,6 +31,10 @@ def _row(cells: list[str], element: str, style: str = "") -> str:
     return f'<tr class="{style}">' + "".join(f"<{element}>{escape(cell)}</{element}>" for cell in cells) + "</tr>"
 
 
+def _table(header: list[str], body: str) -> str:
+    return f'<div class="scroll"><table><thead>{_row(header, "th")}</thead><tbody>{body}</tbody></table></div>'
+
+
 def page(evaluation: Evaluation) -> str:
     header, *rows = evaluation.cells()
     per_window = len(rows) // len(evaluation.windows)
@@ -43,6 +47,10 @@ def page(evaluation: Evaluation) -> str:
         + _image(plots.reliability_curve(window), f"Reliability curve at {window.window}")
         for window in evaluation.windows
     )
+    ablation = ""
+    if evaluation.ablation:
+        names, *variants = evaluation.ablation_cells()
+        ablation = "<h2>Ablation</h2>" + _table(names, "\n".join(_row(row, "td") for row in variants))
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -57,7 +65,8 @@ def page(evaluation: Evaluation) -> str:
 <p class="quiet">The controls meet the same folds. Bands are 95% intervals, from resampling whole groups.</p>
 {_image(plots.over_time(evaluation), "F1 in each window, of the detector and of its controls")}
 <h2>Figures</h2>
-<div class="scroll"><table><thead>{_row(header, "th")}</thead><tbody>{body}</tbody></table></div>
+{_table(header, body)}
+{ablation}
 <h2>Confusion and reliability</h2>
 <p class="quiet">Probabilities mean what they say where the curve lies on the diagonal.
 Larger dots hold more cascades.</p>

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.models.recipe import Recipe, RecipeOptions
+from rumorwatch.models.recipe import Recipe, RecipeOptions, find_detector
 from rumorwatch.replay.evaluation.splits import require_known
 from rumorwatch.windows import DEFAULT_WINDOWS
 
@@ -21,6 +21,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "goal": "minority-f1",
     }
 }
+SEMANTIC_PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {"preset": "paper", "split": "random", "windows": ["all"]},
+    "tuned": {},
+}
+ABLATION_REPEATS = 3
 
 
 class EvaluationOptions(RecipeOptions, total=False):
@@ -30,6 +35,7 @@ class EvaluationOptions(RecipeOptions, total=False):
     min_size: int
     repeats: int
     goal: str
+    ablation: bool
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class Protocol:
     min_size: int = 1
     repeats: int = 1
     goal: str = "log-loss"
+    ablation: bool = False
 
     def __post_init__(self) -> None:
         require_known(self.split)
@@ -49,10 +56,17 @@ class Protocol:
             raise RumorwatchError(f"repeats must be at least 1, not {self.repeats}")
 
 
-def settle(preset: str | None, options: EvaluationOptions) -> tuple[Protocol, Recipe]:
+def settle(options: EvaluationOptions) -> tuple[Protocol, Recipe]:
     """An option that is given overrides the preset's."""
-    if preset and preset not in PRESETS:
-        raise RumorwatchError(f"the preset {preset!r} is not one of {', '.join(PRESETS)}")
-    chosen: dict[str, Any] = {**PRESETS.get(preset or "", {}), **options}
+    given: dict[str, Any] = dict(options)
+    is_semantic = find_detector(options.get("detector", "wl")).learner == "semantic"
+    presets, preset = SEMANTIC_PRESETS if is_semantic else PRESETS, given.pop("preset", None)
+    if preset and preset not in presets:
+        raise RumorwatchError(f"the preset {preset!r} is not one of {', '.join(presets)}")
+    chosen = presets.get(preset, {}) | given
+    if chosen.get("ablation"):
+        if not is_semantic:
+            raise RumorwatchError("--ablation compares the variants of --detector semantic")
+        chosen.setdefault("repeats", ABLATION_REPEATS)
     protocol = Protocol(**{field.name: chosen.pop(field.name) for field in fields(Protocol) if field.name in chosen})
     return protocol, Recipe(**chosen)

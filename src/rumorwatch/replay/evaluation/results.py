@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from rumorwatch.models.semantic.settings import Training
 from rumorwatch.replay.evaluation.figures import Figures
 from rumorwatch.replay.report import aligned, decimal
 
@@ -30,6 +31,22 @@ class Prediction(msgspec.Struct):
     rumor_class: dict[str, float]
 
 
+class Ablated(msgspec.Struct):
+    """One variant of the Semantic Graph. Figures are means over the repeats."""
+
+    window: str
+    variant: str
+    accuracy: float
+    deviation: float | None
+    """Of the accuracy, from repeat to repeat."""
+    difference: float
+    interval: tuple[float, float] | None
+    """95%, of that difference from the full model's accuracy."""
+    macro_f1: float | None
+    f1: dict[str, float | None]
+    largest_latent_share: float | None
+
+
 class Evaluation(msgspec.Struct, omit_defaults=True):
     sources: list[str]
     detector: str
@@ -41,6 +58,9 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
     """What a reader must know before trusting the figures."""
     windows: list[WindowFigures]
     predictions: list[Prediction] | None = None
+    trainings: list[Training] | None = None
+    """Of each Semantic Graph that was fitted."""
+    ablation: list[Ablated] | None = None
 
     @property
     def title(self) -> str:
@@ -67,8 +87,24 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
                         row.append(span(found.intervals.get("minority_f1")))
                 yield row
 
+    def ablation_cells(self) -> list[list[str]]:
+        rows = self.ablation or []
+        classes = list(dict.fromkeys(name for row in rows for name in row.f1))
+        header = ["window", "variant", "accuracy", "sd", "against full", "95%", "macro-F1"]
+        cells = [[*header, *(f"F1 {name}" for name in classes), "top latent label"]]
+        for row in rows:
+            gap = "-" if row.variant == "full" else f"{row.difference:+.3f}"
+            bounds = "{:+.3f} to {:+.3f}".format(*row.interval) if row.interval else "-"
+            share = "-" if row.largest_latent_share is None else f"{row.largest_latent_share:.0%}"
+            f1 = map(decimal, [row.macro_f1, *map(row.f1.get, classes)])
+            cells.append(
+                [row.window, row.variant, decimal(row.accuracy), decimal(row.deviation), gap, bounds, *f1, share]
+            )
+        return cells
+
     def table(self) -> str:
-        return aligned(self.cells(), left=2)
+        tables = [self.cells(), self.ablation_cells()] if self.ablation else [self.cells()]
+        return "\n\n".join(aligned(cells, left=2) for cells in tables)
 
 
 def span(bounds: tuple[float, float] | None) -> str:

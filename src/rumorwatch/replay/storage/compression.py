@@ -52,7 +52,7 @@ class _UntilDamage(io.RawIOBase):
             return 0
 
 
-def _opener(file: IO[bytes]) -> Callable[[IO[bytes]], Any] | None:
+def opener_of(file: IO[bytes]) -> Callable[[IO[bytes]], Any] | None:
     start = file.read(10)
     file.seek(0)
     return next((opener for magic, opener in _OPENERS.items() if re.match(magic, start)), None)
@@ -60,13 +60,13 @@ def _opener(file: IO[bytes]) -> Callable[[IO[bytes]], Any] | None:
 
 def is_compressed(entry: Entry) -> bool:
     with entry.open() as file:
-        return _opener(file) is not None
+        return opener_of(file) is not None
 
 
 @contextmanager
 def decompressed(entry: Entry, rejections: Rejections | None) -> Iterator[io.BufferedReader]:
     with entry.open() as file:
-        opener = _opener(file)
+        opener = opener_of(file)
         yield io.BufferedReader(_UntilDamage(opener(file) if opener else file, entry.place, rejections))
 
 

@@ -1,0 +1,77 @@
+"""Encoders that look each token up in a table."""
+
+import re
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import msgspec
+import numpy as np
+
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.pooling import pool
+
+TOKENIZER, WORDS, VECTORS = "tokenizer.json", "words.json", "vectors.safetensors"
+ROWS_FOR_UNSEEN = 4096
+LONGEST_CHINESE_WORD = 4
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_TOKEN = re.compile(rf"([{_UNSPACED}]+)|[^\W{_UNSPACED}]+|\S")
+
+
+class Table(ABC):
+    posts_at_a_time = 8192
+
+    def __init__(self, files: dict[str, bytes]) -> None:
+        from safetensors.numpy import load
+
+        (self._vectors,) = load(files[VECTORS]).values()
+        self.width: int = self._vectors.shape[1]
+
+    @abstractmethod
+    def _rows(self, texts: list[str]) -> list[list[int]]: ...
+
+    def encode(self, texts: Sequence[str]) -> tuple[Array, Array]:
+        rows = self._rows([text.lower() for text in texts])
+        used, tokens = np.unique(np.fromiter(chain.from_iterable(rows), np.int64), return_inverse=True)
+        return pool(self._vectors[used].astype(np.float32), tokens, np.fromiter(map(len, rows), np.int64).cumsum())
+
+
+class TokenTable(Table):
+    """Its tokens are pieces of words, down to single bytes, so nothing is unseen."""
+
+    def __init__(self, files: dict[str, bytes]) -> None:
+        from tokenizers import Tokenizer, pre_tokenizers
+
+        super().__init__(files)
+        self._tokenizer = Tokenizer.from_buffer(files[TOKENIZER])
+        # The same tokens as its own settings give, but word by word, which lets it remember words.
+        self._tokenizer.normalizer, self._tokenizer.pre_tokenizer = None, pre_tokenizers.Metaspace()
+
+    def _rows(self, texts: list[str]) -> list[list[int]]:
+        return [one.ids for one in self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+
+
+class WordTable(Table):
+    """An unseen word takes one of the random rows after the words', by its hash, and so stays a word of its own."""
+
+    def __init__(self, files: dict[str, bytes]) -> None:
+        super().__init__(files)
+        self._known = {word: row for row, word in enumerate(msgspec.json.decode(files[WORDS]))}
+
+    def _rows(self, texts: list[str]) -> list[list[int]]:
+        return [list(map(self._row, self._words(text))) for text in texts]
+
+    def _row(self, word: str) -> int:
+        row = self._known.get(word)
+        return len(self._known) + zlib.crc32(word.encode()) % ROWS_FOR_UNSEEN if row is None else row
+
+    def _words(self, text: str) -> Iterator[str]:
+        for match in _TOKEN.finditer(text):
+            if not (run := match[1]):
+                yield match[0]
+            while run:  # Chinese has no spaces, so the longest known word is taken
+                starts = (run[:length] for length in range(LONGEST_CHINESE_WORD, 1, -1))
+                yield (word := next((start for start in starts if start in self._known), run[0]))
+                run = run[len(word) :]

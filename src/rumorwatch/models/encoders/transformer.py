@@ -1,0 +1,54 @@
+"""An exported transformer, whose last layer has a vector for each token."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.pooling import pool
+from rumorwatch.models.encoders.tables import TOKENIZER
+from rumorwatch.models.runtime import open_network
+
+GRAPH = "encoder.onnx"
+TOKENS_AT_A_TIME = 512
+MAX_THREADS = 8
+# The time that a post takes is in proportion to the size of the weights.
+_BYTES_TIMES_POSTS = 4e10
+
+
+class Transformer:
+    def __init__(self, files: dict[str, bytes]) -> None:
+        from tokenizers import Tokenizer
+
+        self._tokenizer, self._network = Tokenizer.from_buffer(files[TOKENIZER]), open_network(files[GRAPH])
+        self.width: int = self._last_layer(np.zeros((1, 2), np.int64)).shape[-1]
+        self.posts_at_a_time = min(4096, int(_BYTES_TIMES_POSTS / len(files[GRAPH])))
+
+    def encode(self, texts: Sequence[str]) -> tuple[Array, Array]:
+        """Only posts of one length share a batch: padding would let the others change a post's last digits."""
+        tokens = [one.ids for one in self._tokenizer.encode_batch_fast(list(texts))]
+        by_length = defaultdict(list)
+        for post, ids in enumerate(tokens):
+            if ids:
+                by_length[len(ids)].append(post)
+        batches = [
+            posts[start : start + TOKENS_AT_A_TIME // length]
+            for length, posts in by_length.items()
+            for start in range(0, len(posts), TOKENS_AT_A_TIME // length)
+        ]
+        maxima, means = np.zeros((2, len(texts), self.width), np.float32)
+
+        def fill(posts: list[int]) -> None:
+            ids = np.array([tokens[post] for post in posts], np.int64)
+            ends = np.arange(1, len(posts) + 1) * ids.shape[1]
+            maxima[posts], means[posts] = pool(self._last_layer(ids).reshape(ids.size, -1), np.arange(ids.size), ends)
+
+        with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as threads:
+            list(threads.map(fill, batches))
+        return maxima, means
+
+    def _last_layer(self, ids: Array) -> Array:
+        return np.asarray(self._network.run(None, {"tokens": ids})[0])

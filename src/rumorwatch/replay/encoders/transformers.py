@@ -1,0 +1,102 @@
+"""A transformer from Hugging Face or a folder, exported so that it runs without torch."""
+
+import hashlib
+import logging
+import zipfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.models.encoders.encoder import Encoder
+from rumorwatch.models.encoders.tables import TOKENIZER
+from rumorwatch.models.encoders.transformer import GRAPH
+from rumorwatch.replay.storage.cache import Slot
+from rumorwatch.replay.storage.entries import Trail
+
+log = logging.getLogger("rumorwatch")
+
+MAX_TOKENS = 128
+# An ONNX graph in one file holds at most 2 GiB.
+MAX_PARAMETERS = 450_000_000
+_FILES = ["config.json", "model*.safetensors*", "tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt"]
+
+
+def from_hub(name: str) -> Encoder:
+    from httpx import HTTPError
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    disable_progress_bars()
+    log.info("fetching the encoder %s, unless it is in Hugging Face's cache", name)
+    try:
+        folder = snapshot_download(name, allow_patterns=_FILES)
+    except (OSError, HTTPError, ValueError) as error:
+        raise RumorwatchError(
+            f"the encoder {name} could not be fetched from Hugging Face: {_first_line(error)} "
+            "Give its folder instead, or --encoder static, which needs no download"
+        ) from None
+    return from_folder(Path(folder), name)
+
+
+def from_folder(folder: Path, name: str) -> Encoder:
+    if not ((folder / "config.json").is_file() and any(folder.glob("model*.safetensors"))):
+        raise RumorwatchError(
+            f"the encoder {name} is not a transformer with a config.json and weights in model.safetensors; "
+            "pickled weights are not loaded"
+        )
+    identity = hashlib.sha256()
+    for path in sorted({path for pattern in _FILES for path in folder.glob(pattern) if path.is_file()}):
+        with path.open("rb") as file:
+            identity.update(hashlib.file_digest(file, "sha256").digest())
+    slot = Slot((identity.hexdigest(), version("torch"), version("transformers")))
+    with slot.load() or slot.store(lambda stored: _export(folder, name, stored), Trail()) as stored:
+        files = {file: stored.read(file) for file in (TOKENIZER, GRAPH)}
+    return Encoder.of(name, "transformer", files, identity.hexdigest())
+
+
+def _export(folder: Path, name: str, stored: zipfile.ZipFile) -> None:
+    import torch
+    import transformers
+
+    from rumorwatch.models.semantic.export import export
+
+    class LastLayer(torch.nn.Module):
+        def __init__(self, network: Any) -> None:
+            super().__init__()
+            self.network = network
+
+        def forward(self, tokens: torch.Tensor) -> Any:
+            return self.network(input_ids=tokens, use_cache=False).last_hidden_state
+
+    log.info("exporting the encoder %s", name)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    safely: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely).backend_tokenizer
+        network, loading = transformers.AutoModel.from_pretrained(
+            folder,
+            use_safetensors=True,
+            dtype=torch.float32,
+            attn_implementation="eager",
+            output_loading_info=True,
+            **safely,
+        )
+        if lacking := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
+            raise ValueError(f"its weights lack {lacking[0]}")
+        if tokenizer.get_vocab_size() < network.config.vocab_size / 2:
+            raise ValueError("its tokenizer's files are missing")
+        if network.num_parameters() > MAX_PARAMETERS:
+            raise ValueError(f"it has more than the limit of {MAX_PARAMETERS:,} parameters")
+        example = torch.ones((2, 5), dtype=torch.int64), {0: "posts", 1: "tokens"}
+        stored.writestr(GRAPH, export(LastLayer(network), {"tokens": example}, ["last_layer"]))
+    except Exception as error:  # each architecture has failures of its own
+        raise RumorwatchError(f"the encoder {name} cannot be used: {_first_line(error)}") from None
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(min(MAX_TOKENS, getattr(network.config, "max_position_embeddings", 2 * MAX_TOKENS) - 2))
+    stored.writestr(TOKENIZER, tokenizer.to_str())
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:300].rstrip(".") + "."
