@@ -18,6 +18,8 @@ from rumorwatch.stream.scoring import score_cuts
 from rumorwatch.windows import TIMELESS, UNITS, parse_windows
 
 MAX_SHOWN = 50
+# Each costs a pass over the whole thread.
+MAX_LEFT_OUT = 250
 
 
 class Weighed(msgspec.Struct):
@@ -27,7 +29,7 @@ class Weighed(msgspec.Struct):
     text: str
     minutes: float | None
     """After the root."""
-    weight: float
+    attention: float
     """Its share in the thread's vector. Those of all posts sum to 1."""
     effect: float
     """What the probability of the predicted class loses when its text is left out."""
@@ -40,7 +42,7 @@ class Explanation(msgspec.Struct):
     """How many the model read."""
     root: Weighed
     replies: list[Weighed]
-    """Those that weighed most, the weightiest first."""
+    """Those with the largest effects, for or against, in that order."""
     attention: list[list[float]]
     """From each post to each, for the root and then these replies."""
 
@@ -48,16 +50,16 @@ class Explanation(msgspec.Struct):
         score = self.score
         odds = ", ".join(f"{name} {p:.2f}" for name, p in sorted(score.rumor_class.items(), key=lambda one: -one[1]))
         read = f"the earliest {MAX_POSTS:,} posts, which is its limit" if score.at_post_limit else f"{self.posts}"
-        cells = [["post", "minutes", "weight", "effect"]]
+        cells = [["post", "minutes", "effect", "attention"]]
         for one in (self.root, *self.replies):
             minutes = "-" if one.minutes is None else f"{one.minutes:.0f}"
-            cells.append([str(one.number or "root"), minutes, f"{one.weight:.1%}", f"{one.effect:+.3f}"])
+            cells.append([str(one.number or "root"), minutes, f"{one.effect:+.3f}", f"{one.attention:.1%}"])
         texts = ["text", *(printable(" ".join(one.text.split())) or "(none)" for one in (self.root, *self.replies))]
         table = "\n".join(map("  ".join, zip(aligned(cells, left=1).splitlines(), texts, strict=True)))
         return (
             f"{printable(score.cascade)} at {score.window}: {odds}\n"
             f"Nodes: {score.size:,}. Posts that the model read: {read}.\n\n{table}\n\n"
-            f"weight: its share in the thread's vector. effect: what P({self.predicted}) loses without its text."
+            f"effect: what P({self.predicted}) loses without its text. attention: its share in the thread's vector."
         )
 
 
@@ -76,14 +78,17 @@ def explain(source: Source, model: Model, cascade: str, window: str | None, top:
     thread, predicted = (cuts.threads or [])[at], predicted_class(score)
 
     matrix, weights = model.graph.attention(thread)
-    shown = [0, *(np.argsort(-weights[1:], kind="stable")[:top] + 1).tolist()]
-    without = [[*thread[:n], *thread[n + 1 :]] for n in shown]
+    tried = [0, *(np.argsort(-weights[1:], kind="stable")[:MAX_LEFT_OUT] + 1).tolist()]
+    without = [[*thread[:n], *thread[n + 1 :]] for n in tried]
     without[0].insert(0, msgspec.structs.replace(thread[0], vector=b"", summary=b""))
     effects = score.rumor_class[predicted] - model.graph.predict(without)[:, model.classes.index(predicted)]
+    # Attention alone would mislead: a reply that gets much of it may change nothing.
+    chosen = [0, *(np.argsort(-np.abs(effects[1:]), kind="stable")[:top] + 1).tolist()]
+    shown = [tried[at] for at in chosen]
 
     originals = _by_keys(events)
     posts = []
-    for n, effect in zip(shown, effects.tolist(), strict=True):
+    for n, effect in zip(shown, effects[chosen].tolist(), strict=True):
         post = thread[n]
         event = originals.get((post.id, post.digest))
         minutes = None if post.time == TIMELESS else max(0, post.time - thread[0].time) / UNITS["m"]

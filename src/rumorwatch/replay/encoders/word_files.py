@@ -75,10 +75,9 @@ def _read(path: Path) -> Words:
         elif (header := _HEADER.match(start)) and _NOT_TEXT.search(start):
             file.seek(header.end())
             yield from _binary(file, int(header[1]), int(header[2]))
-        elif start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _NOT_TEXT.search(start[:64]):
-            raise ValueError("it is neither UTF-8 text nor one of their binary formats")
         else:
-            yield from _text(io.TextIOWrapper(file, "utf-8-sig", errors="replace"))
+            is_wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            yield from _text(io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", errors="replace"))
 
 
 def _binary(file: IO[bytes], count: int, width: int) -> Words:
@@ -105,13 +104,13 @@ def _text(file: Iterable[str]) -> Words:
         count, width, lines = 0, len(first[1].split()) - 1, chain([first], lines)  # type: ignore[assignment]
     for number, line in lines:
         # Some of GloVe's words have spaces in them.
-        word, *values = line.rsplit(None, width)
+        word, *values = line.rsplit(None, width or 1)
         vector = None
         with suppress(ValueError):
             vector = np.array(values, np.float32)
-        if len(values) == width - 1 and line[0].isspace():  # fastText has words that are a kind of space
+        if width and len(values) == width - 1 and line[0].isspace():  # fastText has words that are a kind of space
             count -= 1
-        elif vector is None or len(vector) != width or re.search(r" -?\d+\.\d+$", word):
+        elif vector is None or not width or len(vector) != width or re.search(r" -?\d+\.\d+$", word):
             raise ValueError(f"line {number} is not a word and {width or 'its'} numbers, with spaces between them")
         else:
             count -= 1
