@@ -11,14 +11,14 @@ find_uv() {
   python3 -m pip install -q --target "$repo/.cache/uv" uv >&2
 }
 
-# prepare_venv [dev]
+# prepare_venv [train|dev]
 prepare_venv() {
   local venv=$repo/.venv stamp wanted
   stamp=$venv/installed${1:+-$1}
   wanted=$(cat "$repo/pyproject.toml" "$repo/constraints.txt" <(echo "$repo") | cksum)
   [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
   find_uv
-  say "installing rumorwatch into .venv"
+  say "installing rumorwatch into .venv${1:+, with torch, which takes 6 GB}"
   [ -x "$venv/bin/python" ] || uv venv -q --python '>=3.11,<3.14' "$venv"
   (cd "$repo" && uv pip install -q --compile-bytecode --python .venv -c constraints.txt -e ".${1:+[$1]}")
   # LightGBM's wheel links to the system's OpenMP library.

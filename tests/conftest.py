@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from harness import REPO, Cluster, local_kafka
+from made_up import debated, write_word_vectors
 from rumorwatch import api
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -79,3 +80,24 @@ def cluster(broker, model, tmp_path):
     """A fresh prefix on the broker. Its workers are killed afterwards."""
     with Cluster(broker, model, tmp_path) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def word_vectors(tmp_path_factory):
+    return str(write_word_vectors(tmp_path_factory.mktemp("vectors") / "vectors.txt"))
+
+
+@pytest.fixture(scope="session")
+def semantic_model(word_vectors, tmp_path_factory):
+    """Small, and trained on `debated` threads."""
+    folder = tmp_path_factory.mktemp("semantic")
+    api.train(debated(160, seed=0), detector="semantic", encoder=word_vectors).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def default_semantic_model(tmp_path_factory):
+    """With the default encoders."""
+    folder = tmp_path_factory.mktemp("default-semantic")
+    api.train(debated(40, seed=0), detector="semantic").save(folder)
+    return folder

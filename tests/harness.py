@@ -18,6 +18,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.partitioner import murmur2
 from prometheus_client.parser import text_string_to_metric_families
 
+from rumorwatch import api
 from rumorwatch.stream.sender import open_sender
 from rumorwatch.stream.topics import Topics, connect
 from rumorwatch.stream.wire import Record
@@ -55,6 +56,24 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.1)
     return result
+
+
+def embedded(events, model):
+    scores = api.score(api.Source("events", {}, lambda: iter([events])), model)
+    return finals(msgspec.json.decode(msgspec.json.encode(score)) for score in scores)
+
+
+def wait_for_finals(cluster, expected):
+    try:
+        eventually(lambda: finals(cluster.scores()) == expected)
+    finally:
+        scores = cluster.scores()
+        assert finals(scores) == expected
+    revisions = {}
+    for score in scores:
+        assert score["revision"] > revisions.get((score["cascade"], score["window"]), -1)
+        revisions[score["cascade"], score["window"]] = score["revision"]
+    return scores
 
 
 def free_ports(count):

@@ -7,6 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from rumorwatch import api
+from streams import HOUR, T0, post, reply
 
 
 def changed(source, change, labels=None):
@@ -37,3 +38,30 @@ def disguised(source):
 
     labels = {rename(c): label._replace(group=rename(label.group)) for c, label in source.labels.items()}
     return changed(source, fields, labels)
+
+
+STANCES = {"true": "confirmed", "false": "hoax", "unverified": "source", "non-rumor": "lovely"}
+FILLERS = [f"word{number}" for number in range(12)]
+
+
+def write_word_vectors(path):
+    rng = random.Random(0)
+    rows = [[word, *(f"{rng.gauss(0, 0.3):.3f}" for _ in range(8))] for word in [*STANCES.values(), *FILLERS]]
+    for number in range(len(STANCES)):
+        rows[number][1 + number] = "3"
+    path.write_text("".join(" ".join(row) + "\n" for row in rows))
+    return path
+
+
+def debated(cascades, seed):
+    """Threads whose class shows only in the reply `telling`, which comes after two hours."""
+    rng, events, labels = random.Random(seed), [], {}
+    for number in range(cascades):
+        name, label, start = f"{seed}-{number}", list(STANCES)[number % 4], T0 + number
+        labels[name] = api.Label(label, f"{seed}-story{number // 8 * 4 + number % 4}")
+        events += [post(name, start, text=rng.choice(FILLERS)), reply(name, "silent", start + 1)]
+        events += [
+            reply(name, n, start + 60 * n, text=" ".join(rng.sample(FILLERS, 2))) for n in range(rng.randrange(5))
+        ]
+        events.append(reply(name, "telling", start + 2 * HOUR, text=f"{rng.choice(FILLERS)} {STANCES[label]}"))
+    return api.Source("debated", labels, lambda: iter([events]))

@@ -48,3 +48,10 @@ def step(engine, events=(), at=None):
     cuts = engine.tick(round(at * SECOND))
     windows = [engine.windows[window].name for window in cuts.windows]
     return list(zip(cuts.cascades, windows, cuts.revisions.tolist(), cuts.sizes.tolist(), strict=True))
+
+
+def viral(replies, start):
+    """One thread, with a text of its own for each reply."""
+    yield post("viral", start, text="The bridge is closed")
+    for number in range(replies):
+        yield reply("viral", number, start + number / 100, text=f"Is that so? I am number {number} to ask for a source")

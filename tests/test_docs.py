@@ -12,11 +12,13 @@ def test_the_python_example_runs(tmp_path):
     assert "macro-F1" in subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
 
 
+def run_first_example(page, folder):
+    script = re.findall(r"```sh\n(.*?)```", (REPO / page).read_text(), re.DOTALL)[0]
+    return subprocess.check_output(["bash", "-ec", script.replace("./run", shlex.join(COMMAND))], cwd=folder, text=True)
+
+
 def test_the_examples_of_evaluation_run(tmp_path):
-    script = re.findall(r"```sh\n(.*?)```", (REPO / "docs/evaluation.md").read_text(), re.DOTALL)[0]
-    output = subprocess.check_output(
-        ["bash", "-ec", script.replace("./run", shlex.join(COMMAND))], cwd=tmp_path, text=True
-    )
+    output = run_first_example("docs/evaluation.md", tmp_path)
     assert "date only" in output
     assert "of full F1" in output
     assert {"report.html", "study-depth.png"} <= {path.name for path in tmp_path.iterdir()}
@@ -33,3 +35,8 @@ def test_the_readmes_way_through_kafka_ends_in_an_f1_table(tmp_path):
         (tmp_path / name).chmod(0o755)
     output = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, env=os.environ | env, text=True)
     assert re.search(r"^1h +1600 ", output, re.MULTILINE)
+
+
+def test_the_example_of_the_semantic_graph_runs(tmp_path):
+    assert "attention" in run_first_example("docs/semantic.md", tmp_path)
+    assert (tmp_path / "attention.png").exists()

@@ -24,6 +24,18 @@ EVENTS = [
     reply("c", "late", T0 + 2, "a"),
     post("orphan"),
 ]
+# The state in version-3/, which is of version 2, holds all but the last of these.
+WORDED = [
+    post("c", text="@someone Word1 https://example.org unseen"),
+    reply("c", "a", T0 + 1, text="hoax"),
+    reply("c", "a", T0 + 2 * HOUR, kind="delete"),
+    reply("c", "b", T0 + 30 * HOUR, text="confirmed"),
+]
+
+
+def stored_state(folder):
+    entries = json.loads((folder / "state.json").read_text())
+    return {Key.decode(key.encode()): bytes.fromhex(value) for key, value in entries.items()}
 
 
 @pytest.fixture
@@ -38,10 +50,8 @@ def test_a_version_1_model_gives_the_scores_it_gave(scores):
 
 
 def test_version_1_state_carries_on(scores):
-    entries = json.loads((STORED / "state.json").read_text())
-    stored = {Key.decode(key.encode()): bytes.fromhex(value) for key, value in entries.items()}
     model = api.Model.load(STORED / "model")
-    engine = Partition(0, 1, model, Rules(), stored, (T0 + 3 * HOUR) * SECOND).runs[""].engine
+    engine = Partition(0, 1, model, Rules(), stored_state(STORED), (T0 + 3 * HOUR) * SECOND).runs[""].engine
     engine.add(to_batch(EVENTS[-2:]))
     (resumed,) = score_cuts(engine.tick(END_OF_TIME), model)
 
@@ -55,3 +65,13 @@ def test_a_version_2_model_gives_the_scores_it_gave(name):
     scores = api.score(folder / "events.jsonl", folder / name)
     expected = json.loads((folder / "veracity.json").read_text())[name]
     assert {score.cascade: score.veracity for score in scores} == pytest.approx(expected)
+
+
+def test_a_version_3_model_and_its_state_give_the_scores_they_gave():
+    folder = STORED.with_name("version-3")
+    model, expected = api.Model.load(folder / "semantic"), json.loads((folder / "veracity.json").read_text())
+    engine = Partition(0, 1, model, Rules(), stored_state(folder), T0 * SECOND).runs[""].engine
+    engine.add(to_batch(WORDED[-1:], with_texts=True))
+    (resumed,) = score_cuts(engine.tick(END_OF_TIME), model)
+    for scores in (resumed, api.score(api.Source("events", {}, lambda: iter([WORDED])), model)):
+        assert {score.window: score.veracity for score in scores} == pytest.approx(expected, abs=1e-5)

@@ -181,7 +181,9 @@ def test_the_earliest_posts_are_attended_to_whatever_their_ids_and_order():
 
     def thread():
         rng.shuffle(posts)
-        return offline([post("c"), *(reply("c", n, time, text=text) for n, (time, text) in enumerate(posts))])["c", "10s"]
+        return offline([post("c"), *(reply("c", n, time, text=text) for n, (time, text) in enumerate(posts))])[
+            "c", "10s"
+        ]
 
     first = thread()
     assert first == thread()

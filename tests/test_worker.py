@@ -7,15 +7,10 @@ import msgspec
 import pytest
 from kafka import KafkaAdminClient
 
-from harness import PARTITIONS, eventually, finals, keyed, run
+from harness import PARTITIONS, embedded, eventually, finals, keyed, run, wait_for_finals
 from rumorwatch import api
 from rumorwatch.stream.wire import Record
 from streams import HOUR, post, reply
-
-
-def embedded(events, model):
-    scores = api.score(api.Source("events", {}, lambda: iter([events])), model)
-    return finals(msgspec.json.decode(msgspec.json.encode(score)) for score in scores)
 
 
 def recent_events(cascades, seed):
@@ -25,19 +20,6 @@ def recent_events(cascades, seed):
     shifts = {e.cascade: now - 80 * HOUR + 9 * n - e.time for n, e in enumerate(e for e in events if e.kind == "post")}
     events = [msgspec.structs.replace(e, time=round(e.time + shifts[e.cascade], 3)) for e in events]
     return sorted((e for e in events if e.time < now), key=lambda event: event.time)
-
-
-def wait_for_finals(cluster, expected):
-    try:
-        eventually(lambda: finals(cluster.scores()) == expected)
-    finally:
-        scores = cluster.scores()
-        assert finals(scores) == expected
-    revisions = {}
-    for score in scores:
-        assert score["revision"] > revisions.get((score["cascade"], score["window"]), -1)
-        revisions[score["cascade"], score["window"]] = score["revision"]
-    return scores
 
 
 def test_a_quiet_stream_closes_its_due_windows_and_a_late_event_revises_them(cluster):
