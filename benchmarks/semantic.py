@@ -1,0 +1,166 @@
+"""Regenerates docs/semantic-results.md: the Semantic Graph's accuracy, ablation and encoders.
+
+    .venv/bin/python benchmarks/semantic.py DATA [WORD_VECTORS...] [--keep FOLDER]
+
+DATA is as for results.py, with twitter15_16_replies too. It takes about an hour on two cores; with --keep, what
+was measured is kept in FOLDER, and not measured again. Only the paper's own figures are written here.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from results import DOCS, TWITTER, table
+from rumorwatch import api
+from rumorwatch.models.recipe import Recipe
+from rumorwatch.replay.encoders.choice import spec_for
+from rumorwatch.replay.evaluation.evaluate import evaluate
+from rumorwatch.replay.evaluation.protocol import settle
+from rumorwatch.replay.evaluation.results import span
+from rumorwatch.replay.examples import collect
+from rumorwatch.windows import parse_windows
+
+SETS = {
+    "Twitter15": (f"{TWITTER}15", "all"),
+    "Twitter16": ("twitter15_16_replies", "all"),
+    "PHEME": ("pheme9", "1h,24h,72h,all"),
+}
+SPLITS = {"random": "random", "event": "events apart", "leave-one-event-out": "each event left out"}
+CLASSES = ("non-rumor", "false", "true", "unverified")
+PAPER = {"Twitter15": (0.770, 0.814, 0.764, 0.775, 0.743), "Twitter16": (0.768, 0.825, 0.751, 0.768, 0.789)}
+PAPER_ABLATION = [0.768, 0.665, 0.749, 0.592, 0.756, 0.761, 0.755]
+PAPER_ENCODERS = {"bert": "0.729 / 0.742", "gpt2": "0.767 / 0.761 (GPT)"}
+SEEDS = 3
+
+
+class Runs:
+    """Each is what `rumorwatch evaluate --detector semantic` gives. Runs in a row share their encoded posts."""
+
+    def __init__(self, data, kept):
+        self.data, self.kept = data, kept
+
+    def remembered(self, key, kind, measure):
+        file = self.kept / "_".join(Path(str(part)).name for part in key)
+        if not file.exists():
+            print(*key, file=sys.stderr, flush=True)
+            file.write_bytes(msgspec.json.encode(measure()))
+        return msgspec.json.decode(file.read_bytes(), type=kind)
+
+    def evaluate(self, name, split, **options):
+        def measure():
+            protocol, recipe = settle({"detector": "semantic", "split": split, **options})
+            return evaluate(examples(self.data, name, *recipe.encoder_names), protocol, recipe, False)
+
+        return self.remembered([name, split, *(x for pair in options.items() for x in pair)], api.Evaluation, measure)
+
+    def posts_per_second(self, **options):
+        """Of CPU time, on every 50th thread of PHEME."""
+
+        def measure():
+            source = api.open_source(self.data / SETS["PHEME"][0])
+            chosen = set(sorted(source.labels)[::50])
+            events = [event for some in source.read() for event in some if event.cascade in chosen and event.text]
+            encoding = spec_for(Recipe("semantic", **options)).encoding
+            encoding.encode(["warm-up"], [True])
+            start = time.process_time()
+            encoding.encode([event.text for event in events], [event.kind == "post" for event in events])
+            return len(events) / (time.process_time() - start)
+
+        return self.remembered(["speed", *options.values()], float, measure)
+
+
+@lru_cache(1)
+def examples(data, name, encoder, root):
+    folder, windows = SETS[name]
+    spec = spec_for(Recipe("semantic", encoder=encoder, root_encoder=root or "none"))
+    return collect([api.open_source(data / folder)], parse_windows(windows), spec)
+
+
+def figures(*values):
+    return [f"{value:.3f}" for value in values]
+
+
+def against_the_paper(runs):
+    rows = []
+    for name, printed in PAPER.items():
+        rows.append([name, "random", "the paper's own figures", *figures(printed[0]), "", *figures(*printed[1:]), ""])
+        for split, called, options in [
+            ("random", "**default**", {}),
+            ("event", "**default**", {}),
+            ("random", "`--root-encoder none`", {"root_encoder": "none"}),
+            ("random", "`--preset paper`", {"preset": "paper"}),
+        ]:
+            (found,) = runs.evaluate(name, split, repeats=SEEDS, **options).windows
+            row = [*figures(found.accuracy), span(found.intervals["accuracy"]), *figures(*map(found.f1.get, CLASSES))]
+            rows.append([name, SPLITS[split], called, *row, *figures(found.controls["date_only"].accuracy)])
+    return table(["Set", "Split", "Model", "Accuracy", "95%", *(f"F1 {name}" for name in CLASSES), "Date only"], rows)
+
+
+def pheme(runs):
+    rows = []
+    for task, split in [("4-class", "random"), ("4-class", "event"), ("rumor-or-not", "leave-one-event-out")]:
+        for found in runs.evaluate("PHEME", split, task=task).windows:
+            controls = [found.controls[name].macro_f1 for name in ("no_information", "date_only")]
+            row = [*figures(found.accuracy, found.macro_f1), span(found.intervals["macro_f1"])]
+            rows.append([task, SPLITS[split], found.window, *row, *figures(found.calibration_error, *controls)])
+    header = ["Task", "Split", "Window", "Accuracy", "Macro-F1", "95%", "Cal. error", "Guess", "Date only"]
+    return table(header, rows)
+
+
+def ablation(runs):
+    columns = {
+        "Twitter16, `--root-encoder none`": runs.evaluate("Twitter16", "random", ablation=True, root_encoder="none"),
+        "Twitter16, default": runs.evaluate("Twitter16", "random", ablation=True),
+        "PHEME, default": runs.evaluate("PHEME", "random", ablation=True),
+    }
+    ablated = [[row for row in found.ablation if row.window == "all"] for found in columns.values()]
+
+    def cell(row):
+        low, high = row.interval or (0, 0)
+        verdict = "**hurts**" if high < 0 else "**helps**" if low > 0 else "no clear change"
+        return f"{row.accuracy:.3f} ± {row.deviation:.3f}" + f", {verdict}" * (row.variant != "full")
+
+    rows = [
+        [f"`{each[0].variant}`", f"{printed:.3f}", *map(cell, each)]
+        for printed, *each in zip(PAPER_ABLATION, *ablated, strict=True)
+    ]
+    shares = [[max(one.latent_shares) for one in found.trainings] for found in columns.values()]
+    rows.append(["Roots with the commonest latent label", "", *(f"{min(x):.0%} to {max(x):.0%}" for x in shares)])
+    collapsed = [f"{sum(one.has_collapsed for one in e.trainings)} of {len(e.trainings)}" for e in columns.values()]
+    rows.append(["Fits in which the labels collapsed", "", *collapsed])
+    return table(["Variant", "The paper, Twitter16", *columns], rows)
+
+
+def encoders(runs, files):
+    choices = {"`static`, and `minilm` for the root: the **default**": {}}
+    choices["`static`, and `multilingual` for the root"] = {"encoder": "static", "root_encoder": "multilingual"}
+    for name in ["static", *map(str, files), "minilm", "multilingual", "bert", "gpt2"]:
+        choices[f"`{Path(name).name}`"] = {"encoder": name}
+    rows = []
+    for called, options in choices.items():
+        found = [runs.evaluate(name, split, **options).windows[0] for name in PAPER for split in ("random", "event")]
+        speed = f"{float(f'{runs.posts_per_second(**options):.2g}'):,.0f}"
+        printed = PAPER_ENCODERS.get(options.get("encoder"), "")
+        rows.append([called, *figures(*(one.accuracy for one in found)), speed, printed])
+    header = [f"{name}, {SPLITS[split]}" for name in PAPER for split in ("random", "event")]
+    return table(["Encoder", *header, "Posts per CPU-second", "The paper, 15 / 16"], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("word_vectors", type=Path, nargs="*")
+    parser.add_argument("--keep", type=Path)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        runs = Runs(given.data, given.keep or Path(scratch))
+        runs.kept.mkdir(exist_ok=True)
+        tables = {"paper": against_the_paper(runs), "pheme": pheme(runs), "ablation": ablation(runs)}
+        tables["encoders"] = encoders(runs, given.word_vectors)
+    template = Path(__file__).with_name("semantic_template.md").read_text()
+    (DOCS / "semantic-results.md").write_text(template.format(**tables))
