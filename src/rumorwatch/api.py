@@ -10,7 +10,7 @@ from typing import Unpack
 import msgspec
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.events import Event, Score
+from rumorwatch.events import Alert, Event, Score
 from rumorwatch.features.attributes import ATTRIBUTES
 from rumorwatch.features.tags import parse_spec, require_counts
 from rumorwatch.features.wl import pattern_name
@@ -19,15 +19,16 @@ from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.model import Model
 from rumorwatch.models.recipe import Recipe, RecipeOptions
 from rumorwatch.rejections import Rejections
-from rumorwatch.replay import embedded, explanation, inspection, replayer, training
+from rumorwatch.replay import alerting, embedded, inspection, replayer, training
 from rumorwatch.replay.convert import write_folder, write_private_folder
 from rumorwatch.replay.encoders.choice import spec_for
 from rumorwatch.replay.evaluation.evaluate import evaluate as cross_validate
 from rumorwatch.replay.evaluation.protocol import EvaluationOptions, settle
 from rumorwatch.replay.evaluation.results import Evaluation
 from rumorwatch.replay.evaluation.studies import Study, run_study
-from rumorwatch.replay.examples import collect
-from rumorwatch.replay.explanation import Explanation
+from rumorwatch.replay.examples import Examples, collect
+from rumorwatch.replay.explaining.explain import explain as explain_score
+from rumorwatch.replay.explaining.explanation import Explanation
 from rumorwatch.replay.history import History
 from rumorwatch.replay.inspection import Inspection
 from rumorwatch.replay.readers.detect import open_source
@@ -35,9 +36,10 @@ from rumorwatch.replay.report import Report, measure
 from rumorwatch.replay.simulate import simulate
 from rumorwatch.replay.source import Label, Source
 from rumorwatch.stream.rules import Rules, require_finite
-from rumorwatch.windows import DEFAULT_WINDOWS, parse_windows
+from rumorwatch.windows import DEFAULT_WINDOWS, Window, parse_windows
 
 __all__ = [
+    "Alert",
     "Evaluation",
     "Event",
     "Explanation",
@@ -51,12 +53,14 @@ __all__ = [
     "Score",
     "Source",
     "Study",
+    "alerts",
     "convert",
     "evaluate",
     "explain",
     "features",
     "inspect",
     "open_source",
+    "provisional",
     "replay",
     "score",
     "simulate",
@@ -116,7 +120,7 @@ def train(
     *sources: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS, **options: Unpack[RecipeOptions]
 ) -> Model:
     recipe, cut_at = Recipe(**options), parse_windows(windows)
-    return training.train(collect(list(map(_source, sources)), cut_at, spec_for(recipe)), recipe)
+    return training.train(_examples(sources, cut_at, recipe), recipe)
 
 
 def evaluate(
@@ -127,7 +131,7 @@ def evaluate(
     """Cross-validates a detector in each window, beside three controls. The keywords are the command's options."""
     protocol, recipe = settle(options)
     cut_at = parse_windows(protocol.windows)
-    return cross_validate(collect(list(map(_source, sources)), cut_at, spec_for(recipe)), protocol, recipe, predictions)
+    return cross_validate(_examples(sources, cut_at, recipe), protocol, recipe, predictions)
 
 
 def study(name: str, *sources: Source | StrPath, **options: Unpack[EvaluationOptions]) -> Study:
@@ -146,23 +150,53 @@ def write_report(evaluation: Evaluation, file: StrPath) -> None:
 def write_plot(result: Study | Explanation, file: StrPath) -> None:
     """As PNG, SVG or PDF, by the file's name."""
     from rumorwatch.replay.evaluation.plots import rendered, study_plot
-    from rumorwatch.replay.heat_map import heat_map
+    from rumorwatch.replay.explaining.plots import explanation_plot
 
-    content = rendered(study_plot(result) if isinstance(result, Study) else heat_map(result), Path(file).suffix)
+    content = rendered(study_plot(result) if isinstance(result, Study) else explanation_plot(result), Path(file).suffix)
     with replacing(Path(file)) as output:
         output.write(content)
 
 
-def score(source: Source | StrPath, model: Model | StrPath, min_size: int = 1) -> Iterator[Score]:
+def score(source: Source | StrPath, model: Model | StrPath | None = None, min_size: int = 1) -> Iterator[Score]:
     """One score per cascade and window. The events may be in any order."""
     return chain.from_iterable(embedded.score_source(_source(source), _model(model), Rules(min_size)))
 
 
+def alerts(
+    source: Source | StrPath,
+    model: Model | StrPath | None = None,
+    *,
+    precision: float | None = None,
+    per_day: float | None = None,
+    sample: Source | StrPath | None = None,
+    risk: float | None = None,
+    min_size: int = 1,
+) -> Iterator[Alert]:
+    """Give a `precision`, a `risk`, or a number `per_day`, which is fitted on `sample` or else on the source."""
+    source, model = _source(source), _model(model)
+    fitted_on = _source(sample) if sample else source if per_day else None
+    threshold = alerting.choose_threshold(model, precision, per_day, fitted_on, risk, min_size)
+    if threshold is None:
+        raise RumorwatchError("ask for one of --alert-precision, --alerts-per-day and --alert-risk")
+    return alerting.alerts_of(source, model, Rules(min_size, alert_risk=threshold))
+
+
+def provisional(cascade: str | int, broker: str, prefix: str = "rumorwatch", timeout_s: float = 30) -> Score:
+    """A live cascade's score so far, from the worker that has it."""
+    from rumorwatch.stream.asking import provisional_score  # only this job and replay need Kafka's clients
+
+    return provisional_score(str(cascade), broker, prefix, timeout_s)
+
+
 def explain(
-    source: Source | StrPath, model: Model | StrPath, cascade: str | int, window: str | None = None, top: int = 10
+    source: Source | StrPath,
+    cascade: str | int,
+    model: Model | StrPath | None = None,
+    window: str | None = None,
+    top: int = 10,
 ) -> Explanation:
-    """The replies that weighed most in one score of a `semantic` model; by default that of its last window."""
-    return explanation.explain(_source(source), _model(model), str(cascade), window, top)
+    """Why a cascade has its score in one window, by default the model's last."""
+    return explain_score(_source(source), _model(model), str(cascade), window, top)
 
 
 def replay(
@@ -199,9 +233,10 @@ def replay(
             model = given
             require_counts(model.spec, history.known_counts, source.name)
         else:
-            examples = collect([replace(source, read=history.read)], cut_at, spec_for(recipe))
-            model = training.train(replayer.hold_out(examples, recipe.seed), recipe)
-            events = replayer.unseen(events, model)
+            examples = _examples([replace(source, read=history.read)], cut_at, recipe)
+            examples = replayer.hold_out(examples, recipe.seed)
+            model = training.train(examples, recipe)
+            events = replayer.without(events, {row.cascade for row in examples.rows})
         events = replayer.within_reach(events, model)
         if cluster:
             scores = cluster.replay(events, model, rules, speed, timeout_s)
@@ -210,9 +245,13 @@ def replay(
     return measure((score for score in scores if score.size >= min_size), source.labels, model)
 
 
+def _examples(sources: Iterable[Source | StrPath], windows: tuple[Window, ...], recipe: Recipe) -> Examples:
+    return collect(list(map(_source, sources)), windows, spec_for(recipe), recipe.hindsight)
+
+
 def _source(source: Source | StrPath) -> Source:
     return source if isinstance(source, Source) else open_source(source)
 
 
-def _model(model: Model | StrPath) -> Model:
+def _model(model: Model | StrPath | None) -> Model:
     return model if isinstance(model, Model) else Model.load(model)

@@ -1,4 +1,4 @@
-"""The event and score records."""
+"""The event, score and alert records."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal
@@ -16,6 +16,9 @@ Moment = Annotated[datetime, Meta(tz=True)]
 Time = Moment | Annotated[float, Meta(ge=0, lt=MAX_UNIX_SECONDS)]
 
 CLASSES = ("non-rumor", "true", "false", "unverified", "rumor")
+RISKY = ("false", "unverified", "rumor")
+PROVISIONAL = "provisional"
+"""In place of a window's name."""
 
 
 class Event(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -47,6 +50,27 @@ class Score(msgspec.Struct, omit_defaults=True, gc=False):
     run: str | None = None
     at_post_limit: bool = False
     """Whether the thread has as many posts as the model attends to, so that any later ones are not read."""
+
+    @property
+    def risk(self) -> float:
+        return sum(self.rumor_class.get(name, 0.0) for name in RISKY)
+
+
+class Alert(msgspec.Struct, omit_defaults=True, gc=False):
+    """The first score of a cascade whose risk reached the threshold."""
+
+    cascade: str
+    window: str
+    as_of: datetime
+    size: int
+    risk: float
+    threshold: float
+    veracity: float | None
+    rumor_class: dict[str, float]
+    model: str
+    evidence: dict[str, float] | None = None
+    """What each source of evidence added to the risk, if the model is a fusion."""
+    run: str | None = None
 
 
 def as_datetime(seconds: float) -> datetime:

@@ -1,22 +1,18 @@
-"""The commands."""
+"""The commands that read, train and replay, and the list of all."""
 
-import sys
 from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from rumorwatch.cli import options
 from rumorwatch.cli.output import json_lines, log, print_records, print_report
 from rumorwatch.cli.research import evaluate, study
+from rumorwatch.cli.scoring import alerts, explain, provisional, score, worker
 from rumorwatch.cli.sources import Reading, reads_sources
-from rumorwatch.errors import RumorwatchError
 from rumorwatch.files import replacing
-
-if TYPE_CHECKING:
-    from rumorwatch.models.model import Model
 
 DEMO_CASCADES = 1600
 
@@ -31,7 +27,7 @@ def demo(broker: str | None, output: Path | None, seed: int) -> None:
 
     log.info("simulating %d cascades (a first run also compiles, for some seconds)", DEMO_CASCADES)
     source = api.simulate(DEMO_CASCADES, seed)
-    report = api.replay(source, broker=broker, seed=seed)
+    report = api.replay(source, broker=broker, seed=seed, root_encoder="static")
     if output:
         api.convert(source, output)
     example = report.scores[0].cascade
@@ -94,7 +90,7 @@ def features(reading: Reading, /, source: Path, **settings: Any) -> None:
 @click.option("-o", "--output", type=options.PATH, required=True, help="The model folder to write.")
 @options.detector
 @options.training
-@options.semantic
+@options.of_text
 @reads_sources(with_labels=True)
 def train(reading: Reading, /, sources: tuple[Path, ...], output: Path, **settings: Any) -> None:
     """Train a model on labelled cascades."""
@@ -109,61 +105,8 @@ def train(reading: Reading, /, sources: tuple[Path, ...], output: Path, **settin
 
 @click.command()
 @options.source
-@options.model
-@options.min_size
-@options.lateness
-@options.grace
-@options.orphan_wait
-@reads_sources(with_labels=False)
-def score(reading: Reading, /, source: Path, model: Path | None, **settings: Any) -> None:
-    """Print scores as JSON Lines.
-
-    A file may be in any order. The SOURCE - reads a live stream from standard input; only there do
-    --lateness, --grace and --orphan-wait apply.
-    """
-    from rumorwatch.replay import embedded
-    from rumorwatch.stream.rules import Rules
-
-    rules = Rules(**settings)
-    if str(source) == "-":
-        if reading.has_options:
-            raise click.UsageError("a live stream is events as JSON Lines; to pipe in a table, give /dev/stdin")
-        scored = embedded.score_live(sys.stdin.fileno(), "<stdin>", _load(model), rules, reading.rejections)
-    else:
-        loaded = _load(model)
-        scored = embedded.score_source(reading.open(source), loaded, rules)
-    for scores in scored:
-        print_records(scores)
-
-
-@click.command()
-@options.source
-@options.model
-@click.option("--cascade", metavar="ID", required=True, help="The id of its root.")
-@click.option("--window", show_default="the model's last", help="One of the model's windows.")
-@click.option("--top", type=click.IntRange(0, 50), default=10, help="How many replies to show.")
-@click.option("--plot", type=options.PATH, default="attention.png", help="A .png, .svg or .pdf file to write.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@reads_sources(with_labels=False)
-def explain(reading: Reading, /, source: Path, model: Path | None, plot: Path, as_json: bool, **settings: Any) -> None:
-    """Show the replies that weighed most in a score, and draw their attention as a heat map."""
-    from rumorwatch import api
-    from rumorwatch.replay.evaluation.plots import require_format
-
-    require_format(plot.suffix)
-    (opened,) = reading.open_all([source], output=plot)
-    found = api.explain(opened, _load(model), **settings)
-    if as_json:
-        print_records([found])
-    else:
-        print(found.text(), flush=True)
-    api.write_plot(found, plot)
-    log.info("wrote %s", plot)
-
-
-@click.command()
-@options.source
-@options.model
+@click.option("--model", type=options.PATH, help="A folder that `train` wrote, or `default` for the packaged one.")
+@options.base_rate
 @click.option("--broker", metavar="HOST:PORT", help="Stream through Kafka instead of the embedded engine.")
 @options.prefix
 @click.option(
@@ -179,9 +122,9 @@ def explain(reading: Reading, /, source: Path, model: Path | None, plot: Path, a
 @options.min_size
 @options.detector
 @options.training
-@options.semantic
+@options.of_text
 @reads_sources(with_labels=True)
-def replay(reading: Reading, /, source: Path, scores: Path | None, **settings: Any) -> None:
+def replay(reading: Reading, /, source: Path, scores: Path | None, base_rate: float | None, **settings: Any) -> None:
     """Stream history in time order, and print F1 per window.
 
     Without --model it trains on four fifths of the groups and replays the rest, with a worker of
@@ -190,9 +133,14 @@ def replay(reading: Reading, /, source: Path, scores: Path | None, **settings: A
     from rumorwatch import api
 
     own = {"windows", "iterations", "tag", "neighbours", "trials", "preset", "variant", "encoder", "root_encoder"}
+    own.add("shareable")
     for_training = options.given(settings).keys() & own
     if settings["model"] and for_training:
         raise click.UsageError(f"--{min(for_training).replace('_', '-')} is for training; a --model has its own")
+    if base_rate is not None:
+        if not settings["model"]:
+            raise click.UsageError("--base-rate is for a --model, to match its workers")
+        settings["model"] = api.Model.load(settings["model"]).adjusted(base_rate=base_rate)
     (opened,) = reading.open_all([source], output=scores)
     with replacing(scores) if scores else nullcontext() as file:
         report = api.replay(opened, **settings)
@@ -201,36 +149,4 @@ def replay(reading: Reading, /, source: Path, scores: Path | None, **settings: A
     print_report(report)
 
 
-@click.command(context_settings={"auto_envvar_prefix": "RUMORWATCH"})
-@click.option("--broker", metavar="HOST:PORT", required=True, help="One broker, or several with commas.")
-@options.model
-@options.prefix
-@click.option("--partitions", type=click.IntRange(1, 1024), show_default="4", help="Of the topics that it creates.")
-@click.option("--host", default="127.0.0.1", help="The address of /metrics.")
-@click.option("--port", type=click.IntRange(0, 65535), default=6066, help="The port of /metrics; 0 picks a free one.")
-@options.min_size
-@options.lateness
-@options.grace
-@options.orphan_wait
-def worker(
-    broker: str, model: Path | None, prefix: str, partitions: int | None, host: str, port: int, **settings: Any
-) -> None:
-    """Score the events topic, alone or with other workers.
-
-    Each option can also be set as RUMORWATCH_<OPTION>, such as RUMORWATCH_MIN_SIZE.
-    """
-    from rumorwatch.stream.rules import Rules
-    from rumorwatch.stream.worker import run_worker
-
-    run_worker(broker, _load(model), prefix, Rules(**settings), partitions, host, port)
-
-
-def _load(model: Path | None) -> "Model":
-    from rumorwatch.models.model import Model
-
-    if model is None:
-        raise RumorwatchError("give a --model; `rumorwatch train SOURCE -o MODEL` makes one")
-    return Model.load(model)
-
-
-ALL = [demo, inspect, convert, features, train, score, explain, evaluate, study, replay, worker]
+ALL = [demo, inspect, convert, features, train, score, alerts, explain, evaluate, study, replay, worker, provisional]

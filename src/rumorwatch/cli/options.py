@@ -52,13 +52,14 @@ neighbours = click.option(
 detector = click.option(
     "--detector",
     metavar="NAME",
-    default="wl",
-    help="wl, wl-linear, wl-followees, wl-linear-followees, shape, semantic, attributes, attributes-linear, "
+    default="fused",
+    help="fused, wl, wl-linear, wl-followees, wl-linear-followees, shape, semantic, attributes, attributes-linear, "
     "attribute:NAME or no-information.",
 )
 trials = click.option("--trials", type=click.IntRange(0, 10_000), default=0, help="Of Bayesian tuning, on inner folds.")
 seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Seeds all that is random.")
-model = click.option("--model", type=PATH, help="A folder that `train` wrote.")
+model = click.option("--model", type=PATH, show_default="the one in the package", help="A folder that `train` wrote.")
+broker = click.option("--broker", metavar="HOST:PORT", required=True, help="One broker, or several with commas.")
 prefix = click.option("--prefix", default="rumorwatch", help="What the topics' names start with.")
 min_size = click.option("--min-size", type=click.IntRange(1), default=1, help="Hold back smaller windows.")
 lateness = click.option("--lateness", type=Duration(), default="30s", help="Wait this long past a window's end.")
@@ -85,7 +86,7 @@ def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Comma
 
 
 training = stacked(windows, iterations, tag, neighbours, trials, seed)
-semantic = stacked(
+of_text = stacked(
     click.option(
         "--preset",
         type=click.Choice(["paper", "tuned"]),
@@ -104,7 +105,33 @@ semantic = stacked(
         help="Of semantic: static, minilm, multilingual, bert, gpt2, a transformer's OWNER/NAME or folder, "
         "or a file of word vectors.",
     ),
-    click.option("--root-encoder", metavar="NAME|PATH", help="Another encoder for the root's summary, or none."),
+    click.option(
+        "--root-encoder", metavar="NAME|PATH", help="Of fused and semantic: another encoder for the root, or none."
+    ),
+    click.option("--shareable", is_flag=True, help="Of fused: keep no accounts, ids or rare words in the model."),
+)
+share = click.FloatRange(0, 1, min_open=True, max_open=True)
+base_rate = click.option(
+    "--base-rate", type=share, show_default="that of the training data", help="The share of rumors in your stream."
+)
+serving = stacked(
+    model,
+    click.option(
+        "--window",
+        "--windows",
+        "windows",
+        multiple=True,
+        show_default="the model's; of the packaged one 1h,24h,72h",
+        help="Some of the windows that the model was trained on. The packaged one also has 5m and 15m.",
+    ),
+    base_rate,
+)
+alert_precision = click.option("--alert-precision", type=share, help="Raise alerts of which this share is right.")
+alerting = stacked(
+    alert_precision,
+    click.option("--alerts-per-day", type=click.FloatRange(0, min_open=True), help="Or about this many a day."),
+    click.option("--alert-sample", type=PATH, metavar="SOURCE", help="All your traffic of some days, to fit that on."),
+    click.option("--alert-risk", type=click.FloatRange(0, 1), help="Or at this risk: P(false) + P(unverified)."),
 )
 
 

@@ -50,10 +50,11 @@ def _show(result: "Evaluation | Study", as_json: bool) -> None:
 @options.detector
 @_protocol
 @click.option("--ablation", is_flag=True, help="Also compare the variants of semantic, by default over three seeds.")
+@options.alert_precision
 @click.option("--predictions", is_flag=True, help="As --json, with each cascade's prediction.")
 @click.option("--report", type=options.PATH, metavar="FILE.html", help="Also write a self-contained page.")
 @options.training
-@options.semantic
+@options.of_text
 @reads_sources(with_labels=True)
 def evaluate(
     reading: Reading, /, sources: tuple[Path, ...], as_json: bool, report: Path | None, **settings: Any

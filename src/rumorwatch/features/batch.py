@@ -1,4 +1,4 @@
-"""Events as arrays: all that the engine ever sees of them. Authors stay behind, and text unless asked for."""
+"""Events as arrays: all that the engine ever sees of them. Text and authors stay behind unless asked for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,8 +22,8 @@ _KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
 # Ids are hashed to keys. An event that names no parent has the root as its parent.
 _LINK = np.dtype([("cascade", "<u8"), ("id", "<u8"), ("parent", "<u8"), ("time", "<i8"), ("kind", "u1")])
 _ACCOUNT = np.dtype([("followers", "<i4"), ("followees", "<i4")])
-ROW = np.dtype(_LINK.descr + _ACCOUNT.descr)
-UNKNOWN = -1
+ROW = np.dtype([*_LINK.descr, *_ACCOUNT.descr, ("author", "<u4")])
+UNKNOWN, NOBODY = -1, 0
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ class Batch:
         return Batch(np.concatenate([part.rows for part in parts]), names, texts)
 
 
-def to_batch(events: Sequence[Event], with_texts: bool = False) -> Batch:
+def to_batch(events: Sequence[Event], with_texts: bool = False, with_authors: bool = False) -> Batch:
+    """Texts bring their authors."""
     rows = np.empty(len(events), ROW)
     rows["cascade"] = keys_of([event.cascade for event in events])
     rows["id"] = keys_of([event.id for event in events])
@@ -63,6 +64,7 @@ def to_batch(events: Sequence[Event], with_texts: bool = False) -> Batch:
     rows["kind"] = np.frombuffer(bytes([_KIND_CODES[event.kind] for event in events]), np.uint8)
     rows["followers"] = _counts([event.followers for event in events])
     rows["followees"] = _counts([event.followees for event in events])
+    rows["author"] = _authors(events) if with_texts or with_authors else NOBODY
     roots = np.flatnonzero(rows["kind"] == POST)
     names = [str(events[row].cascade) for row in roots.tolist()]
     texts = list(map(text_of, events)) if with_texts else []
@@ -80,22 +82,30 @@ def with_tombstones(rows: Array) -> Array:
     return rows
 
 
+def _authors(events: Sequence[Event]) -> Array:
+    names = ["" if event.author is None else event.author for event in events]
+    keys = keys_of([*names, ""])
+    return np.where(keys[:-1] == keys[-1], NOBODY, keys[:-1] >> np.uint64(32))
+
+
 def _counts(counts: list[int | None]) -> Array | int:
     if counts.count(None) == len(counts):
         return UNKNOWN
     return np.array([UNKNOWN if n is None or n < 0 else n if n < 2**31 else 2**31 - 1 for n in counts])
 
 
-def pack_rows(rows: Array) -> tuple[bytes, bytes]:
-    """As they are stored and forwarded: the links, and the follower counts apart, if any is known."""
+def pack_rows(rows: Array) -> tuple[bytes, bytes, bytes]:
+    """As they are stored and forwarded: the links, and apart the follower counts and the authors, if any is known."""
     links, accounts = (rows[list(part.names or ())].astype(part) for part in (_LINK, _ACCOUNT))
-    return links.tobytes(), accounts.tobytes() if (accounts.view("<i4") != UNKNOWN).any() else b""
+    counts = accounts.tobytes() if (accounts.view("<i4") != UNKNOWN).any() else b""
+    return links.tobytes(), counts, rows["author"].tobytes() if rows["author"].any() else b""
 
 
-def unpack_rows(links: bytes, accounts: bytes) -> Array:
+def unpack_rows(links: bytes, accounts: bytes, authors: bytes) -> Array:
     rows = np.empty(len(links) // _LINK.itemsize, ROW)
     rows[list(_LINK.names or ())] = np.frombuffer(links, _LINK)
     rows[list(_ACCOUNT.names or ())] = np.frombuffer(accounts, _ACCOUNT) if accounts else UNKNOWN
+    rows["author"] = np.frombuffer(authors, "<u4") if authors else NOBODY
     return rows
 
 

@@ -130,5 +130,6 @@ class Forest:
         rows = np.zeros(len(nodes), ROW)
         rows["cascade"] = self.cascades["key"][nodes["owner"]]
         rows["id"], rows["parent"], rows["time"] = nodes["key"], nodes["parent_key"], nodes["time"]
-        rows["kind"], rows["followers"], rows["followees"] = nodes["kind"], nodes["followers"], nodes["followees"]
+        for name in ("kind", "followers", "followees", "author"):
+            rows[name] = nodes[name]
         return rows

@@ -71,7 +71,7 @@ def ingest(
             if row.time <= cascade.cutoff:
                 cascade.cutoff = END_OF_TIME  # no cut is later, so the next one builds the tree anew
 
-        node.time, node.parent_key = row.time, row.parent
+        node.time, node.parent_key, node.author = row.time, row.parent, row.author
         node.kind, node.followers, node.followees = row.kind, row.followers, row.followees
         cascade.changed_from = min(cascade.changed_from, row.time)
         if is_root:
@@ -90,6 +90,8 @@ def compare_copies(row: Any, node: Any) -> int:
         return -1 if row.followers > node.followers else 1  # so a known count beats an unknown one
     if row.followees != node.followees:
         return -1 if row.followees > node.followees else 1
+    if row.author != node.author:
+        return -1 if row.author > node.author else 1
     return 0 if row.kind == node.kind else -1 if row.kind < node.kind else 1
 
 

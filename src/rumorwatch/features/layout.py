@@ -23,6 +23,7 @@ NODE = np.dtype(
         ("walk", "i4"),  # during a search for cycles, the walk that came by
         ("followers", "i4"),
         ("followees", "i4"),
+        ("author", "u4"),
         ("kind", "u1"),
         ("touched", "?"),  # during an update, whether its labels are out of the counts
     ],

@@ -35,10 +35,16 @@ Thread = list[Post]
 
 
 class Encoding(Protocol):
-    identity: str
-    """Vectors may be mixed only where this is the same."""
-    posts_at_a_time: int
-    """As many as are encoded in a few seconds."""
+    is_optional: bool
+    """Whether its model can do without a cascade's text."""
+
+    @property
+    def identity(self) -> str:
+        """Vectors may be mixed only where this is the same."""
+
+    @property
+    def posts_at_a_time(self) -> int:
+        """As many as are encoded in a few seconds."""
 
     def encode(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
         """Each text's vector and summary, which depend on no other text."""

@@ -6,8 +6,9 @@ from rumorwatch.features.compiled import Array, compiled
 from rumorwatch.features.layout import NONE, OUTSIDE
 from rumorwatch.features.ragged import Ragged
 from rumorwatch.features.tags import delay_of
+from rumorwatch.windows import SECOND, TIMELESS
 
-# It has no id and no clock time, so nothing that is computed from it can depend on one.
+# It has no id of a post and no clock time, so nothing that is computed from it can depend on one.
 TREE_NODE = np.dtype(
     [
         ("delay", "i8"),
@@ -16,6 +17,7 @@ TREE_NODE = np.dtype(
         ("children", "i4"),
         ("followers", "i4"),
         ("followees", "i4"),
+        ("author", "u4"),
         ("kind", "u1"),
     ],
     align=True,
@@ -24,6 +26,12 @@ TREE_NODE = np.dtype(
 
 class Trees(Ragged):
     """In each tree the root comes first, and a parent before its children."""
+
+    def spread_seconds(self) -> Array:
+        """How long each took to reach nine tenths of its size."""
+        sizes, delays = np.diff(self.ends), np.where(self.entries["delay"] == TIMELESS, 0, self.entries["delay"])
+        in_order = delays[np.lexsort((delays, np.repeat(np.arange(len(self)), sizes)))]
+        return np.asarray(in_order[self.ends[:-1] + (9 * sizes - 1) // 10] // SECOND)
 
     def to_depth(self, depth: int) -> "Trees":
         """Without the nodes that are further from the root."""
@@ -62,6 +70,7 @@ def _copy(cascades: Array, nodes: Array, slots: Array, out: Array, ends: Array) 
                 copy.depth = 0 if source.parent == NONE else tree[copy.parent].depth + 1
                 copy.delay, copy.kind = delay_of(source.time, cascade.root_time), source.kind
                 copy.children, copy.followers, copy.followees = source.children, source.followers, source.followees
+                copy.author = source.author
                 source.walk, placed = placed, placed + 1
             node = np.int64(nodes[node].older)
         node = np.int64(cascade.newest)

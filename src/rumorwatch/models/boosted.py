@@ -54,13 +54,14 @@ def suggest(trial: "Trial") -> Settings:
     }
 
 
-def fit(lesson: Lesson, settings: Settings) -> Booster:
+def fit(lesson: Lesson, settings: Settings, start: Array | None = None) -> Booster:
+    """The trees add to the logits of `start`, which are not kept."""
     import lightgbm
 
-    return Booster(lightgbm.train(*_prepare(lesson, settings), settings["rounds"]).model_to_string())
+    return Booster(lightgbm.train(*_prepare(lesson, settings, start), settings["rounds"]).model_to_string())
 
 
-def _prepare(lesson: Lesson, settings: Settings) -> tuple[dict[str, Any], Any]:
+def _prepare(lesson: Lesson, settings: Settings, start: Array | None = None) -> tuple[dict[str, Any], Any]:
     import lightgbm
 
     parameters = {
@@ -78,8 +79,8 @@ def _prepare(lesson: Lesson, settings: Settings) -> tuple[dict[str, Any], Any]:
         "num_threads": 1,
         "verbosity": -1,
     }
-    parameters |= {name: value for name, value in settings.items() if name in parameters}
+    parameters |= {name: value for name, value in settings.items() if name in (*parameters, "max_bin")}
     weights = lesson.weights(settings)
     return parameters, lightgbm.Dataset(
-        lesson.matrix, lesson.targets, weight=weights, params=parameters, free_raw_data=False
+        lesson.matrix, lesson.targets, weight=weights, init_score=start, params=parameters, free_raw_data=False
     )

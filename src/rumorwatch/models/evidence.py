@@ -19,14 +19,21 @@ class Evidence:
     counts: Counts
     attributes: Array | None
     threads: list[Thread] | None = None
+    trees: Trees | None = None
+    """Kept only beside threads, for their authors."""
 
     @staticmethod
     def of(counts: Counts, trees: Trees | None, threads: list[Thread] | None = None) -> "Evidence":
-        return Evidence(counts, None if trees is None else attributes_of(trees), threads)
+        return Evidence(
+            counts, None if trees is None else attributes_of(trees), threads, None if threads is None else trees
+        )
 
     def take(self, rows: Array) -> "Evidence":
         threads = None if self.threads is None else list(map(self.threads.__getitem__, rows.tolist()))
-        return Evidence(self.counts.take(rows), None if self.attributes is None else self.attributes[rows], threads)
+        attributes = None if self.attributes is None else self.attributes[rows]
+        return Evidence(
+            self.counts.take(rows), attributes, threads, None if self.trees is None else self.trees.take(rows)
+        )
 
     def common_patterns(self, least: int) -> Array:
         """Those that at least this many trees have, sorted."""

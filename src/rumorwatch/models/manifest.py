@@ -1,6 +1,7 @@
 """What a model folder says of itself."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -11,8 +12,13 @@ from rumorwatch.models.semantic.settings import Settings, Training
 
 MANIFEST = "manifest.json"
 # A model has the first version that can hold it, so that workers need no upgrade that they do not gain from.
-SHAPE_VERSION, SEMANTIC_VERSION = 2, 3
-WEIGHTS = {1: "wl.json", SHAPE_VERSION: "weights.json", SEMANTIC_VERSION: "network.onnx"}
+SHAPE_VERSION, SEMANTIC_VERSION, FUSION_VERSION = 2, 3, 4
+WEIGHTS = {
+    1: "wl.json",
+    SHAPE_VERSION: "weights.json",
+    SEMANTIC_VERSION: "network.onnx",
+    FUSION_VERSION: "fusion.msgpack",
+}
 
 
 class Features(msgspec.Struct):
@@ -27,9 +33,27 @@ class TrainingData(msgspec.Struct):
     """How many of each class."""
 
 
-class Seen(msgspec.Struct):
+class Seen(msgspec.Struct, omit_defaults=True):
     cascades: list[str]
     groups: list[str]
+    hashed: bool = False
+
+    @staticmethod
+    def of(cascades: Iterable[str], groups: Iterable[str], hashed: bool) -> "Seen":
+        ids, stories = (sorted({_spelled(name, hashed) for name in names}) for names in (cascades, groups))
+        return Seen(ids, stories, hashed)
+
+    def others(self, cascades: Iterable[str]) -> set[str]:
+        seen = set(self.cascades)
+        return {name for name in cascades if _spelled(name, self.hashed) not in seen}
+
+    def count_in_groups(self, groups: Iterable[str | None]) -> int:
+        seen = set(self.groups)
+        return sum(_spelled(name, self.hashed) in seen for name in groups if name)
+
+
+def _spelled(name: str, hashed: bool) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:12] if hashed else name
 
 
 class Semantic(msgspec.Struct):
@@ -53,6 +77,8 @@ class Manifest(Versioned, omit_defaults=True):
     training_data: list[TrainingData]
     seen: Seen
     semantic: Semantic | None = None
+    encoders: list[Origin] | None = None
+    """Of a fusion."""
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -74,6 +100,8 @@ def read_manifest(folder: Path) -> Manifest:
 
 def model_id(manifest: Manifest, weights: bytes) -> str:
     """A digest of all that decides a score."""
-    encoders = [manifest.semantic.encoder, manifest.semantic.root_encoder] if manifest.semantic else []
+    encoders = (
+        [manifest.semantic.encoder, manifest.semantic.root_encoder] if manifest.semantic else manifest.encoders or []
+    )
     settings = msgspec.json.encode([manifest.features, manifest.windows, manifest.classes, *encoders])
     return f"{manifest.detector}-{hashlib.sha256(settings + weights).hexdigest()[:12]}"

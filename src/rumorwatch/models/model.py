@@ -1,5 +1,8 @@
 """A trained model, and the folder that holds it."""
 
+import copy
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -9,47 +12,83 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.tags import parse_spec
 from rumorwatch.files import StrPath, replacing
-from rumorwatch.models.boosted import Booster
+from rumorwatch.models.encoders.bag_encoder import BagEncoder
 from rumorwatch.models.encoders.encoder import Encoder, remove_unused
 from rumorwatch.models.encoders.post_encoder import PostEncoder
 from rumorwatch.models.evidence import Evidence
+from rumorwatch.models.fusion.fused import Fused, Fusion
 from rumorwatch.models.manifest import MANIFEST, WEIGHTS, Manifest, model_id, read_manifest
 from rumorwatch.models.motifs import Motif
+from rumorwatch.models.risk import reweighted, reweighting
 from rumorwatch.models.semantic.served import ServedGraph
-from rumorwatch.models.window_model import Stored, WindowModel
-from rumorwatch.windows import parse_windows
+from rumorwatch.models.window_model import WindowModel, decode_weights
+from rumorwatch.windows import DEFAULT_WINDOWS, parse_windows
+
+DEFAULT_NAME = "default"
+DEFAULT_FOLDER = Path(__file__).parent / "default"
 
 
 class Model:
-    """A detector for each window, or one Semantic Graph for them all."""
+    """It has a fusion, a Semantic Graph, or else a detector for each window."""
 
-    def __init__(self, manifest: Manifest, weights: bytes, encoding: PostEncoder | None = None) -> None:
+    def __init__(self, manifest: Manifest, weights: bytes, encoding: PostEncoder | BagEncoder | None = None) -> None:
         self.manifest, self._weights = manifest, weights
         self._encoders = encoding.encoders if encoding else []
         self.id, self.classes = manifest.id, manifest.classes
         self.windows = parse_windows(manifest.windows)
-        self.graph = ServedGraph(weights, encoding.widths) if encoding else None
-        stored = {} if encoding else _decode_weights(weights, manifest.format_version)
+        self.factors: Array | None = None
+        """By which the classes are reweighted, for another base rate."""
+        self.graph = ServedGraph(weights, encoding.widths) if isinstance(encoding, PostEncoder) else None
+        self.fused = Fused(msgspec.msgpack.decode(weights, type=Fusion)) if isinstance(encoding, BagEncoder) else None
+        stored = {} if encoding else decode_weights(weights, manifest.format_version)
         self._detectors = {name: WindowModel(one) for name, one in stored.items()}
         spec = parse_spec(manifest.features.iterations, manifest.features.tag, manifest.features.neighbours)
-        self.spec = spec._replace(with_trees=any(one.attributes for one in stored.values()), encoding=encoding)
+        with_trees = bool(self.fused) or any(one.attributes for one in stored.values())
+        self.spec = spec._replace(with_trees=with_trees, encoding=encoding)
+
+    @property
+    def trained_on(self) -> Array:
+        """The number of cascades of each class."""
+        counts = sum((Counter(data.cascades) for data in self.manifest.training_data), Counter[str]())
+        return np.array([counts[name] for name in self.classes])
+
+    def adjusted(self, windows: Iterable[str] = (), base_rate: float | None = None) -> "Model":
+        """The same model for some of the windows that it was trained on, or for streams with this share of rumors."""
+        model = copy.copy(self)
+        if windows:
+            trained = {window.length: window for window in parse_windows(self.manifest.windows)}
+            for name, length in (wanted := parse_windows(windows)):
+                if length not in trained:
+                    known = ", ".join(self.manifest.windows)
+                    raise RumorwatchError(f"the window {name!r} is not one of the model's: {known}")
+            model.windows = tuple(trained[window.length] for window in wanted)
+        if base_rate is not None:
+            model.factors = reweighting(self.trained_on, self.classes, base_rate)
+            model.id = f"{self.manifest.id}@{base_rate:g}"
+        return model
 
     def predict(self, windows: Array, evidence: Evidence) -> Array:
         """The probabilities of `classes` for each tree, given the number of its window."""
         if self.graph:
-            return self.graph.predict(evidence.threads or [])
+            return self.at_base_rate(self.graph.predict(evidence.threads or []))
         probabilities = np.empty((len(windows), len(self.classes)))
         # Most cascades of a real stream are tiny, and tiny cascades come in few shapes.
         kinds = evidence.counts.fingerprints() if evidence.attributes is None else np.arange(len(windows))
         for window in np.unique(windows):
-            trees = np.flatnonzero(windows == window)
+            trees, name = np.flatnonzero(windows == window), self.windows[window].name
             _, first, shape = np.unique(kinds[trees], return_index=True, return_inverse=True)
-            detector = self._detectors[self.windows[window].name]
-            probabilities[trees] = detector.predict(evidence.take(trees[first]))[shape]
-        return probabilities
+            distinct = evidence.take(trees[first])
+            found = self.fused.predict(name, distinct) if self.fused else self._detectors[name].predict(distinct)
+            probabilities[trees] = found[shape]
+        return self.at_base_rate(probabilities)
+
+    def at_base_rate(self, probabilities: Array) -> Array:
+        return probabilities if self.factors is None else reweighted(probabilities, self.factors)
 
     def motifs(self, window: str) -> dict[str, Motif]:
         """What the patterns of one window's detector look like. A model of format version 1 has none."""
+        if self.fused:
+            return self.fused.stored.windows[window].motifs
         return {} if self.graph else self._detectors[window].stored.motifs
 
     def veracity(self, probabilities: Array) -> Array | None:
@@ -61,6 +100,7 @@ class Model:
         return np.asarray(true / (true + false))
 
     def save(self, folder: StrPath) -> None:
+        """As it was trained, whatever was adjusted."""
         folder = Path(folder)
         require_writable(folder)
         name = WEIGHTS[self.manifest.format_version]
@@ -74,29 +114,23 @@ class Model:
         remove_unused(folder, self._encoders)
 
     @staticmethod
-    def load(folder: StrPath) -> "Model":
+    def load(folder: StrPath | None = None) -> "Model":
+        """By default the one that comes with the package."""
+        if folder is None or (str(folder) == DEFAULT_NAME and not Path(folder).exists()):
+            return Model.load(DEFAULT_FOLDER).adjusted(DEFAULT_WINDOWS)
         folder = Path(folder)
         manifest = read_manifest(folder)
         weights = (folder / WEIGHTS[manifest.format_version]).read_bytes()
         if model_id(manifest, weights) != manifest.id:
             raise RumorwatchError(f"{folder}: the model's files were damaged or changed after training")
+        if manifest.encoders is not None:
+            encoders = [Encoder.load(origin, folder) for origin in manifest.encoders]
+            return Model(manifest, weights, BagEncoder(lambda: encoders))
         if not (semantic := manifest.semantic):
             return Model(manifest, weights)
         posts, origin = Encoder.load(semantic.encoder, folder), semantic.root_encoder
         root = posts if origin == posts.origin else Encoder.load(origin, folder) if origin else None
         return Model(manifest, weights, PostEncoder(posts, root))
-
-
-class _StoredVersion1(msgspec.Struct):
-    patterns: list[str]
-    booster: str
-
-
-def _decode_weights(weights: bytes, version: int) -> dict[str, Stored]:
-    if version == 1:
-        old = msgspec.json.decode(weights, type=dict[str, _StoredVersion1])
-        return {window: Stored(one.patterns, [], Booster(one.booster)) for window, one in old.items()}
-    return msgspec.json.decode(weights, type=dict[str, Stored])
 
 
 def require_writable(folder: Path) -> None:

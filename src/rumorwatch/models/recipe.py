@@ -7,16 +7,19 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.attributes import ATTRIBUTES, PAPER_ATTRIBUTES
 from rumorwatch.features.tags import FOLLOWEES, Spec, parse_spec
 from rumorwatch.models.semantic.settings import PRESETS, VARIANTS, Settings
+from rumorwatch.windows import UNITS
 
 
 class Detector(NamedTuple):
-    learner: Literal["boosted", "linear", "threshold", "prior", "semantic"]
+    learner: Literal["boosted", "linear", "threshold", "prior", "semantic", "fused"]
     tag: str | None = None
     """Its default tag, if it uses WL patterns."""
     attributes: tuple[str, ...] = ()
 
 
+DEFAULT_DETECTOR = "fused"
 DETECTORS = {
+    "fused": Detector("fused", "children+kind+delay"),
     "wl": Detector("boosted", "children"),
     "wl-linear": Detector("linear", "children"),
     "wl-followees": Detector("boosted", "followees"),
@@ -59,11 +62,12 @@ class RecipeOptions(TypedDict, total=False):
     variant: str
     encoder: str | None
     root_encoder: str | None
+    shareable: bool
 
 
 @dataclass(frozen=True)
 class Recipe:
-    detector: str = "wl"
+    detector: str = DEFAULT_DETECTOR
     iterations: int = 2
     tag: str | None = None
     """By default the detector's own."""
@@ -77,10 +81,12 @@ class Recipe:
     variant: str = "full"
     encoder: str | None = None
     root_encoder: str | None = None
-    """These four are the Semantic Graph's."""
+    """These four are the Semantic Graph's. The last is the fusion's too."""
+    shareable: bool = False
+    """Whether a fusion is to hold no accounts, no ids and no rare tokens."""
 
     def __post_init__(self) -> None:
-        self._check_semantic()
+        self._check_options()
         if self.tag and not self.parts.tag:
             raise RumorwatchError(f"the detector {self.detector} uses no WL patterns, and so no --tag")
         if self.parts.tag == "followees" and not self.spec.tags & FOLLOWEES:
@@ -89,8 +95,10 @@ class Recipe:
             )
         self.spec  # noqa: B018  (fails now, before any long work)
 
-    def _check_semantic(self) -> None:
-        own = {"preset": self.preset, "encoder": self.encoder, "root-encoder": self.root_encoder}
+    def _check_options(self) -> None:
+        if self.shareable and not self.is_fused:
+            raise RumorwatchError(f"--shareable is for the detector fused, not {self.detector}")
+        own = {"preset": self.preset, "encoder": self.encoder, "root-encoder": self.root_encoder and not self.is_fused}
         given = [name for name, value in own.items() if value] + ["variant"] * (self.variant != "full")
         if given and not self.is_semantic:
             raise RumorwatchError(f"--{given[0]} is for the detector semantic, not {self.detector}")
@@ -103,6 +111,15 @@ class Recipe:
     @property
     def is_semantic(self) -> bool:
         return self.parts.learner == "semantic"
+
+    @property
+    def is_fused(self) -> bool:
+        return self.parts.learner == "fused"
+
+    @property
+    def hindsight(self) -> int:
+        """A fusion learns who spread a training cascade, and what they said, for at least this long."""
+        return 3 * UNITS["d"] if self.is_fused else 0
 
     @property
     def settings(self) -> Settings:

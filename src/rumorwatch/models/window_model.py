@@ -57,3 +57,15 @@ def fit_window(recipe: Recipe, evidence: Evidence, targets: Array, groups: Array
         learner: Learner = boosted if recipe.parts.learner == "boosted" else linear
         fitted = learner.fit(lesson, tune(learner, lesson, recipe.trials))
     return Stored(list(map(pattern_name, patterns.tolist())), list(recipe.parts.attributes), fitted)
+
+
+class _StoredVersion1(msgspec.Struct):
+    patterns: list[str]
+    booster: str
+
+
+def decode_weights(weights: bytes, version: int) -> dict[str, Stored]:
+    if version == 1:
+        old = msgspec.json.decode(weights, type=dict[str, _StoredVersion1])
+        return {window: Stored(one.patterns, [], boosted.Booster(one.booster)) for window, one in old.items()}
+    return msgspec.json.decode(weights, type=dict[str, Stored])

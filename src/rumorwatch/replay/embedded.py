@@ -32,7 +32,7 @@ def cut_source(source: Source, windows: tuple[Window, ...], spec: Spec, rules: R
     for batch, _ in shares(source, with_texts=spec.with_texts):
         if not outcomes and len(batch.rows):
             require_counts(spec, known_counts(batch.rows), source.name)
-            if spec.with_texts and not batch.texts:
+            if spec.encoding and not (spec.encoding.is_optional or batch.texts):
                 log.warning("%s: no event has text, and the model reads nothing else", source.name)
         engine = Engine(windows, spec, rules)
         engine.add(batch)

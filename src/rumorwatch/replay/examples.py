@@ -5,18 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import CLASSES, Event
 from rumorwatch.features.compiled import Array
-from rumorwatch.features.posts import Thread
+from rumorwatch.features.posts import Encoding, Thread
 from rumorwatch.features.ragged import Counts
 from rumorwatch.features.snapshot import Trees
 from rumorwatch.features.tags import Spec
-from rumorwatch.models.encoders.post_encoder import PostEncoder
 from rumorwatch.replay.embedded import cut_source
 from rumorwatch.replay.source import Source, Splits
 from rumorwatch.replay.stories import find_stories
@@ -48,10 +47,10 @@ class Examples:
     """A number for each cascade's story."""
     counts: list[Counts]
     trees: list[Trees]
-    """Like `counts`, one for each window."""
+    """Like `counts`, one for each window, and last one for the `hindsight`, if that is longer."""
     threads: list[list[Thread]]
     """The same, but empty without an `encoding`."""
-    encoding: PostEncoder | None
+    encoding: Encoding | None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -102,8 +101,9 @@ class Examples:
         return None
 
 
-def collect(sources: Sequence[Source], windows: tuple[Window, ...], spec: Spec) -> Examples:
+def collect(sources: Sequence[Source], wanted: tuple[Window, ...], spec: Spec, hindsight: int = 0) -> Examples:
     """A tree that is in several sources counts once, with the first one's label, and joins their groups."""
+    windows = (*wanted, Window("hindsight", hindsight)) if hindsight > wanted[-1].length else wanted
     if not sources:
         raise RumorwatchError("give at least one source")
     rows: list[Example] = []
@@ -143,13 +143,13 @@ def collect(sources: Sequence[Source], windows: tuple[Window, ...], spec: Spec) 
     return Examples(
         sources=[source.name for source in sources],
         splits={name: folds for source in sources for name, folds in source.splits.items()},
-        windows=windows,
+        windows=wanted,
         rows=[rows[row] for row in order.tolist()],
         groups=first[story],
         counts=[Counts.join(parts).take(order) for parts in counts],
         trees=[Trees.join(parts).take(order) for parts in trees],
         threads=_taken(threads, order),
-        encoding=cast(PostEncoder | None, spec.encoding),
+        encoding=spec.encoding,
     )
 
 

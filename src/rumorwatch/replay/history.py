@@ -38,7 +38,7 @@ class History:
         self._spool, self._runs = Spool(), 0
         self._repairs: Counter[str] = Counter()
         self._rootless = 0
-        for share in shares(source, _to_lines):
+        for share in shares(source, _to_lines, with_authors=True):
             self.known_counts |= known_counts(share.batch.rows)
             self._add_run(share)
         if repairs := +self._repairs:

@@ -34,8 +34,7 @@ def hold_out(examples: Examples, seed: int) -> Examples:
     return examples.take(train)
 
 
-def unseen(history: Iterable[list[Event]], model: Model) -> Iterator[list[Event]]:
-    seen = set(model.manifest.seen.cascades)
+def without(history: Iterable[list[Event]], seen: set[str]) -> Iterator[list[Event]]:
     return ([event for event in events if str(event.cascade) not in seen] for events in history)
 
 

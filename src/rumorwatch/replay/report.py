@@ -1,6 +1,5 @@
 """Measures final scores against labels, on cascades that the model has not seen."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -69,7 +68,7 @@ def predicted_class(score: Score) -> str:
 def measure(scores: Iterable[Score], labels: dict[str, Label], model: Model) -> Report:
     finals = final_scores(scores)
     labelled = {score.cascade for score in finals} & labels.keys()
-    unseen = labelled - set(model.manifest.seen.cascades)
+    unseen = model.manifest.seen.others(labelled)
     results = []
     for window in model.windows:
         pairs = [
@@ -80,11 +79,9 @@ def measure(scores: Iterable[Score], labels: dict[str, Label], model: Model) -> 
         if pairs:
             results.append(window_result(window.name, pairs))
 
-    trained_on = sum((Counter(data.cascades) for data in model.manifest.training_data), Counter[str]())
-    commonest = max(model.classes, key=trained_on.__getitem__)
+    commonest = model.classes[model.trained_on.argmax()]
     control = window_result("guessing", [(labels[cascade].name, commonest) for cascade in unseen]) if unseen else None
-    seen_groups = set(model.manifest.seen.groups)
-    in_seen_groups = sum(labels[cascade].group in seen_groups for cascade in unseen)
+    in_seen_groups = model.manifest.seen.count_in_groups(labels[cascade].group for cascade in unseen)
     return Report(model.id, finals, results, control, len(labelled - unseen), in_seen_groups)
 
 

@@ -38,14 +38,17 @@ class Share(NamedTuple):
 
 
 def shares(
-    source: Source, to_lines: Callable[[list[Event]], list[bytes]] = lambda _: [], with_texts: bool = False
+    source: Source,
+    to_lines: Callable[[list[Event]], list[bytes]] = lambda _: [],
+    with_texts: bool = False,
+    with_authors: bool = False,
 ) -> Iterator[Share]:
     """At least one. A small source is one share, and never touches the disk."""
     spool, weights = Spool(), np.zeros(SHELVES, int)
     held: list[Share] = []
     weight = 0
     for events in source.read():
-        held.append(Share(to_batch(events, with_texts), to_lines(events)))
+        held.append(Share(to_batch(events, with_texts, with_authors), to_lines(events)))
         weight += held[-1].weight
         if weight >= MAX_ROWS:
             _shelve(_join(held), spool, weights)

@@ -11,8 +11,12 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.attributes import ATTRIBUTES
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.tags import DELAY, tag_names
+from rumorwatch.models.encoders.bag_encoder import BagEncoder
+from rumorwatch.models.encoders.encoder import Origin
+from rumorwatch.models.encoders.post_encoder import PostEncoder
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.manifest import (
+    FUSION_VERSION,
     SEMANTIC_VERSION,
     SHAPE_VERSION,
     Features,
@@ -28,6 +32,7 @@ from rumorwatch.models.recipe import Recipe
 from rumorwatch.models.semantic.settings import COLLAPSED, VARIANTS
 from rumorwatch.models.window_model import Stored, WindowModel, fit_window
 from rumorwatch.replay.examples import Examples
+from rumorwatch.replay.fusing import fusion_to_serve
 from rumorwatch.replay.parallel import in_parallel
 from rumorwatch.windows import TIMELESS
 
@@ -40,6 +45,8 @@ log = logging.getLogger("rumorwatch")
 def train(examples: Examples, recipe: Recipe) -> Model:
     require_learnable(examples, recipe)
     log.info("training on %d cascades", len(examples))
+    if recipe.is_fused:
+        return fused_model(examples, recipe)
     if recipe.is_semantic:
         fitted = fit_graph(examples, np.arange(len(examples)), examples.targets, recipe)
         if fitted.training.has_collapsed:
@@ -57,12 +64,19 @@ def train(examples: Examples, recipe: Recipe) -> Model:
     return Model(_manifest(examples, recipe, weights), weights)
 
 
+def fused_model(examples: Examples, recipe: Recipe) -> Model:
+    fusion, encoders = fusion_to_serve(examples, recipe)
+    weights = msgspec.msgpack.encode(fusion)
+    manifest = _manifest(examples, recipe, weights, encoders=[encoder.origin for encoder in encoders])
+    return Model(manifest, weights, BagEncoder(lambda: encoders))
+
+
 def fit_graph(examples: Examples, rows: Array, targets: Array, recipe: Recipe) -> "Fitted":
     """One Semantic Graph for all windows. `targets` are those of the rows, and skip no number."""
     from rumorwatch.models.semantic.fitting import fit
     from rumorwatch.models.semantic.network import SemanticGraph
 
-    assert examples.encoding
+    assert isinstance(examples.encoding, PostEncoder)
     blank = SemanticGraph(examples.encoding.widths, targets.max() + 1, recipe.settings, VARIANTS[recipe.variant])
     cuts = [[threads[row] for threads in examples.threads] for row in rows.tolist()]
     return fit(blank, cuts, targets, examples.groups[rows], recipe.seed)
@@ -71,16 +85,22 @@ def fit_graph(examples: Examples, rows: Array, targets: Array, recipe: Recipe) -
 def semantic_model(examples: Examples, recipe: Recipe, fitted: "Fitted") -> Model:
     from rumorwatch.models.semantic.export import export_network
 
-    assert examples.encoding
+    assert isinstance(examples.encoding, PostEncoder)
     posts, root, weights = examples.encoding.posts, examples.encoding.root, export_network(fitted.network)
     semantic = Semantic(posts.origin, root.origin if root else None, recipe.variant, recipe.settings, fitted.training)
     return Model(_manifest(examples, recipe, weights, semantic), weights, examples.encoding)
 
 
-def _manifest(examples: Examples, recipe: Recipe, weights: bytes, semantic: Semantic | None = None) -> Manifest:
+def _manifest(
+    examples: Examples,
+    recipe: Recipe,
+    weights: bytes,
+    semantic: Semantic | None = None,
+    encoders: list[Origin] | None = None,
+) -> Manifest:
     spec = recipe.spec
     manifest = Manifest(
-        format_version=SEMANTIC_VERSION if semantic else SHAPE_VERSION,
+        format_version=SEMANTIC_VERSION if semantic else FUSION_VERSION if recipe.is_fused else SHAPE_VERSION,
         id="",
         detector=recipe.detector.lower(),
         features=Features(spec.iterations, "+".join(tag_names(spec.tags)), "both" if spec.with_parent else "children"),
@@ -90,11 +110,11 @@ def _manifest(examples: Examples, recipe: Recipe, weights: bytes, semantic: Sema
             TrainingData(name, dict(Counter(row.label for row in examples.rows if row.source == number)))
             for number, name in enumerate(examples.sources)
         ],
-        seen=Seen(
-            cascades=sorted({row.cascade for row in examples.rows}),
-            groups=sorted({row.group for row in examples.rows if row.group}),
+        seen=Seen.of(
+            (row.cascade for row in examples.rows), (row.group for row in examples.rows if row.group), recipe.shareable
         ),
         semantic=semantic,
+        encoders=encoders,
     )
     manifest.id = model_id(manifest, weights)
     return manifest
@@ -112,7 +132,7 @@ def require_learnable(examples: Examples, recipe: Recipe) -> None:
         raise RumorwatchError(f"{examples.name}: no labelled cascade has text, which is all that `semantic` reads")
     nodes = examples.trees[-1].entries
     delays = nodes["delay"][nodes["depth"] > 0]
-    if recipe.spec.tags & DELAY and len(delays) and (delays == TIMELESS).all():
+    if recipe.spec.tags & DELAY and not recipe.is_fused and len(delays) and (delays == TIMELESS).all():
         raise RumorwatchError(f"{examples.name}: no reply has a time, which the tag `delay` needs; give another --tag")
     if recipe.parts.learner == "threshold":
         (name,), values = recipe.parts.attributes, evidence_of(examples, -1, recipe).attributes

@@ -36,6 +36,26 @@ class Changes(msgspec.Struct):
     next_serial: int
     accounts: bytes = b""
     """The follower counts of `events`, if any is known."""
+    authors: bytes = b""
+    """Likewise the hashes of their authors."""
+    alerted: list[int] = []
+    """The serials of the cascades that have raised their alert since the change before."""
+
+
+class Alerted:
+    """The live cascades that have raised their alert, by serial."""
+
+    def __init__(self) -> None:
+        self.serials: set[int] = set()
+        self.unsaved: list[int] = []
+
+    def claim(self, serial: int) -> bool:
+        """True the first time."""
+        if serial in self.serials:
+            return False
+        self.serials.add(serial)
+        self.unsaved.append(serial)
+        return True
 
 
 def live_state(history: list[Changes], dtype: np.dtype[np.void]) -> tuple[Array, Array, dict[int, str]]:
@@ -46,7 +66,7 @@ def live_state(history: list[Changes], dtype: np.dtype[np.void]) -> tuple[Array,
     status = status[::-1][latest]
     status = status[~status["freed"]]
 
-    rows = np.concatenate([unpack_rows(changes.events, changes.accounts) for changes in history])
+    rows = np.concatenate([unpack_rows(changes.events, changes.accounts, changes.authors) for changes in history])
     rows = rows[np.isin(rows["cascade"], status["serial"])]
     rows["cascade"] = status["key"][np.searchsorted(status["serial"], rows["cascade"])]
 

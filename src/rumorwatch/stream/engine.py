@@ -19,7 +19,7 @@ from rumorwatch.features.ragged import Counts
 from rumorwatch.features.snapshot import Trees
 from rumorwatch.features.tags import Spec
 from rumorwatch.features.threads import PostChanges, Threads
-from rumorwatch.stream.changes import Changes, live_state, status_dtype
+from rumorwatch.stream.changes import Alerted, Changes, live_state, status_dtype
 from rumorwatch.stream.rules import DEFAULT_RULES, Rules
 from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME, Window
 
@@ -40,6 +40,8 @@ class Cuts:
     threads: list[Thread] | None
     root_times: Array
     """For splitting history by date. No detector is given them."""
+    serials: Array
+    alerted: Alerted
 
 
 class Engine:
@@ -60,6 +62,7 @@ class Engine:
         self._forest = Forest(spec)
         self._threads = Threads(spec.encoding) if spec.encoding else None
         self._names: dict[int, str] = {}
+        self._alerted = Alerted()
         self._next_serial = 0
         # By slot. The two times are arrays of their own because every tick scans them.
         self._status = np.empty(0, status_dtype(len(windows)))
@@ -141,6 +144,7 @@ class Engine:
         self._expire(spared=slots[scored])
         if not self._durable:
             self.take_post_changes()
+            self._alerted.unsaved.clear()
         return cuts
 
     def _open(self, known: int) -> None:
@@ -167,14 +171,29 @@ class Engine:
         kept = np.flatnonzero((sizes >= self._rules.min_size) | (revisions > 0))
         kept = kept[np.argsort(as_of[kept], kind="stable")]
         self._status["scores"][slots[kept], windows[kept]] += 1
-        serials, keys = (self._status[name][slots[kept]].tolist() for name in ("serial", "key"))
-        root_times = self._forest.cascades["root_time"][slots[kept]]
-        threads = None
+        shapes = (sizes[kept], counts.take(kept), None if trees is None else trees.take(kept))
+        return self._as_cuts(slots[kept], ends[kept], (windows[kept], revisions[kept], as_of[kept]), shapes)
+
+    def _as_cuts(
+        self, slots: Array, ends: Array, windows: tuple[Array, Array, Array], shapes: tuple[Array, Counts, Trees | None]
+    ) -> Cuts:
+        status, root_times = self._status[slots], self._forest.cascades["root_time"][slots]
+        serials, threads = status["serial"].tolist(), None
         if self._threads:
-            threads = list(map(self._threads.cut, serials, keys, root_times.tolist(), ends[kept].tolist()))
+            threads = list(map(self._threads.cut, serials, status["key"].tolist(), root_times.tolist(), ends.tolist()))
         names = list(map(self._names.__getitem__, serials))
-        features = (counts.take(kept), None if trees is None else trees.take(kept), threads)
-        return Cuts(names, windows[kept], revisions[kept], as_of[kept], sizes[kept], *features, root_times)
+        return Cuts(names, *windows, *shapes, threads, root_times, status["serial"], self._alerted)
+
+    def cut_so_far(self, key: int, now: int) -> Cuts | None:
+        """One live cascade as it stands, up to the end of its last window. No score is owed for it."""
+        cascades = self._forest.cascades
+        slots = np.flatnonzero((cascades["key"] == key) & (cascades["owner"] == LIVE) & (cascades["root"] != NONE))
+        if not len(slots):
+            return None
+        root_times = cascades["root_time"][slots]
+        ends = np.clip(now, root_times, root_times + self._lengths[-1])
+        counts, sizes, _, trees = self._forest.cut(slots, ends)
+        return self._as_cuts(slots, ends, (0 * slots, 0 * slots, ends), (sizes, counts, trees))
 
     def _expire(self, spared: Array) -> None:
         """Cascades just scored are spared for one tick: a crash before delivery must score them again."""
@@ -187,6 +206,7 @@ class Engine:
         serials = self._status["serial"][slots].tolist()
         for serial in serials:
             self._names.pop(serial, None)
+        self._alerted.serials.difference_update(serials)
         if self._threads:
             self._threads.free(serials)
         self._status["freed"][slots] = True
@@ -219,10 +239,12 @@ class Engine:
         """What has changed since the last call. Call it after a tick, and store it before its scores go out."""
         live = self._status[: len(self._forest.cascades)]
         first_live = live["serial"][live["freed"].argmin()] if self.live_cascades else self._next_serial
-        events, accounts = pack_rows(np.concatenate([np.empty(0, ROW), *self._unsaved_rows]))
+        events, accounts, authors = pack_rows(np.concatenate([np.empty(0, ROW), *self._unsaved_rows]))
         changes = Changes(
             events=events,
             accounts=accounts,
+            authors=authors,
+            alerted=self._alerted.unsaved,
             status=b"".join(status.tobytes() for status in self._unsaved_status),
             names=self._unsaved_names,
             settled=self._settled,
@@ -230,7 +252,7 @@ class Engine:
             first_live_serial=int(first_live),
             next_serial=self._next_serial,
         )
-        self._unsaved_rows, self._unsaved_status, self._unsaved_names = [], [], {}
+        self._unsaved_rows, self._unsaved_status, self._unsaved_names, self._alerted.unsaved = [], [], {}, []
         return changes
 
     def take_post_changes(self) -> PostChanges:
@@ -241,6 +263,7 @@ class Engine:
         """Loads earlier changes. The scores of the last one may not have gone out, so they are given again."""
         status, rows, self._names = live_state(history, self._status.dtype)
         self._load(rows, status)
+        self._alerted.serials = {serial for changes in history for serial in changes.alerted if serial in self._names}
         self._forest.cascades["changed_from"] = status["scored_from"]
         if self._threads:
             tombstones = rows[rows["kind"] == TOMBSTONE]

@@ -5,16 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+import msgspec
+
 from rumorwatch.models.model import Model
+from rumorwatch.stream.alerts import score_and_alert
 from rumorwatch.stream.journal import Key
 from rumorwatch.stream.metrics import Metrics
 from rumorwatch.stream.partition import FORWARD_TEXTS, Incoming, Partition, Work
 from rumorwatch.stream.rules import Rules
-from rumorwatch.stream.scoring import score_cuts
+from rumorwatch.stream.scoring import provisional
 from rumorwatch.stream.sender import Sender
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wall import wall_clock
-from rumorwatch.stream.wire import Record, score_record
+from rumorwatch.stream.wire import Answer, Record, alert_record, score_record
 
 log = logging.getLogger("rumorwatch")
 
@@ -84,10 +87,10 @@ class Host:
         work = {number: partition.tick(now) for number, partition in self._partitions.items()}
         # 2. State before scores: a revision is stored before it is seen, so none is ever used twice.
         await store.write([entry for part in work.values() for entry in part.entries])
-        # 3. Scores. If the worker dies here, the next owner gives them again.
+        # 3. Scores and alerts. If the worker dies here, the next owner gives them again.
         for number, part in work.items():
             await self._send_scores(number, part)
-        # 4. Forwarded events, rejected records, and the receipts that vouch for the scores.
+        # 4. Forwarded events, rejected records, answers, and the receipts that vouch for the scores.
         await self._sender.send(self._other_outputs(work))
         # 5. What the stored state no longer needs, or may no longer hold.
         await store.write([entry for part in work.values() for entry in part.cleanup])
@@ -100,8 +103,15 @@ class Host:
 
     async def _send_scores(self, number: int, work: Work) -> None:
         for run, cuts in work.cuts.items():
-            for scores in score_cuts(cuts, self._model, run or None):
-                await self._sender.send({self._place(self.topics.scores, number): map(score_record, scores)})
+            for scores, alerts in score_and_alert(cuts, self._model, self._rules.alert_risk, run or None):
+                await self._sender.send(
+                    {
+                        self._place(self.topics.scores, number): map(score_record, scores),
+                        self._place(self.topics.alerts, number): map(alert_record, alerts),
+                    }
+                )
+                for alert in alerts:
+                    self._metrics.alerts.labels(alert.window).inc()
             for window, (name, _) in enumerate(self._model.windows):
                 self._metrics.scores.labels(name).inc(int((cuts.windows == window).sum()))
 
@@ -110,6 +120,9 @@ class Host:
         for number, part in work.items():
             for home, record in part.forwards:
                 outputs[self.topics.forward, home].append(record)
+            for token, cuts in part.answers.items():
+                answer = Answer(token, provisional(cuts, self._model) if cuts else None)
+                part.receipts.append(Record(None, msgspec.json.encode(answer)))
             for topic, records in ((self.topics.rejected, part.rejected), (self.topics.receipts, part.receipts)):
                 if records:
                     outputs[self._place(topic, number)] += records

@@ -15,6 +15,7 @@ class Metrics:
         self.records = Counter("rumorwatch_records", "Records read from the events topic.", registry=registry)
         self.events = Counter("rumorwatch_events", "Events by outcome.", ["outcome"], registry=registry)
         self.scores = Counter("rumorwatch_scores", "Scores written.", ["window"], registry=registry)
+        self.alerts = Counter("rumorwatch_alerts", "Alerts written.", ["window"], registry=registry)
         self.partitions = Gauge("rumorwatch_partitions", "Partitions being served.", registry=registry)
         self.live_cascades = Gauge("rumorwatch_live_cascades", "Cascades in memory.", registry=registry)
         self.live_events = Gauge("rumorwatch_live_events", "Events in memory.", registry=registry)
@@ -22,6 +23,7 @@ class Metrics:
             self.events.labels(outcome)
         for window in model.windows:
             self.scores.labels(window.name)
+            self.alerts.labels(window.name)
 
     def serve(self, host: str, port: int) -> int:
         """Starts answering /metrics, and returns the port."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from rumorwatch.decoding import decode_events
 from rumorwatch.features.batch import Batch, pack_rows, to_batch, unpack_rows
+from rumorwatch.features.hashing import keys_of
 from rumorwatch.models.model import Model
 from rumorwatch.stream import wire
 from rumorwatch.stream.clock import MAX_AHEAD, LiveClock, Watermark, combine
@@ -48,6 +49,8 @@ class Work:
     forwards: list[tuple[int, Record]] = field(default_factory=list)
     rejected: list[Record] = field(default_factory=list)
     receipts: list[Record] = field(default_factory=list)
+    answers: dict[str, Cuts | None] = field(default_factory=dict)
+    """By the token of each question."""
     outcomes: Counter[str] = field(default_factory=Counter)
 
 
@@ -61,6 +64,7 @@ class Partition:
         self._clock = LiveClock(rules.horizon(model.windows), now)
         self._heartbeat_at = 0
         self._owed_receipts: set[str] = set()
+        self._questions: list[wire.Question] = []
         self._work = Work()
         by_run: defaultdict[str, dict[Key, bytes]] = defaultdict(dict)
         for key, value in stored.items():
@@ -113,7 +117,7 @@ class Partition:
         for record in records:
             try:
                 message = _decode_forward(record.value or b"")
-                rows = unpack_rows(message.rows, message.accounts)
+                rows = unpack_rows(message.rows, message.accounts, message.authors)
                 if not 0 <= message.source < self._count:
                     raise ValueError(f"there is no partition {message.source}")
                 if len(message.texts) not in (0, len(rows)):
@@ -121,7 +125,9 @@ class Partition:
             except (ValueError, RecursionError, msgspec.DecodeError) as error:
                 self._reject(record, f"not a record that a worker forwarded: {error}")
                 continue
-            if message.watermark is None:
+            if message.question:
+                self._questions.append(message.question)
+            elif message.watermark is None:
                 batches[message.run].append(Batch(rows, message.names, message.texts))
             else:
                 self._advance(message.run, message.source, message.watermark, now)
@@ -148,6 +154,10 @@ class Partition:
             if is_forgotten:
                 del self.runs[name]
         self._owed_receipts.clear()
+        while self._questions:
+            question = self._questions.pop()
+            (key,) = keys_of([question.cascade])
+            work.answers[question.token] = self._run(LIVE, now).engine.cut_so_far(key, now)
         return work
 
     def _run(self, name: str, now: int, stored: dict[Key, bytes] | None = None) -> Run:
@@ -172,8 +182,8 @@ class Partition:
         step = FORWARD_TEXTS if batch.texts else FORWARD_ROWS
         for start in range(0, len(batch.rows), step):
             part = batch.take(slice(start, start + step))
-            rows, accounts = pack_rows(part.rows)
-            message = wire.Forward(1, run, self.number, rows, part.names, accounts=accounts, texts=part.texts)
+            rows, accounts, authors = pack_rows(part.rows)
+            message = wire.Forward(1, run, self.number, rows, part.names, None, accounts, part.texts, authors)
             self._work.forwards.append((home, Record(None, msgspec.msgpack.encode(message))))
 
     def _reject(self, record: Incoming, reason: str) -> None:

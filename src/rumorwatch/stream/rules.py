@@ -1,4 +1,4 @@
-"""The settings that decide when a window closes and when its state goes."""
+"""The settings that decide when a window closes, when it raises an alert, and when its state goes."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ class Rules:
     grace: int = 24 * UNITS["h"]
     orphan_wait: int | None = None
     """By default the whole horizon, so that no root that is still welcome finds its events gone."""
+    alert_risk: float | None = None
 
     def horizon(self, windows: tuple[Window, ...]) -> int:
         """How long after its root a cascade is kept."""

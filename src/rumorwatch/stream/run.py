@@ -1,5 +1,7 @@
 """One run on one partition: its engine, the watermarks of its inputs, and its journal."""
 
+import logging
+
 import msgspec
 
 from rumorwatch.errors import RumorwatchError
@@ -11,6 +13,8 @@ from rumorwatch.stream.engine import Cuts, Engine
 from rumorwatch.stream.journal import Journal, Key, Step
 from rumorwatch.stream.rules import Rules
 from rumorwatch.stream.wire import LIVE
+
+log = logging.getLogger("rumorwatch")
 
 
 class Run:
@@ -24,6 +28,7 @@ class Run:
         self.needs_tick = True
         self._windows = [window.length for window in model.windows]
         self._encoding = model.spec.encoding.identity if model.spec.encoding else ""
+        self._needs_text = bool(model.spec.encoding and not model.spec.encoding.is_optional)
         self._chunks = Chunks()
         self._unwanted: list[Key] = []
         self._must_write = False
@@ -40,8 +45,10 @@ class Run:
             if self.journal.run == LIVE and last.changes.first_live_serial < last.changes.next_serial:
                 raise RumorwatchError(f"the live cascades were stored {misfit}, or start over with a new --prefix")
             # A replay does not outlive its model, so only the clock is kept.
-            history = [msgspec.structs.replace(last.changes, events=b"", accounts=b"", status=b"")]
-        if misfit or not self._encoding:
+            history = [msgspec.structs.replace(last.changes, events=b"", accounts=b"", authors=b"", status=b"")]
+        elif self._encoding not in ("", last.encoding) and last.changes.first_live_serial < last.changes.next_serial:
+            log.warning("cascades that were live under another model are scored without the text that they had then")
+        if misfit or self._encoding != last.encoding:
             self._unwanted, chunks = list(chunks), {}
         self._must_write = last.encoding != self._encoding  # so that it is on record before they go
         self.engine.restore(history, self._chunks.recover(chunks))
@@ -51,9 +58,9 @@ class Run:
         """Why the stored cascades cannot serve this model."""
         if stored.windows != self._windows:
             return "for other windows than this model's. Use a model with the same windows"
-        if self._encoding and not stored.encoding:
+        if self._needs_text and not stored.encoding:
             return "without their text, which this model reads. Use a model that reads none"
-        if self._encoding and stored.encoding != self._encoding:
+        if self._needs_text and stored.encoding != self._encoding:
             return "with other vectors than this model's. Use a model with the same encoders"
         return None
 

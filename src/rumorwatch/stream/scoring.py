@@ -1,11 +1,12 @@
 """Turns the windows that the engine has cut into score records."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from rumorwatch.events import Score
+from rumorwatch.events import PROVISIONAL, Score
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.posts import MAX_POSTS
 from rumorwatch.models.evidence import Evidence
@@ -23,9 +24,8 @@ def score_cuts(cuts: Cuts, model: Model, run: str | None = None) -> Iterator[lis
     """The scores in slices, so that a million windows closing at once need little memory."""
     for part in _slices(cuts):
         start, end = part[0], part[-1] + 1
-        trees = None if cuts.trees is None else cuts.trees.take(part)
-        threads = None if cuts.threads is None else cuts.threads[start:end]
-        evidence = Evidence.of(cuts.counts.take(part), trees, threads)
+        evidence = evidence_at(cuts, part)
+        threads = evidence.threads
         probabilities = model.predict(cuts.windows[part], evidence)
         veracities = model.veracity(probabilities)
         yield [
@@ -53,6 +53,22 @@ def score_cuts(cuts: Cuts, model: Model, run: str | None = None) -> Iterator[lis
                 strict=True,
             )
         ]
+
+
+def provisional(cuts: Cuts, model: Model) -> Score:
+    """By the detector of the window that is nearest to the cascade's age, among all that the model was trained on."""
+    model = model.adjusted(model.manifest.windows)
+    age, lengths = cuts.as_of - cuts.root_times, np.array([window.length for window in model.windows])
+    nearest = np.abs(np.log1p(lengths) - np.log1p(age)).argmin(keepdims=True)
+    ((score,),) = score_cuts(replace(cuts, windows=nearest), model)
+    score.window = PROVISIONAL
+    return score
+
+
+def evidence_at(cuts: Cuts, rows: Array) -> Evidence:
+    trees = None if cuts.trees is None else cuts.trees.take(rows)
+    threads = None if cuts.threads is None else list(map(cuts.threads.__getitem__, rows.tolist()))
+    return Evidence.of(cuts.counts.take(rows), trees, threads)
 
 
 def _slices(cuts: Cuts) -> list[Array]:

@@ -30,12 +30,13 @@ class Topics:
             raise RumorwatchError(f"the prefix {prefix!r} must be 1 to 200 letters, digits, '.', '_' or '-'")
         self.prefix = self.group = prefix
         self.events, self.scores = f"{prefix}.events", f"{prefix}.scores"
+        self.alerts = f"{prefix}.alerts"
         self.rejected, self.receipts = f"{prefix}.rejected", f"{prefix}.receipts"
         self.forward, self.state = f"{prefix}.forward", f"{prefix}.state"
         self.configs: dict[str, dict[str, str]] = {
             self.events: {},
             self.scores: {"cleanup.policy": "compact"},
-            f"{prefix}.alerts": {},
+            self.alerts: {},
             f"{prefix}.labels": {"cleanup.policy": "compact"},
             self.rejected: {},
             self.receipts: {"retention.ms": str(24 * _HOUR_MS)},

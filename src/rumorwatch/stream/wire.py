@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from rumorwatch.events import Event, Score
+from rumorwatch.events import Alert, Event, Score
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import murmur2_ids, pack_ids
 from rumorwatch.stream.clock import Watermark
@@ -31,8 +31,20 @@ class Marker(msgspec.Struct):
     watermark: Annotated[int, msgspec.Meta(ge=START_OF_TIME, le=END_OF_TIME)]
 
 
+class Question(msgspec.Struct):
+    """Asks for a live cascade's provisional score."""
+
+    token: str
+    cascade: str
+
+
+class Answer(msgspec.Struct):
+    token: str
+    score: Score | None
+
+
 class Forward(msgspec.Struct):
-    """From one partition to another: events that belong there, or how far the source has come."""
+    """To a partition: events that belong there, how far another has come, or a client's question."""
 
     version: Literal[1]
     run: str
@@ -44,6 +56,8 @@ class Forward(msgspec.Struct):
     """The follower counts of `rows`, if any is known."""
     texts: list[str] = []
     """One for each row, if the model reads text and any has some."""
+    authors: bytes = b""
+    question: Question | None = None
 
 
 class Receipt(msgspec.Struct):
@@ -67,6 +81,10 @@ class Rejected(msgspec.Struct):
 def score_record(score: Score) -> Record:
     key = msgspec.json.encode([score.run, score.cascade, score.window])
     return Record(key, msgspec.json.encode(score))
+
+
+def alert_record(alert: Alert) -> Record:
+    return Record(msgspec.json.encode([alert.run, alert.cascade]), msgspec.json.encode(alert))
 
 
 def home_partitions(events: Sequence[Event], partitions: int) -> Array:

@@ -17,6 +17,8 @@ _LARGEST = float(np.finfo(VECTOR).max)
 class PostEncoder:
     """Every post gets the maximum of its tokens' vectors. With a `root` encoder a root also gets that one's mean."""
 
+    is_optional = False
+
     def __init__(self, posts: Encoder, root: Encoder | None) -> None:
         self.posts, self.root = posts, root
         self.encoders = [posts] if root in (None, posts) else [posts, root or posts]
@@ -27,18 +29,19 @@ class PostEncoder:
     def encode(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
         cleaned = list(map(clean, texts))
         roots = dict.fromkeys(compress(cleaned, is_root))
-        vectors, summaries = _encode(self.posts, list(dict.fromkeys(cleaned)), roots if self.root is self.posts else {})
+        vectors, summaries = pooled(self.posts, list(dict.fromkeys(cleaned)), roots if self.root is self.posts else {})
         if self.root and self.root is not self.posts:
-            summaries = _encode(self.root, list(roots), roots)[1]
+            summaries = pooled(self.root, list(roots), roots)[1]
         return [
             (vectors[text], summaries.get(text, b"") if root else b"")
             for text, root in zip(cleaned, is_root, strict=True)
         ]
 
 
-def _encode(
+def pooled(
     encoder: Encoder, texts: list[str], summarised: dict[str, None]
 ) -> tuple[dict[str, bytes], dict[str, bytes]]:
+    """By text, the maximum of each and the mean of those that are `summarised`."""
     vectors: dict[str, bytes] = {}
     summaries: dict[str, bytes] = {}
     texts = sorted(texts, key=len)  # so that posts of one length meet

@@ -24,6 +24,7 @@ class Transformer:
         from tokenizers import Tokenizer
 
         self._tokenizer, self._network = Tokenizer.from_buffer(files[TOKENIZER]), open_network(files[GRAPH])
+        self._inputs = [given.name for given in self._network.get_inputs()]
         self.width: int = self._last_layer(np.zeros((1, 2), np.int64)).shape[-1]
         self.posts_at_a_time = min(4096, int(_BYTES_TIMES_POSTS / len(files[GRAPH])))
 
@@ -51,4 +52,6 @@ class Transformer:
         return maxima, means
 
     def _last_layer(self, ids: Array) -> Array:
-        return np.asarray(self._network.run(None, {"tokens": ids})[0])
+        # A graph that was exported elsewhere may ask for these two as well.
+        fixed = {"attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        return np.asarray(self._network.run(None, {name: fixed.get(name, ids) for name in self._inputs})[0])

@@ -1,1 +1,1 @@
-"""Turns the encoders that users name into the files that a model serves. It needs the `train` extra."""
+"""Turns the encoders that users name into the files that a model serves."""

@@ -1,17 +1,23 @@
 """From a recipe's names to its encoders."""
 
+import logging
 import re
-from importlib.util import find_spec
+from functools import partial
 from pathlib import Path
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.tags import Spec
+from rumorwatch.models.encoders.bag_encoder import BagEncoder
 from rumorwatch.models.encoders.encoder import STATIC, Encoder
 from rumorwatch.models.encoders.post_encoder import PostEncoder
 from rumorwatch.models.recipe import Recipe
+from rumorwatch.replay.encoders.extra import require_train_extra
 
+log = logging.getLogger("rumorwatch")
+
+# sentence-transformers/all-MiniLM-L6-v2, already exported, so that it needs no torch.
+MINILM = "Xenova/all-MiniLM-L6-v2"
 SHORT_NAMES = {
-    "minilm": "sentence-transformers/all-MiniLM-L6-v2",
     "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     "bert": "google-bert/bert-base-uncased",
     "gpt2": "openai-community/gpt2",
@@ -23,18 +29,29 @@ _OF_A_FILE = re.compile(r"(?i)\.(txt|vec|bin|gz|bz2|xz|zip|w2v|csv|tsv)$")
 
 def spec_for(recipe: Recipe) -> Spec:
     """With its encoders loaded, if it reads text."""
+    if recipe.is_fused:
+        return recipe.spec._replace(encoding=BagEncoder(partial(_for_a_fusion, recipe.root_encoder)))
     if not recipe.is_semantic:
         return recipe.spec
-    if not all(map(find_spec, ("torch", "onnxscript", "transformers", "gensim"))):
-        raise RumorwatchError(
-            "training the detector semantic needs the `train` extra, which has torch: "
-            "`uv tool install 'PATH_TO_THE_CLONE[train]'`, or use ./run in the clone"
-        )
+    require_train_extra("training the detector semantic")
     of_posts, of_root = recipe.encoder_names
     posts = open_encoder(of_posts)
     root = posts if of_root == of_posts else open_encoder(of_root) if of_root else None
     is_same = root and root.origin.identity == posts.origin.identity
     return recipe.spec._replace(encoding=PostEncoder(posts, posts if is_same else root))
+
+
+def _for_a_fusion(name: str | None) -> list[Encoder]:
+    if name and str(name).lower() in (STATIC, "none"):
+        return [Encoder.static()]
+    try:
+        return [Encoder.static(), open_encoder(str(name or "minilm"))]
+    except RumorwatchError as error:
+        if name:
+            raise
+        # Training has never needed a network connection, and the model says which encoders it has.
+        log.warning("going on with the static vectors alone, which are less accurate on new stories: %s", error)
+        return [Encoder.static()]
 
 
 def open_encoder(name: str) -> Encoder:
@@ -43,6 +60,8 @@ def open_encoder(name: str) -> Encoder:
     path = Path(name).expanduser()
     if name.lower() == STATIC:
         return Encoder.static()
+    if name.lower() == "minilm":
+        return transformers.ready_made(MINILM)
     if name.lower() in SHORT_NAMES:
         return transformers.from_hub(SHORT_NAMES[name.lower()])
     if path.is_file():

@@ -11,6 +11,7 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.models.encoders.encoder import Encoder
 from rumorwatch.models.encoders.tables import TOKENIZER
 from rumorwatch.models.encoders.transformer import GRAPH
+from rumorwatch.replay.encoders.extra import require_train_extra
 from rumorwatch.replay.storage.cache import Slot
 from rumorwatch.replay.storage.entries import Trail
 
@@ -19,10 +20,24 @@ log = logging.getLogger("rumorwatch")
 MAX_TOKENS = 128
 # An ONNX graph in one file holds at most 2 GiB.
 MAX_PARAMETERS = 450_000_000
+_READY_MADE = "onnx/model.onnx"
 _FILES = ["config.json", "model*.safetensors*", "tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt"]
 
 
 def from_hub(name: str) -> Encoder:
+    require_train_extra(f"exporting the encoder {name}")
+    return from_folder(_fetch(name, _FILES), name)
+
+
+def ready_made(name: str) -> Encoder:
+    from tokenizers import Tokenizer
+
+    folder = _fetch(name, [TOKENIZER, _READY_MADE])
+    tokenizer = _limited(Tokenizer.from_file(str(folder / TOKENIZER)), MAX_TOKENS)
+    return Encoder.of(name, "transformer", {TOKENIZER: tokenizer, GRAPH: (folder / _READY_MADE).read_bytes()})
+
+
+def _fetch(name: str, files: list[str]) -> Path:
     from httpx import HTTPError
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
@@ -30,13 +45,13 @@ def from_hub(name: str) -> Encoder:
     disable_progress_bars()
     log.info("fetching the encoder %s, unless it is in Hugging Face's cache", name)
     try:
-        folder = snapshot_download(name, allow_patterns=_FILES)
+        folder = snapshot_download(name, allow_patterns=files)
     except (OSError, HTTPError, ValueError) as error:
         raise RumorwatchError(
             f"the encoder {name} could not be fetched from Hugging Face: {_first_line(error)} "
-            "Give its folder instead, or --encoder static, which needs no download"
+            "Give a transformer's folder instead, or static, which needs no download"
         ) from None
-    return from_folder(Path(folder), name)
+    return Path(folder)
 
 
 def from_folder(folder: Path, name: str) -> Encoder:
@@ -45,6 +60,7 @@ def from_folder(folder: Path, name: str) -> Encoder:
             f"the encoder {name} is not a transformer with a config.json and weights in model.safetensors; "
             "pickled weights are not loaded"
         )
+    require_train_extra(f"exporting the encoder {name}")
     identity = hashlib.sha256()
     for path in sorted({path for pattern in _FILES for path in folder.glob(pattern) if path.is_file()}):
         with path.open("rb") as file:
@@ -93,9 +109,14 @@ def _export(folder: Path, name: str, stored: zipfile.ZipFile) -> None:
         stored.writestr(GRAPH, export(LastLayer(network), {"tokens": example}, ["last_layer"]))
     except Exception as error:  # each architecture has failures of its own
         raise RumorwatchError(f"the encoder {name} cannot be used: {_first_line(error)}") from None
+    positions = getattr(network.config, "max_position_embeddings", 2 * MAX_TOKENS)
+    stored.writestr(TOKENIZER, _limited(tokenizer, min(MAX_TOKENS, positions - 2)))
+
+
+def _limited(tokenizer: Any, tokens: int) -> bytes:
     tokenizer.no_padding()
-    tokenizer.enable_truncation(min(MAX_TOKENS, getattr(network.config, "max_position_embeddings", 2 * MAX_TOKENS) - 2))
-    stored.writestr(TOKENIZER, tokenizer.to_str())
+    tokenizer.enable_truncation(tokens)
+    return str(tokenizer.to_str()).encode()
 
 
 def _first_line(error: Exception) -> str:

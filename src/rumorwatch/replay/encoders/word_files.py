@@ -21,6 +21,7 @@ from rumorwatch.features.posts import VECTOR
 from rumorwatch.models.encoders.encoder import Encoder
 from rumorwatch.models.encoders.tables import ROWS_FOR_UNSEEN, VECTORS, WORDS
 from rumorwatch.progress import Progress
+from rumorwatch.replay.encoders.extra import require_train_extra
 from rumorwatch.replay.storage.compression import DAMAGE, opener_of
 
 log = logging.getLogger("rumorwatch")
@@ -68,6 +69,7 @@ def _read(path: Path) -> Words:
         if start.startswith(b"PK\x03\x04"):
             raise ValueError("it is a zip archive; unpack it, and name one of its files")
         if start.startswith(_FASTTEXT):
+            require_train_extra("reading fastText's own format")
             from gensim.models.fasttext import load_facebook_vectors
 
             found = load_facebook_vectors(str(path.resolve()))

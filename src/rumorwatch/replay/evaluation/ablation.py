@@ -8,17 +8,17 @@ import numpy as np
 from rumorwatch.models.recipe import Recipe
 from rumorwatch.models.semantic.settings import VARIANTS
 from rumorwatch.replay.evaluation.figures import Tested, interval, point, resampled
-from rumorwatch.replay.evaluation.graphs import Graphs
 from rumorwatch.replay.evaluation.results import Ablated
+from rumorwatch.replay.evaluation.shared_fits import SharedFits
 from rumorwatch.replay.evaluation.validation import Validation
 
 
-def ablate(validation: Validation, window: int, recipe: Recipe, graphs: dict[str, Graphs]) -> list[Ablated]:
+def ablate(validation: Validation, window: int, recipe: Recipe, graphs: dict[str, SharedFits]) -> list[Ablated]:
     """`graphs` has, by variant, those that were fitted for another window of the same cascades."""
     examples, name = validation.examples, validation.examples.windows[window].name
     rows, full = [], np.empty(0)
     for variant in VARIANTS:
-        own = graphs.setdefault(variant, Graphs(examples, replace(recipe, variant=variant)))
+        own = graphs.setdefault(variant, SharedFits(validation, replace(recipe, variant=variant)))
         tested = validation.run(f"window {name}, {variant}", own.contender(window))
         found = resampled(tested, examples.targets, examples.groups, examples.classes, recipe.seed)
         full = found["accuracy"] if variant == "full" else full

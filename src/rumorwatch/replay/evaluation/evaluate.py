@@ -14,11 +14,12 @@ from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.recipe import Recipe
 from rumorwatch.models.semantic.settings import COLLAPSED
 from rumorwatch.replay.evaluation.ablation import ablate
+from rumorwatch.replay.evaluation.alerts import achieved
 from rumorwatch.replay.evaluation.cautions import cautions
 from rumorwatch.replay.evaluation.figures import MIN_GROUPS, Tested, measure
-from rumorwatch.replay.evaluation.graphs import Graphs
 from rumorwatch.replay.evaluation.protocol import Protocol
 from rumorwatch.replay.evaluation.results import Ablated, Evaluation, Prediction, WindowFigures
+from rumorwatch.replay.evaluation.shared_fits import SharedFits
 from rumorwatch.replay.evaluation.tasks import for_task, minority
 from rumorwatch.replay.evaluation.validation import Contender, Validation
 from rumorwatch.replay.examples import Example, Examples
@@ -47,13 +48,14 @@ def evaluate(examples: Examples, protocol: Protocol, recipe: Recipe, with_predic
     windows = []
     predictions: list[Prediction] = []
     ablation: list[Ablated] = []
-    # Windows that have the same cascades share their networks, by variant.
-    graphs: defaultdict[tuple[Example, ...], dict[str, Graphs]] = defaultdict(dict)
+    # Windows that have the same cascades share their fits, by variant.
+    fits: defaultdict[tuple[Example, ...], dict[str, SharedFits]] = defaultdict(dict)
     for number, validation in enumerate(validations):
         some = validation.examples
-        if recipe.is_semantic:
-            shared = graphs[tuple(some.rows)]
-            detector = shared.setdefault(recipe.variant, Graphs(some, recipe)).contender(number)
+        if examples.encoding:
+            if not (shared := fits[tuple(some.rows)]):
+                shared[recipe.variant] = SharedFits(validation, recipe)
+            detector = shared[recipe.variant].contender(number)
             ablation += ablate(validation, number, recipe, shared) if protocol.ablation else []
         else:
             detector = validation.detector(recipe, evidence_of(some, number, recipe))
@@ -63,9 +65,13 @@ def evaluate(examples: Examples, protocol: Protocol, recipe: Recipe, with_predic
     if not any(row.root_time for row in examples.rows):
         notes.append("the cascades have no dates, so the date-only control cannot show whether dates give labels away")
     notes += _comparisons(windows, protocol.goal)
-    trainings = [one for shared in graphs.values() for one in shared[recipe.variant].trainings]
+    trainings = [one for shared in fits.values() for one in shared[recipe.variant].trainings]
     if collapsed := sum(one.has_collapsed for one in trainings):
         notes.append(f"in {collapsed} of {len(trainings)} fits {COLLAPSED}")
+    alerts = None
+    if protocol.alert_precision:
+        alerts, own_notes = achieved(chosen[0], shared[recipe.variant].fits, protocol.alert_precision)
+        notes += own_notes
     if recipe.is_semantic and all(len(thread) == 1 for thread in examples.threads[-1]):
         notes.append(f"no reply within the window {examples.windows[-1].name} has text, so only roots are read")
 
@@ -85,6 +91,7 @@ def evaluate(examples: Examples, protocol: Protocol, recipe: Recipe, with_predic
         predictions=predictions if with_predictions else None,
         trainings=trainings or None,
         ablation=ablation or None,
+        alerts=alerts,
     )
 
 

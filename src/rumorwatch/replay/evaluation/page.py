@@ -66,7 +66,7 @@ def page(evaluation: Evaluation) -> str:
 {_image(plots.over_time(evaluation), "F1 in each window, of the detector and of its controls")}
 <h2>Figures</h2>
 {_table(header, body)}
-{ablation}
+{ablation}{f"<h2>Alerts</h2><p>{escape(evaluation.alerts.text())}</p>" if evaluation.alerts else ""}
 <h2>Confusion and reliability</h2>
 <p class="quiet">Probabilities mean what they say where the curve lies on the diagonal.
 Larger dots hold more cascades.</p>

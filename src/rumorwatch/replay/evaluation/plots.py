@@ -148,13 +148,17 @@ def _patterns(selection: Selection, minority: str) -> Figure:
         figure.text(0.5, 0.5, "No fit kept any pattern.", ha="center")
     for number, one in enumerate(selection.patterns, 1):
         axes = figure.add_subplot(rows, 3, number)
-        width = _draw(axes, selection.motifs, one.pattern, 0, 0)[1]
+        draw_pattern(axes, selection.motifs, one.pattern)
         side = f"{'for' if one.weight > 0 else 'against'} {minority}"
         title = f"iteration {one.pattern[0]}: {side} ({one.weight:+.2f}), in {one.selected:.0%} of fits"
         axes.set_title(title, fontsize=9, color=ORANGE if one.weight > 0 else BLUE)
-        axes.set(xlim=(-0.7, width - 0.3), ylim=(-max(2, int(one.pattern[0])) - 0.5, 0.5))
-        axes.set_axis_off()
     return figure
+
+
+def draw_pattern(axes: Axes, motifs: dict[str, Motif], pattern: str) -> None:
+    width = _draw(axes, motifs, pattern, 0, 0)[1]
+    axes.set(xlim=(-0.7, width - 0.3), ylim=(-max(2, int(pattern[0])) - 0.5, 0.5))
+    axes.set_axis_off()
 
 
 def _draw(axes: Axes, motifs: dict[str, Motif], pattern: str, left: float, level: int) -> tuple[float, float]:

@@ -4,13 +4,14 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.models.recipe import Recipe, RecipeOptions, find_detector
+from rumorwatch.models.recipe import DEFAULT_DETECTOR, Recipe, RecipeOptions, find_detector
 from rumorwatch.replay.evaluation.splits import require_known
 from rumorwatch.windows import DEFAULT_WINDOWS
 
 GOALS = ("log-loss", "minority-f1")
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
+        "detector": "wl",
         "task": "true-or-false",
         "split": "holdout",
         "windows": ["all"],
@@ -36,6 +37,7 @@ class EvaluationOptions(RecipeOptions, total=False):
     repeats: int
     goal: str
     ablation: bool
+    alert_precision: float | None
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Protocol:
     repeats: int = 1
     goal: str = "log-loss"
     ablation: bool = False
+    alert_precision: float | None = None
 
     def __post_init__(self) -> None:
         require_known(self.split)
@@ -59,7 +62,7 @@ class Protocol:
 def settle(options: EvaluationOptions) -> tuple[Protocol, Recipe]:
     """An option that is given overrides the preset's."""
     given: dict[str, Any] = dict(options)
-    is_semantic = find_detector(options.get("detector", "wl")).learner == "semantic"
+    is_semantic = find_detector(options.get("detector", DEFAULT_DETECTOR)).learner == "semantic"
     presets, preset = SEMANTIC_PRESETS if is_semantic else PRESETS, given.pop("preset", None)
     if preset and preset not in presets:
         raise RumorwatchError(f"the preset {preset!r} is not one of {', '.join(presets)}")
@@ -69,4 +72,10 @@ def settle(options: EvaluationOptions) -> tuple[Protocol, Recipe]:
             raise RumorwatchError("--ablation compares the variants of --detector semantic")
         chosen.setdefault("repeats", ABLATION_REPEATS)
     protocol = Protocol(**{field.name: chosen.pop(field.name) for field in fields(Protocol) if field.name in chosen})
-    return protocol, Recipe(**chosen)
+    recipe = Recipe(**chosen)
+    if protocol.alert_precision is not None:
+        if not recipe.is_fused or protocol.min_size > 1:
+            raise RumorwatchError("--alert-precision is measured for the detector fused, with no --min-size")
+        if not 0 < protocol.alert_precision < 1:
+            raise RumorwatchError(f"a precision is a share between 0 and 1, not {protocol.alert_precision}")
+    return protocol, recipe

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from rumorwatch.models.semantic.settings import Training
+from rumorwatch.models.thresholds import Achieved
 from rumorwatch.replay.evaluation.figures import Figures
 from rumorwatch.replay.report import aligned, decimal
 
@@ -61,6 +62,7 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
     trainings: list[Training] | None = None
     """Of each Semantic Graph that was fitted."""
     ablation: list[Ablated] | None = None
+    alerts: Achieved | None = None
 
     @property
     def title(self) -> str:
@@ -70,6 +72,7 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
         """The table, with its header."""
         classes = list(dict.fromkeys(name for window in self.windows for name in window.classes))
         header = ["window", "detector", "cascades", "accuracy", "95%", "macro-F1", "95%", "ROC-AUC", "cal. error"]
+        header.append("log loss")
         for name in classes:
             header += [f"F1 {name}", "95%"] if name == self.minority and len(classes) == 2 else [f"F1 {name}"]
         return [header, *self._rows(classes)]
@@ -80,7 +83,7 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
                 row = [window.window, name.replace("_", " ") if found is not window else name, str(window.cascades)]
                 row += [decimal(found.accuracy), span(found.intervals.get("accuracy"))]
                 row += [decimal(found.macro_f1), span(found.intervals.get("macro_f1"))]
-                row += [decimal(found.roc_auc), decimal(found.calibration_error)]
+                row += [decimal(found.roc_auc), decimal(found.calibration_error), decimal(found.log_loss)]
                 for label in classes:
                     row.append(decimal(found.f1.get(label)))
                     if label == self.minority and len(classes) == 2:
@@ -104,7 +107,9 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
 
     def table(self) -> str:
         tables = [self.cells(), self.ablation_cells()] if self.ablation else [self.cells()]
-        return "\n\n".join(aligned(cells, left=2) for cells in tables)
+        return "\n\n".join(
+            [*(aligned(cells, left=2) for cells in tables), *([self.alerts.text()] if self.alerts else [])]
+        )
 
 
 def span(bounds: tuple[float, float] | None) -> str:

@@ -1,0 +1,146 @@
+"""The commands that put a trained model to work."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rumorwatch.cli import options
+from rumorwatch.cli.output import log, print_records
+from rumorwatch.cli.sources import Reading, reads_sources
+
+if TYPE_CHECKING:
+    from rumorwatch.models.model import Model
+
+
+def _served(settings: dict[str, Any]) -> "Model":
+    """Takes its options out of the settings."""
+    from rumorwatch.models.model import Model
+
+    if (folder := settings.pop("model")) is None:
+        log.info("using the packaged model, which ranks stories for a person to check; see docs/model-card.md")
+    return Model.load(folder).adjusted(settings.pop("windows", ()), settings.pop("base_rate"))
+
+
+def _wishes(settings: dict[str, Any]) -> dict[str, Any]:
+    """Takes those for alerts out of the settings."""
+    names = {
+        "precision": "alert_precision",
+        "per_day": "alerts_per_day",
+        "sample": "alert_sample",
+        "risk": "alert_risk",
+    }
+    return {name: settings.pop(option) for name, option in names.items()}
+
+
+@click.command()
+@options.source
+@options.serving
+@options.min_size
+@options.lateness
+@options.grace
+@options.orphan_wait
+@reads_sources(with_labels=False)
+def score(reading: Reading, /, source: Path, **settings: Any) -> None:
+    """Print scores as JSON Lines.
+
+    A file may be in any order. The SOURCE - reads a live stream from standard input; only there do
+    --lateness, --grace and --orphan-wait apply.
+    """
+    from rumorwatch.replay import embedded
+    from rumorwatch.stream.rules import Rules
+
+    if str(source) == "-" and reading.has_options:
+        raise click.UsageError("a live stream is events as JSON Lines; to pipe in a table, give /dev/stdin")
+    model = _served(settings)
+    if str(source) == "-":
+        scored = embedded.score_live(sys.stdin.fileno(), "<stdin>", model, Rules(**settings), reading.rejections)
+    else:
+        scored = embedded.score_source(reading.open(source), model, Rules(**settings))
+    for scores in scored:
+        print_records(scores)
+
+
+@click.command()
+@options.source
+@options.serving
+@options.alerting
+@options.min_size
+@reads_sources(with_labels=True)
+def alerts(reading: Reading, /, source: Path, **settings: Any) -> None:
+    """Print the alerts that a worker would raise, as JSON Lines, and say how good they are."""
+    from rumorwatch import api
+
+    model, wishes = _served(settings), _wishes(settings)
+    wishes["sample"] = wishes["sample"] and reading.open(wishes["sample"])
+    for alert in api.alerts(reading.open(source), model, **wishes, **settings):
+        print_records([alert])
+
+
+@click.command()
+@options.source
+@click.option("--cascade", metavar="ID", required=True, help="The id of its root.")
+@options.model
+@options.base_rate
+@click.option("--window", show_default="the model's last", help="One of the model's windows.")
+@click.option("--top", type=click.IntRange(0, 50), default=10, help="How many replies to show.")
+@click.option("--plot", type=options.PATH, default="explanation.png", help="A .png, .svg or .pdf file to write.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@reads_sources(with_labels=False)
+def explain(reading: Reading, /, source: Path, plot: Path, as_json: bool, **settings: Any) -> None:
+    """Show and draw why a cascade has its score: the evidence, and the replies that weighed most."""
+    from rumorwatch import api
+    from rumorwatch.replay.evaluation.plots import require_format
+
+    require_format(plot.suffix)
+    (opened,), model = reading.open_all([source], output=plot), _served(settings)
+    found = api.explain(opened, model=model, **settings)
+    if as_json:
+        print_records([found])
+    else:
+        print(found.text(), flush=True)
+    api.write_plot(found, plot)
+    log.info("wrote %s", plot)
+
+
+@click.command(context_settings={"auto_envvar_prefix": "RUMORWATCH"})
+@options.broker
+@options.serving
+@options.alerting
+@options.prefix
+@click.option("--partitions", type=click.IntRange(1, 1024), show_default="4", help="Of the topics that it creates.")
+@click.option("--host", default="127.0.0.1", help="The address of /metrics.")
+@click.option("--port", type=click.IntRange(0, 65535), default=6066, help="The port of /metrics; 0 picks a free one.")
+@options.min_size
+@options.lateness
+@options.grace
+@options.orphan_wait
+def worker(broker: str, prefix: str, partitions: int | None, host: str, port: int, **settings: Any) -> None:
+    """Score the events topic, alone or with other workers.
+
+    Each option can also be set as RUMORWATCH_<OPTION>, such as RUMORWATCH_MIN_SIZE.
+    """
+    from rumorwatch.replay.alerting import choose_threshold
+    from rumorwatch.stream.rules import Rules
+    from rumorwatch.stream.worker import run_worker
+
+    model, wishes = _served(settings), _wishes(settings)
+    if wishes["sample"]:
+        from rumorwatch.replay.readers.detect import open_source
+
+        wishes["sample"] = open_source(wishes["sample"], with_labels=False)
+    threshold = choose_threshold(model, **wishes, min_size=settings["min_size"])
+    run_worker(broker, model, prefix, Rules(**settings, alert_risk=threshold), partitions, host, port)
+
+
+@click.command()
+@click.argument("cascade")
+@options.broker
+@options.prefix
+@click.option("--timeout", "timeout_s", type=click.FloatRange(1), default=30, help="Seconds to wait for the worker.")
+def provisional(cascade: str, broker: str, prefix: str, timeout_s: float) -> None:
+    """Print the score so far of a live CASCADE, from the worker that has it."""
+    from rumorwatch.stream.asking import provisional_score
+
+    print_records([provisional_score(cascade, broker, prefix, timeout_s)])

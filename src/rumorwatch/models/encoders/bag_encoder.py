@@ -1,0 +1,44 @@
+"""What the fused detector keeps of a post."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import compress
+
+from rumorwatch.features.tokens import token_sets
+from rumorwatch.models.encoders.cleaning import clean
+from rumorwatch.models.encoders.encoder import Encoder
+from rumorwatch.models.encoders.post_encoder import pooled
+
+
+class BagEncoder:
+    """A reply's vector is the set of its words, and a root's that of its runs of characters.
+
+    A root's summary is its mean in each encoder. They are opened when they are first needed.
+    """
+
+    is_optional = True
+
+    def __init__(self, open_encoders: Callable[[], list[Encoder]]) -> None:
+        self._open = open_encoders
+
+    @cached_property
+    def encoders(self) -> list[Encoder]:
+        return self._open()
+
+    @property
+    def identity(self) -> str:
+        return "+".join(["bags", *(encoder.origin.identity for encoder in self.encoders)])
+
+    @property
+    def posts_at_a_time(self) -> int:
+        return min([8192, *(encoder.runner.posts_at_a_time for encoder in self.encoders)])
+
+    def encode(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
+        cleaned = list(map(clean, texts))
+        roots = list(compress(cleaned, is_root))
+        distinct = dict.fromkeys(roots)
+        means = [pooled(encoder, list(distinct), distinct)[1] for encoder in self.encoders] if roots else []
+        summaries = (b"".join(each[text] for each in means) for text in roots)
+        of_roots = zip(token_sets(roots, of_runs=True), summaries, strict=True)
+        of_replies = iter(token_sets([text for text, root in zip(cleaned, is_root, strict=True) if not root], False))
+        return [next(of_roots) if root else (next(of_replies), b"") for root in is_root]

@@ -1,0 +1,1 @@
+"""The default detector: an expert on each source of evidence, weighed by how it does on unseen cascades."""

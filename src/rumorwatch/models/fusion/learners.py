@@ -1,0 +1,72 @@
+"""How the experts learn. Each learns how a cascade differs from the others *of its own source*.
+
+So neither a data set's class shares, nor a field that only some data sets have, can pass for evidence.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from rumorwatch.features.compiled import Array
+
+MAX_ITERATIONS = 25
+TOLERANCE = 1e-4
+# The slope of the log odds at even odds, which brings a least-squares answer to the scale of a logit.
+LOGIT_SCALE = 4
+RECORD_SMOOTHING = 3.0
+
+
+@dataclass(frozen=True)
+class Labelled:
+    targets: Array
+    groups: Array
+    sources: Array
+    classes: int
+
+    def take(self, rows: Array) -> "Labelled":
+        return replace(self, targets=self.targets[rows], groups=self.groups[rows], sources=self.sources[rows])
+
+    @property
+    def answers(self) -> Array:
+        return np.asarray(np.eye(self.classes)[self.targets])
+
+    def shares(self, sources: Array, weights: Array | None = None) -> Array:
+        """A row for each of `sources`: the classes' shares among these cascades of it."""
+        totals = np.full((1 + max(sources.max(initial=0), self.sources.max(initial=0)), self.classes), 1e-9)
+        np.add.at(totals, (self.sources, self.targets), 1 if weights is None else weights)
+        return np.asarray((totals / totals.sum(axis=1, keepdims=True))[sources])
+
+
+def ridge(matrix: csr_matrix, labelled: Labelled, strength: float) -> Array:
+    """Least squares by conjugate gradients, for all classes at once, in time linear in the matrix's entries."""
+    present = np.flatnonzero(np.diff(matrix.indptr))
+    matrix, labelled = matrix[present], labelled.take(present)
+    residual = (labelled.answers - labelled.shares(labelled.sources)).astype(np.float32)
+    dual, direction, left = np.zeros_like(residual), residual.copy(), (residual**2).sum(axis=0)
+    enough = TOLERANCE * left.sum()
+    for _ in range(MAX_ITERATIONS):
+        if left.sum() <= enough:
+            break
+        image = matrix @ (matrix.T @ direction) + strength * direction
+        step = left / ((direction * image).sum(axis=0) + 1e-20)
+        dual += step * direction
+        residual -= step * image
+        before, left = left, (residual**2).sum(axis=0)
+        direction = residual + left / (before + 1e-20) * direction
+    return np.asarray(LOGIT_SCALE * (matrix.T @ dual))
+
+
+def records(matrix: csr_matrix, labelled: Labelled) -> Array:
+    """For each account, the log of how often it spread each class over how often anyone would have.
+
+    Its cascades of one story count as the square root of their number.
+    """
+    kinds = np.column_stack([labelled.groups, labelled.targets, labelled.sources])
+    _, first, story = np.unique(kinds, axis=0, return_index=True, return_inverse=True)
+    by_story = (csr_matrix((np.ones(len(story)), (story, np.arange(len(story))))) @ matrix.sign()).sqrt()
+    stories = labelled.take(first)
+    usual = stories.shares(stories.sources, np.asarray(by_story.sum(axis=1))[:, 0])
+    seen, expected = by_story.T @ stories.answers, by_story.T @ usual
+    smoothing = RECORD_SMOOTHING * expected / expected.sum(axis=1, keepdims=True).clip(min=1e-9) + 1e-4
+    return np.asarray(np.log((seen + smoothing) / (expected + smoothing)))

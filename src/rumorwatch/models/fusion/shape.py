@@ -1,0 +1,38 @@
+"""The expert on a cascade's shape and timing: boosted trees that start from each source's class shares."""
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from rumorwatch.features.compiled import Array
+from rumorwatch.models import boosted
+from rumorwatch.models.fusion.learners import Labelled
+from rumorwatch.models.lesson import Lesson, Settings
+
+SETTINGS = {"rounds": 60, "feature_fraction": 0.3, "max_bin": 63}
+
+
+def fit_shape(lesson: Lesson, labelled: Labelled, settings: Settings) -> str:
+    start = np.log(labelled.shares(labelled.sources))
+    return boosted.fit(lesson, SETTINGS | settings, start[:, 1] - start[:, 0] if lesson.classes == 2 else start).text
+
+
+class ShapeExpert:
+    def __init__(self, text: str, classes: int) -> None:
+        import lightgbm
+
+        self._booster, self._classes = lightgbm.Booster(model_str=text), classes
+
+    def logits(self, matrix: csr_matrix) -> Array:
+        return self._by_class(self._booster.predict(matrix, raw_score=True, num_threads=1), 1)[:, 0]
+
+    def contributions(self, matrix: csr_matrix) -> Array:
+        """TreeSHAP's, by cascade, column and class. One more column has what the trees give any cascade."""
+        found = self._booster.predict(matrix.toarray(), pred_contrib=True, num_threads=1)
+        return self._by_class(found, matrix.shape[1] + 1)
+
+    def used_columns(self) -> Array:
+        return np.asarray(self._booster.feature_importance() > 0)
+
+    def _by_class(self, found: object, columns: int) -> Array:
+        logits = np.asarray(found).reshape(-1, 1 if self._classes == 2 else self._classes, columns).transpose(0, 2, 1)
+        return np.concatenate([-logits / 2, logits / 2], axis=2) if self._classes == 2 else logits

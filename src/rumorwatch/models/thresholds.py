@@ -1,0 +1,108 @@
+"""The risk at which a cascade raises an alert, and what alerts at that risk achieve."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.features.compiled import Array
+from rumorwatch.windows import FOREVER, SECOND, Window
+
+MIN_ALERTS = 10
+# One-sided, for 90%: the precision that was merely seen would be missed half of the time.
+CONFIDENCE_Z = 1.28
+
+
+class Achieved(msgspec.Struct):
+    alerts: int
+    cascades: int
+    precision: float | None
+    recall: float | None
+    delay_s: float | None
+    """The median time from a root to its alert, over the alerts that are right."""
+    lead_s: float | None
+    """The median time from those alerts until the cascade had nine tenths of its size. It may be negative."""
+
+    def text(self) -> str:
+        if self.precision is None:
+            return f"no alerts on {self.cascades:,} cascades"
+        found = f"{self.alerts:,} alerts on {self.cascades:,} cascades: precision {self.precision:.2f}"
+        if self.recall is None or self.delay_s is None or self.lead_s is None:
+            return found
+        return (
+            f"{found}, recall {self.recall:.2f}, {self.delay_s / 3600:.3g} h after the root, "
+            f"with a lead time of {self.lead_s / 3600:.1f} h"
+        )
+
+
+@dataclass(frozen=True)
+class Judged:
+    """Labelled cascades, as scored by something that had not seen their stories."""
+
+    risks: Array
+    """By window and cascade."""
+    windows: Sequence[Window]
+    is_risky: Array
+    spread_s: Array
+    weights: Array | None = None
+    """Of each cascade, where the base rate is another than theirs."""
+    sources: Array | None = None
+
+    @property
+    def _weights(self) -> Array:
+        return np.ones(len(self.is_risky)) if self.weights is None else self.weights
+
+    def of_source(self, number: int) -> "Judged":
+        at = self.sources == number
+        return Judged(self.risks[:, at], self.windows, self.is_risky[at], self.spread_s[at], self._weights[at])
+
+    def threshold(self, precision: float) -> float:
+        """The lowest with this precision, over all and in each source: an easy one must not vouch for a hard one."""
+        if not 0 < precision < 1:
+            raise RumorwatchError(f"a precision is a share between 0 and 1, not {precision}")
+        peaks = self.risks.max(axis=0)
+        order = np.argsort(-peaks, kind="stable")
+        least = np.nan_to_num(self._vouched_for(order, np.ones(len(order), bool)))
+        for source in () if self.sources is None else np.unique(self.sources):
+            least = np.fmin(least, self._vouched_for(order, self.sources == source))
+        least[np.diff(peaks[order], append=-1) == 0] = 0  # no threshold parts equal risks
+        if not (least >= precision).any():
+            raise RumorwatchError(
+                f"a precision of {precision:g} cannot be had: on {len(order):,} cascades of stories that the model had "
+                f"not seen, the best that can be vouched for is {np.floor(100 * least.max(initial=0)) / 100:.2f}"
+            )
+        return float(peaks[order][np.flatnonzero(least >= precision)[-1]])
+
+    def _vouched_for(self, order: Array, is_counted: Array) -> Array:
+        """The lower end of Wilson's interval for the precision down to each cascade, or NaN with too few alerts."""
+        hits, alerts = (self.is_risky & is_counted)[order].cumsum(), is_counted[order].cumsum()
+        alerts = np.where(alerts < MIN_ALERTS, np.nan, alerts)
+        seen, slack = hits / alerts, CONFIDENCE_Z**2 / alerts
+        least = (seen + slack / 2 - np.sqrt(slack * seen * (1 - seen) + slack**2 / 4)) / (1 + slack)
+        # A false alarm stands for more cascades than a hit does where rumors are rarer than here.
+        right, wrong = (self._weights[at].mean() if at.any() else 1 for at in (self.is_risky, ~self.is_risky))
+        return np.asarray(least * right / (least * right + (1 - least) * wrong))
+
+    def achieved(self, threshold: Array | float) -> Achieved:
+        crosses = self.risks >= threshold
+        is_alert = crosses.any(axis=0)
+        is_hit = is_alert & self.is_risky
+        lengths = np.array([window.length for window in self.windows])[crosses.argmax(axis=0)]
+        delays = np.where(lengths == FOREVER, self.spread_s, lengths / SECOND)[is_hit]
+        hits = self._weights[is_hit].sum()
+        return Achieved(
+            alerts=int(is_alert.sum()),
+            cascades=len(self.is_risky),
+            precision=float(hits / self._weights[is_alert].sum()) if is_alert.any() else None,
+            recall=float(hits / self._weights[self.is_risky].sum()) if self.is_risky.any() else None,
+            delay_s=float(np.median(delays)) if is_hit.any() else None,
+            lead_s=float(np.median(self.spread_s[is_hit] - delays)) if is_hit.any() else None,
+        )
+
+
+def threshold_for_count(peaks: Array, count: float) -> float:
+    """The lowest that at most this many of the cascades' highest risks reach."""
+    in_order = np.sort(peaks)[::-1]
+    return float(np.nextafter(in_order[int(count)], 2)) if count < len(peaks) else 0.0

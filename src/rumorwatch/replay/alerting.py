@@ -1,0 +1,120 @@
+"""From what a user asks of alerts to a threshold, and the alerts of a whole source."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.events import RISKY, Alert
+from rumorwatch.features.compiled import Array
+from rumorwatch.models.fusion.fused import Fused
+from rumorwatch.models.model import Model
+from rumorwatch.models.risk import is_risky, reweighted, risks
+from rumorwatch.models.thresholds import Judged, threshold_for_count
+from rumorwatch.rejections import printable
+from rumorwatch.replay.embedded import cut_source
+from rumorwatch.replay.source import Source
+from rumorwatch.stream.alerts import score_and_alert
+from rumorwatch.stream.rules import Rules
+from rumorwatch.stream.scoring import score_cuts
+from rumorwatch.windows import UNITS, Window
+
+log = logging.getLogger("rumorwatch")
+
+MIN_SAMPLE_CASCADES = 20
+
+
+def choose_threshold(
+    model: Model,
+    precision: float | None = None,
+    per_day: float | None = None,
+    sample: Source | None = None,
+    risk: float | None = None,
+    min_size: int = 1,
+) -> float | None:
+    """None if none of the three is asked for. It says what to expect of it."""
+    if sum(wish is not None for wish in (precision, per_day, risk)) > 1:
+        raise RumorwatchError("ask for one of --alert-precision, --alerts-per-day and --alert-risk")
+    if sample and per_day is None:
+        raise RumorwatchError("--alert-sample is for --alerts-per-day")
+    judged = held_out(model.fused, model.windows, model.classes, model.factors) if model.fused else None
+    if precision is not None:
+        if not judged:
+            raise RumorwatchError(
+                f"only a `fused` model knows its precision, not {model.id}; use --alerts-per-day or --alert-risk"
+            )
+        risk = judged.threshold(precision)
+    elif per_day is not None:
+        if not sample:
+            raise RumorwatchError("--alerts-per-day needs --alert-sample SOURCE: all your traffic of some days")
+        risk = _for_a_number(model, per_day, sample, Rules(min_size))
+    if risk is None:
+        return None
+    if not is_risky(model.classes).any():
+        raise RumorwatchError(f"the model {model.id} has no class that is a risk: {', '.join(RISKY)}")
+    log.info("alerts are raised at a risk of %.4g", risk)
+    for number, data in enumerate(model.manifest.training_data):
+        if judged:
+            log.info(
+                "on held-out stories of %s: %s", printable(data.source), judged.of_source(number).achieved(risk).text()
+            )
+    return risk
+
+
+def held_out(fused: Fused, windows: Sequence[Window], classes: Sequence[str], factors: Array | None = None) -> Judged:
+    stored, probabilities = fused.stored.held_out, np.array([fused.held_out(window.name) for window in windows])
+    targets = np.array(stored.targets, int)
+    return Judged(
+        risks(probabilities if factors is None else reweighted(probabilities, factors), classes),
+        windows,
+        is_risky(classes)[targets],
+        np.array(stored.spread_s),
+        None if factors is None else factors[targets],
+        np.array(stored.sources),
+    )
+
+
+def _for_a_number(model: Model, per_day: float, sample: Source, rules: Rules) -> float:
+    peaks: dict[str, float] = {}
+    starts = [np.empty(0, int)]
+    for cuts in cut_source(sample, model.windows, model.spec, rules):
+        starts.append(cuts.root_times[np.unique(cuts.serials, return_index=True)[1]])
+        for score in (score for some in score_cuts(cuts, model) for score in some):
+            peaks[score.cascade] = max(score.risk, peaks.get(score.cascade, 0))
+    if len(peaks) < MIN_SAMPLE_CASCADES:
+        raise RumorwatchError(f"{sample.name}: a sample needs {MIN_SAMPLE_CASCADES} cascades, and it has {len(peaks)}")
+    # Between the outer percentiles, so that one wrong clock does not stretch the sample over years.
+    first, last = np.quantile(np.concatenate(starts), [0.05, 0.95])
+    days = (last - first) / 0.9 / UNITS["d"]
+    if (count := per_day * days) < 1:
+        raise RumorwatchError(
+            f"{sample.name}: its roots span {24 * days:.2g} hours, too few for one alert at {per_day:g} a day"
+        )
+    threshold = threshold_for_count(np.array(list(peaks.values())), count)
+    reaching = sum(peak >= threshold for peak in peaks.values())
+    log.info("%s: %d of its %d cascades, over %.3g days, would raise an alert", sample.name, reaching, len(peaks), days)
+    return threshold
+
+
+def alerts_of(source: Source, model: Model, rules: Rules) -> Iterator[Alert]:
+    """Says at the end how they did on the labelled cascades that the model has not seen."""
+    assert rules.alert_risk is not None
+    unseen = model.manifest.seen.others(source.labels)
+    found: dict[str, Array] = {}
+    spread: dict[str, int] = {}
+    numbers = {window.name: number for number, window in enumerate(model.windows)}
+    for cuts in cut_source(source, model.windows, model.spec._replace(with_trees=True), rules):
+        assert cuts.trees is not None
+        spread.update(zip(cuts.cascades, cuts.trees.spread_seconds().tolist(), strict=True))  # the last window's stays
+        for scores, alerts in score_and_alert(
+            cuts if model.spec.with_trees else replace(cuts, trees=None), model, rules.alert_risk
+        ):
+            yield from alerts
+            for score in (score for score in scores if score.cascade in unseen):
+                found.setdefault(score.cascade, np.full(len(numbers), -1.0))[numbers[score.window]] = score.risk
+    if found:
+        labels = is_risky([source.labels[cascade].name for cascade in found])
+        judged = Judged(np.array(list(found.values())).T, model.windows, labels, np.array([spread[c] for c in found]))
+        log.info("on the labelled cascades that it has not seen: %s", judged.achieved(rules.alert_risk).text())

@@ -1,0 +1,13 @@
+"""The packages that only some training needs."""
+
+from importlib.util import find_spec
+
+from rumorwatch.errors import RumorwatchError
+
+
+def require_train_extra(job: str) -> None:
+    if not all(map(find_spec, ("torch", "onnxscript", "transformers", "gensim"))):
+        raise RumorwatchError(
+            f"{job} needs the `train` extra, which has torch: `uv tool install 'PATH_TO_THE_CLONE[train]'`, "
+            "or in the clone `uv pip install -e '.[train]'`"
+        )

@@ -1,0 +1,1 @@
+"""Why one cascade has its score."""

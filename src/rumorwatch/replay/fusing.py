@@ -1,0 +1,87 @@
+"""Fits the default detector to some of the examples, on inner folds that mirror the split it will be tested by."""
+
+import logging
+from functools import partial
+
+import numpy as np
+
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.wl import parse_pattern
+from rumorwatch.models.encoders.bag_encoder import BagEncoder
+from rumorwatch.models.encoders.encoder import Encoder
+from rumorwatch.models.evidence import Evidence
+from rumorwatch.models.folds import Fold, each_left_out, grouped_folds
+from rumorwatch.models.fusion.channels import Meaning
+from rumorwatch.models.fusion.fused import Fusion
+from rumorwatch.models.fusion.learners import Labelled
+from rumorwatch.models.fusion.shape import ShapeExpert
+from rumorwatch.models.fusion.stacking import Each, fit_fusion
+from rumorwatch.models.motifs import find_motifs
+from rumorwatch.models.recipe import Recipe
+from rumorwatch.replay.examples import Examples
+from rumorwatch.replay.parallel import in_parallel
+
+log = logging.getLogger("rumorwatch")
+
+INNER_FOLDS = 5
+# So few groups are left out one by one.
+FEW_GROUPS = 10
+PERIODS, FIRST_TESTED_PERIOD = 6, 2
+
+
+def evidences_of(examples: Examples) -> list[Evidence]:
+    return list(map(Evidence.of, examples.counts, examples.trees, examples.threads))
+
+
+def fuse(
+    examples: Examples,
+    evidences: list[Evidence],
+    rows: Array,
+    targets: Array,
+    recipe: Recipe,
+    split: str,
+    each: Each = lambda work, items: list(map(work, items)),
+) -> Fusion:
+    """`targets` are those of the rows, and skip no number."""
+    sources = np.array([examples.rows[row].source for row in rows.tolist()])
+    labelled = Labelled(targets, examples.groups[rows], sources, targets.max() + 1)
+    widths = [encoder.runner.width for encoder in _encoders(examples)]
+    names, taken = [window.name for window in examples.windows], [evidence.take(rows) for evidence in evidences]
+    return fit_fusion(names, taken, labelled, inner_folds(labelled, split, recipe.seed), widths, recipe, each)
+
+
+def inner_folds(labelled: Labelled, split: str, seed: int) -> list[Fold]:
+    """The cascades are in order of time. A published split is taken for one that keeps groups apart."""
+    count, stories = len(labelled.targets), len(set(labelled.groups.tolist()))
+    if split == "time":
+        period = np.arange(count) * PERIODS // count
+        tested = np.unique(period[period >= FIRST_TESTED_PERIOD])
+        return [Fold(np.flatnonzero(period < k), np.flatnonzero(period == k)) for k in tested]
+    if split == "random" or stories == 1:
+        return each_left_out(grouped_folds(labelled.targets, np.arange(count), INNER_FOLDS, seed))
+    if stories <= FEW_GROUPS:
+        return each_left_out(labelled.groups)
+    return each_left_out(grouped_folds(labelled.targets, labelled.groups, INNER_FOLDS, seed))
+
+
+def fusion_to_serve(examples: Examples, recipe: Recipe) -> tuple[Fusion, list[Encoder]]:
+    """With its motifs, and with only the encoders that it came to trust."""
+    if len(set(examples.groups.tolist())) == 1:
+        log.warning("note: all cascades are of one group, so the model will be too sure of other stories")
+    rows, each = np.arange(len(examples)), partial(in_parallel, "training")
+    fusion = fuse(examples, evidences_of(examples), rows, examples.targets, recipe, "event", each)
+    for window, trees in zip(fusion.windows.values(), examples.trees, strict=False):
+        is_used = ShapeExpert(window.booster, len(window.prior)).used_columns()
+        used = [parse_pattern(name) for name, chosen in zip(window.patterns, is_used, strict=False) if chosen]
+        window.motifs = find_motifs(np.array(used, np.uint64), trees, recipe.spec)
+    # Summaries lie end to end, so only those at the end can go.
+    last = max([0, *(channel.start for channel in fusion.channels if isinstance(channel, Meaning))])
+    encoders = _encoders(examples)
+    starts = np.cumsum([0, *(encoder.runner.width for encoder in encoders)])
+    return fusion, [encoder for encoder, start in zip(encoders, starts, strict=False) if start <= last]
+
+
+def _encoders(examples: Examples) -> list[Encoder]:
+    """None has been opened if no root has text."""
+    assert isinstance(examples.encoding, BagEncoder)
+    return examples.encoding.encoders if any(thread[0].summary for thread in examples.threads[0]) else []
