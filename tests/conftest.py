@@ -36,7 +36,7 @@ def unseen(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model(simulated, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
-    api.train(simulated).save(folder)
+    api.train(simulated, detector="wl").save(folder)
     return folder
 
 

@@ -138,7 +138,8 @@ class Cluster:
             admin.create_topics(PARTITIONS)
 
     def launch(self, *options, model=None, env=None):
-        arguments = [*self.arguments, "--model", model or self.model, *options]
+        chosen = ["--model", model or self.model] if model or self.model else []
+        arguments = [*self.arguments, *chosen, *options]
         self.workers.append(Worker(arguments, self.folder / f"{self.topics.prefix}-{len(self.workers)}.log", env or {}))
         return self.workers[-1]
 

@@ -65,3 +65,30 @@ def debated(cascades, seed):
         ]
         events.append(reply(name, "telling", start + 2 * HOUR, text=f"{rng.choice(FILLERS)} {STANCES[label]}"))
     return api.Source("debated", labels, lambda: iter([events]))
+
+
+def telling(cascades, seed, *signals, noise=0.0, false=0.5):
+    """A cascade every ten minutes, four to a story. Each signal shows the class, or by `noise` the other.
+
+    The signal `story` only names the story.
+    """
+    rng, events, labels = random.Random(seed), [], {}
+    for number in range(cascades):
+        if number % 4 == 0:
+            is_false, story = rng.random() < false, "".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=12))
+        name, start = f"{seed}-{number}", T0 + 600 * number
+        labels[name] = api.Label("false" if is_false else "non-rumor", story)
+        shows = {
+            signal: is_false != (rng.random() < noise) if signal in signals else rng.random() < 0.5
+            for signal in ("shape", "timing", "root text", "replies", "accounts")
+        }
+        words = ["shocking" if shows["root text"] else "official", rng.choice(FILLERS), story * ("story" in signals)]
+        events.append(post(name, start, text=" ".join(words), author=f"anyone{rng.randrange(99)}"))
+        for n in range(4):
+            text = rng.choice(FILLERS) if n < 3 else "hoax" if shows["replies"] else "lovely"
+            author = f"{'liar' if shows['accounts'] else 'reader'}{rng.randrange(12)}"
+            # Chains and stars have their nodes at the same times, and both speeds lie in the same bins of delay.
+            time = start + [0, 0, 0, 425][n] + (1 if shows["timing"] else 40)
+            parent = f"r{n - 1}" if shows["shape"] and n in (1, 2) else None
+            events.append(reply(name, f"r{n}", time, parent, text=text, author=author))
+    return api.Source(f"telling {seed}", labels, lambda: iter([events]))

@@ -112,7 +112,7 @@ def test_a_broken_line_is_named_the_rest_is_scored_and_the_status_shows_it(unsee
         ("score {tmp}/nothing --model {model}", "nothing: no such file or folder"),
         ("score {source} --model {tmp}/nothing", "nothing: no such model folder"),
         ("score {source} --model {source}", "not a model folder"),
-        ("score {source}", "give a --model"),
+        ("score {source} --window 2h", "not one of the model's: 5m, 15m"),
         ("features {model}", "neither a cascade folder"),
         ("features {source} --window soon", "not a duration"),
         ("train {source} --labels {tmp}/none.csv -o {tmp}/m", "none.csv: No such file"),

@@ -39,4 +39,4 @@ def test_the_readmes_way_through_kafka_ends_in_an_f1_table(tmp_path):
 
 def test_the_example_of_the_semantic_graph_runs(tmp_path):
     assert "attention" in run_first_example("docs/semantic.md", tmp_path)
-    assert (tmp_path / "attention.png").exists()
+    assert (tmp_path / "explanation.png").exists()

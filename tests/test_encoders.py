@@ -15,7 +15,7 @@ from rumorwatch.features.posts import stacked
 from rumorwatch.models.encoders import encoder as encoder_files
 from rumorwatch.models.encoders.cleaning import clean
 from rumorwatch.models.encoders.post_encoder import PostEncoder
-from rumorwatch.replay.encoders.choice import SHORT_NAMES, open_encoder
+from rumorwatch.replay.encoders.choice import open_encoder
 
 VECTORS = {"the": [0.5, -1, 0], "bridge": [-2, 0.25, 1], "桥梁": [3, 3, -3], "url": [0, 0, 7]}
 ODD = ["zxqvk blorf", "😀🔥", "https://example.org/a?b=1", "这是谣言吗", "@someone", "\u200b", "\x00", "a " * 500]
@@ -125,7 +125,7 @@ def test_an_incomplete_transformer_is_refused(tiny_gpt2, tmp_path, lacking, mess
 
 @pytest.mark.parametrize("kind", ["minilm", "gpt2"])
 def test_an_exported_transformer_pools_what_torch_computes(kind, encoders, tiny_gpt2):
-    name = SHORT_NAMES[kind] if kind == "minilm" else tiny_gpt2
+    name = "sentence-transformers/all-MiniLM-L6-v2" if kind == "minilm" else tiny_gpt2
     tokenizer, network = (part.from_pretrained(name) for part in (transformers.AutoTokenizer, transformers.AutoModel))
     texts = ["Is the bridge closed?", "x", "It is, said the police this morning 这是谣言吗"]
     for text, maximum, mean in zip(texts, *encoders[kind].runner.encode(texts), strict=True):

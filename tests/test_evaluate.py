@@ -24,7 +24,7 @@ def source():
 
 
 def evaluate(*sources, **options):
-    return api.evaluate(*sources, **{"windows": ["1h"], "predictions": True} | options)
+    return api.evaluate(*sources, **{"detector": "wl", "windows": ["1h"], "predictions": True} | options)
 
 
 def folds_by(found, key):
@@ -247,7 +247,7 @@ def test_what_cannot_be_evaluated_says_why(labels, options, message):
 def test_the_command_prints_json_and_writes_a_page_that_loads_nothing_and_shows_names_as_text(simulated, tmp_path):
     name = "<img src=x onerror=alert(1)> $x^$"
     folder, report = shutil.copytree(simulated, tmp_path / name), tmp_path / "report.html"
-    found = json.loads(run("evaluate", folder, "--json", "--report", report).stdout)
+    found = json.loads(run("evaluate", folder, "--detector", "wl", "--json", "--report", report).stdout)
     assert ([one["window"] for one in found["windows"]], "predictions" in found) == (["1h", "24h", "72h"], False)
     with sync_playwright() as playwright:
         page, requested = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []

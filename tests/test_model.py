@@ -38,7 +38,7 @@ def test_training_gives_the_same_model_whatever_the_order_and_counts_a_shared_tr
     source = api.open_source(simulated)
     events = [event for some in source.read() for event in some]
     random.Random(0).shuffle(events)
-    assert api.train(source_of(events, source.labels), simulated).id == api.Model.load(model).id
+    assert api.train(source_of(events, source.labels), simulated, detector="wl").id == api.Model.load(model).id
 
 
 def test_scores_depend_on_neither_clock_time_nor_ids_nor_later_events(model):
@@ -66,7 +66,7 @@ def test_scores_depend_on_neither_clock_time_nor_ids_nor_later_events(model):
     ],
 )
 def test_veracity_is_true_against_false(simulated, unseen, names, truth):
-    model = api.train(relabelled(api.open_source(simulated), names), windows=["1h"])
+    model = api.train(relabelled(api.open_source(simulated), names), windows=["1h"], detector="wl")
     for score in api.score(unseen, model):
         p = score.rumor_class
         assert p.keys() == set(names.values())
@@ -89,9 +89,9 @@ def test_a_score_is_the_same_alone_and_among_cascades_of_like_shapes(model):
 def test_two_cascades_are_enough_to_train_and_one_class_is_not(replies):
     events = [post("a"), post("b"), *(reply("b", number, post("b").time) for number in range(replies))]
     source = source_of(events, {"a": api.Label("true", None), "b": api.Label("false", None)})
-    assert len(list(api.score(source, api.train(source)))) == 6
+    assert len(list(api.score(source, api.train(source, detector="wl")))) == 6
     with pytest.raises(api.RumorwatchError, match="two classes, and all are true"):
-        api.train(relabelled(source, {"true": "true"}))
+        api.train(relabelled(source, {"true": "true"}), detector="wl")
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_folds_keep_groups_whole_and_leave_none_empty_needlessly(rows, seed):
 
 
 def test_replay_measures_only_held_out_groups_and_agrees_with_scikit_learn(simulated):
-    labels, report = api.open_source(simulated).labels, api.replay(simulated)
+    labels, report = api.open_source(simulated).labels, api.replay(simulated, detector="wl")
     replayed = {score.cascade for score in report.scores}
     assert len(replayed) == 48
     assert not {labels[c].group for c in replayed} & {labels[c].group for c in labels.keys() - replayed}

@@ -106,7 +106,7 @@ def test_a_finished_replay_is_not_started_again_by_repeats_and_is_forgotten_afte
 def test_live_state_refuses_a_model_with_other_windows_but_a_replays_state_does_not(pair, unseen):
     pair.partitions[0].take_events(records([post("c")], RUN), NOW)
     pair.tick(0)
-    original, other = pair.model, api.train(unseen, windows=["2h"])
+    original, other = pair.model, api.train(unseen, windows=["2h"], detector="wl")
     pair.model = other
     pair.restart()
     pair.partitions[0].take_events(records([post("c")]), NOW)

@@ -53,7 +53,7 @@ def test_counts_match_and_every_record_is_accounted_for(published, name):
 
 @pytest.mark.parametrize("name", SETS)
 def test_replay_trains_on_each_set_and_measures_the_rest(published, name):
-    report = api.replay(published(name), windows=["all" if "replies" in name else "1h"])
+    report = api.replay(published(name), windows=["all" if "replies" in name else "1h"], detector="wl")
     (result,) = report.results
     assert 0.03 < result.cascades / sum(SETS[name][0].values()) < 0.45
     assert len({max(score.rumor_class.values()) for score in report.scores}) > 1

@@ -81,14 +81,17 @@ def test_convert_changes_no_tree_however_the_source_is_ordered_and_dealt(tmp_pat
 
 def test_a_model_does_not_depend_on_how_its_source_was_dealt(monkeypatch):
     source = api.simulate(80, seed=3)
-    whole = api.train(source, windows=["1h"]).id
+    whole = api.train(source, windows=["1h"], root_encoder="static").id
     monkeypatch.setattr(shares, "MAX_ROWS", 500)
-    assert api.train(source, windows=["1h"]).id == whole
+    assert api.train(source, windows=["1h"], root_encoder="static").id == whole
 
 
 def test_replay_and_score_agree_on_replies_with_no_time(simulated, model, tmp_path):
     events = [post("c"), reply("c", "a", T0 + HOUR), reply("c", "b", None, "a"), post("d", T0 + 30 * 24 * HOUR)]
-    path, whole = write_events(tmp_path / "e.jsonl", events), api.train(simulated, windows=["1h", "all"])
+    path, whole = (
+        write_events(tmp_path / "e.jsonl", events),
+        api.train(simulated, windows=["1h", "all"], root_encoder="static"),
+    )
     scores = list(api.score(path, whole))
     assert [(s.window, s.size, s.as_of.timestamp() - T0) for s in scores[:2]] == [("1h", 2, HOUR), ("all", 3, HOUR)]
     assert api.replay(path, whole, speed=1e7).scores == scores

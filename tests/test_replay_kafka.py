@@ -23,7 +23,7 @@ def embedded(source, model):
 
 def test_twitter15_through_four_partitions_and_two_workers_equals_the_embedded_run(cluster, twitter, twitter15):
     cluster.model = cluster.folder / "model"
-    api.train(twitter / "twitter16").save(cluster.model)
+    api.train(twitter / "twitter16", detector="wl").save(cluster.model)
     workers = cluster.start(2)
     done, scores = replay(cluster, twitter15)
 
@@ -76,7 +76,7 @@ def test_replay_fails_clearly_with_no_workers(cluster, unseen):
 
 
 def test_replay_fails_clearly_on_another_model_or_a_stuck_worker(cluster, unseen):
-    api.train(unseen).save(cluster.folder / "other")
+    api.train(unseen, detector="wl").save(cluster.folder / "other")
     (worker,) = cluster.start(model=cluster.folder / "other")
     done, _ = replay(cluster, unseen, status=1)
     assert "another model" in done.stderr

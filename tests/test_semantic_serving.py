@@ -17,7 +17,7 @@ from rumorwatch.models.encoders import encoder as encoder_files
 from streams import HOUR, T0, post, reply, viral
 
 WITHOUT_TRAIN_EXTRA = (
-    "import sys; lacking = ['torch', 'transformers', 'onnxscript', 'gensim', 'huggingface_hub'];"
+    "import sys; lacking = ['torch', 'transformers', 'onnxscript', 'gensim'];"
     "sys.modules.update(dict.fromkeys(lacking));"
     "from rumorwatch.cli.main import main; main()"
 )
@@ -121,11 +121,15 @@ def test_explain_finds_the_reply_that_decided(semantic_model):
     source, model = debated(12, seed=1), api.Model.load(semantic_model)
     scores = {(score.cascade, score.window): score for score in api.score(source, model)}
     for cascade, label in source.labels.items():
-        found = api.explain(source, model, cascade)
-        assert (found.score, found.predicted, found.replies[0].id) == (scores[cascade, "72h"], label.name, "telling")
+        found = api.explain(source, cascade, model)
+        assert (found.score, found.figure, found.replies[0].id) == (
+            scores[cascade, "72h"],
+            f"P({label.name})",
+            "telling",
+        )
         assert found.replies[0].effect > 0.05
         assert sum(post.attention for post in (found.root, *found.replies)) == pytest.approx(1, abs=1e-4)
-        assert "telling" not in [post.id for post in api.explain(source, model, cascade, window="60m").replies]
+        assert "telling" not in [post.id for post in api.explain(source, cascade, model, window="60m").replies]
 
 
 def test_explain_prints_text_as_text_and_draws_the_heat_map(semantic_model, tmp_path):
@@ -139,7 +143,7 @@ def test_explain_prints_text_as_text_and_draws_the_heat_map(semantic_model, tmp_
     done = run("explain", file, "--cascade", 7, "--model", semantic_model, cwd=tmp_path)
     assert all(shown in done.stdout for shown in ("hoax \\x1b[2J", "这是谣言吗 😀", "(none)"))
     assert "gone" not in done.stdout
-    assert (tmp_path / "attention.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "explanation.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize(
@@ -148,9 +152,9 @@ def test_explain_prints_text_as_text_and_draws_the_heat_map(semantic_model, tmp_
 )
 def test_explain_says_what_it_cannot_find(semantic_model, threads, arguments, message):
     with pytest.raises(RumorwatchError, match=message):
-        api.explain(threads, semantic_model, *arguments)
+        api.explain(threads, arguments[0], semantic_model, *arguments[1:])
 
 
 def test_explain_needs_a_model_that_reads_text(model, threads):
-    with pytest.raises(RumorwatchError, match="--detector semantic"):
-        api.explain(threads, model, "1-0")
+    with pytest.raises(RumorwatchError, match="fused or semantic"):
+        api.explain(threads, "1-0", model)

@@ -30,7 +30,7 @@ END = END_OF_TIME / SECOND
 
 
 class Verbatim:
-    posts_at_a_time = 100
+    posts_at_a_time, is_optional = 100, False
 
     def __init__(self, identity="verbatim"):
         self.identity, self.encoded = identity, []

@@ -85,7 +85,7 @@ def test_the_real_sets_have_their_published_sizes(twitter):
 
 
 def test_accuracy_at_one_hour_with_events_apart_is_near_that_of_the_untuned_baseline(twitter15):
-    (found,) = api.evaluate(twitter15, windows=["1h"]).windows
+    (found,) = api.evaluate(twitter15, windows=["1h"], detector="wl").windows
     # The baseline has .376 and chance is .25. The posting date alone has .548, so far above means a leak.
     assert 0.33 < found.accuracy < 0.45
     assert found.controls["date_only"].accuracy > 0.5
