@@ -71,7 +71,7 @@ def measure(*command):
 
 def main(folder, count):
     measure(*COMMAND, "demo", "-o", folder / "demo")
-    measure(*COMMAND, "train", folder / "demo", "-o", folder / "model")
+    measure(*COMMAND, "train", folder / "demo", "--detector", "wl", "-o", folder / "model")
     # Other processes write the files, because a child's peak memory starts at its parent's.
     own = [sys.executable, __file__]
     jobs = {"score": ["--model", folder / "model"], "convert": ["-o", folder / "out"], "inspect": []}

@@ -38,25 +38,33 @@ PAPER_ENCODERS = {"bert": "0.729 / 0.742", "gpt2": "0.767 / 0.761 (GPT)"}
 SEEDS = 3
 
 
+class Kept:
+    """Measurements, each in a file, so that a run that was stopped can go on."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir(exist_ok=True)
+
+    def get(self, key, kind, measure):
+        file = self.folder / "_".join(Path(str(part)).name for part in key)
+        if not file.exists():
+            print(*key, file=sys.stderr, flush=True)
+            file.write_bytes(msgspec.json.encode(measure()))
+        return msgspec.json.decode(file.read_bytes(), type=kind)
+
+
 class Runs:
     """Each is what `rumorwatch evaluate --detector semantic` gives. Runs in a row share their encoded posts."""
 
     def __init__(self, data, kept):
         self.data, self.kept = data, kept
 
-    def remembered(self, key, kind, measure):
-        file = self.kept / "_".join(Path(str(part)).name for part in key)
-        if not file.exists():
-            print(*key, file=sys.stderr, flush=True)
-            file.write_bytes(msgspec.json.encode(measure()))
-        return msgspec.json.decode(file.read_bytes(), type=kind)
-
     def evaluate(self, name, split, **options):
         def measure():
             protocol, recipe = settle({"detector": "semantic", "split": split, **options})
             return evaluate(examples(self.data, name, *recipe.encoder_names), protocol, recipe, False)
 
-        return self.remembered([name, split, *(x for pair in options.items() for x in pair)], api.Evaluation, measure)
+        return self.kept.get([name, split, *(x for pair in options.items() for x in pair)], api.Evaluation, measure)
 
     def posts_per_second(self, **options):
         """Of CPU time, on every 50th thread of PHEME."""
@@ -71,7 +79,7 @@ class Runs:
             encoding.encode([event.text for event in events], [event.kind == "post" for event in events])
             return len(events) / (time.process_time() - start)
 
-        return self.remembered(["speed", *options.values()], float, measure)
+        return self.kept.get(["speed", *options.values()], float, measure)
 
 
 @lru_cache(1)
@@ -114,9 +122,7 @@ def pheme(runs):
 
 def ablation(runs):
     columns = {
-        "Twitter16, `--root-encoder none`": runs.evaluate("Twitter16", "random", ablation=True, root_encoder="none"),
-        "Twitter16, default": runs.evaluate("Twitter16", "random", ablation=True),
-        "PHEME, default": runs.evaluate("PHEME", "random", ablation=True),
+        name: runs.evaluate(name, "random", ablation=True, root_encoder="none") for name in ("Twitter16", "PHEME")
     }
     ablated = [[row for row in found.ablation if row.window == "all"] for found in columns.values()]
 
@@ -158,8 +164,7 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=Path)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        runs = Runs(given.data, given.keep or Path(scratch))
-        runs.kept.mkdir(exist_ok=True)
+        runs = Runs(given.data, Kept(given.keep or Path(scratch)))
         tables = {"paper": against_the_paper(runs), "pheme": pheme(runs), "ablation": ablation(runs)}
         tables["encoders"] = encoders(runs, given.word_vectors)
     template = Path(__file__).with_name("semantic_template.md").read_text()

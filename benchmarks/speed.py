@@ -105,7 +105,7 @@ def growth(shape, parent_of, order, folder, model):
 def main(folder, source):
     total = api.convert(source, folder / "source")
     path, model = folder / "source" / "events.jsonl", folder / "model"
-    api.train(folder / "source").save(model)
+    api.train(folder / "source", detector="wl").save(model)
     print(f"{total:,} events of {path.stat().st_size // total} bytes; per CPU-second, median of {REPEATS}\n")
 
     loaded, score = api.Model.load(model), [*COMMAND, "score", path, "--model", model]

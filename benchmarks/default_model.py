@@ -1,0 +1,120 @@
+"""Rebuilds the model inside the package, and its card in docs/model-card.md.
+
+    .venv/bin/python benchmarks/default_model.py DATA
+
+DATA is as for results.py. It takes about three minutes on two cores.
+"""
+
+import logging
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from results import DOCS, TWITTER, table
+from rumorwatch import api
+from rumorwatch.models.fusion.learners import Labelled
+from rumorwatch.models.metrics import surprise
+from rumorwatch.models.model import DEFAULT_FOLDER
+from rumorwatch.models.recipe import Recipe
+from rumorwatch.models.risk import is_risky, risks
+from rumorwatch.models.thresholds import MIN_ALERTS
+from rumorwatch.replay.alerting import held_out
+from rumorwatch.replay.encoders.choice import spec_for
+from rumorwatch.replay.evaluation.figures import Tested, measure
+from rumorwatch.replay.evaluation.results import span
+from rumorwatch.replay.examples import collect
+from rumorwatch.replay.fusing import inner_folds
+from rumorwatch.replay.training import train
+from rumorwatch.windows import parse_windows
+
+# Twitter15/16 come first, so that the trees which PHEME has too keep their retweets.
+SETS = {"Twitter15": f"{TWITTER}15", "Twitter16": f"{TWITTER}16", "PHEME": "pheme9", "Weibo CED": "weibo_ced"}
+WINDOWS = "5m,15m,1h,24h,72h"
+RECIPE = Recipe(root_encoder="static", shareable=True)
+
+
+def area(scores, is_positive, groups):
+    """The ROC-AUC, with its interval, and whether that holds 0.5."""
+    tested = Tested(np.arange(len(scores)), 0 * groups, np.column_stack([1 - scores, scores]))
+    found = measure([tested], is_positive.astype(int), groups, ["no", "yes"], "yes", 0)
+    bounds = found.intervals["roc_auc"]
+    return f"{found.roc_auc:.2f} ({span(bounds)})" + ", **chance**" * (bounds[0] <= 0.5)
+
+
+def figures(model, examples):
+    """Of the predictions that the model keeps: each by experts that had not seen the cascade's group."""
+    sources = np.array([row.source for row in examples.rows])
+    labelled = Labelled(examples.targets, examples.groups, sources, len(examples.classes))
+    held = labelled.take(np.concatenate([test for _, test in inner_folds(labelled, "event", RECIPE.seed)]))
+    assert held.targets.tolist() == model.fused.stored.held_out.targets
+    classes, rows = model.classes, []
+    prior = np.tile(model.trained_on / model.trained_on.sum(), (len(sources), 1))
+    for number, name in enumerate(SETS):
+        at = np.flatnonzero(held.sources == number)
+        targets, groups = held.targets[at], held.groups[at]
+        truth = "true" if classes.index("true") in targets else "non-rumor"
+        is_decided = np.isin(targets, [classes.index(truth), classes.index("false")])
+        for window in ("5m", "1h", "24h"):
+            found = model.fused.held_out(window)[at]
+            measured = measure([Tested(np.arange(len(at)), 0 * at, found)], targets, groups, classes, "false", 0)
+            rows.append(
+                [
+                    *(name, window, f"{measured.accuracy:.3f}", f"{np.bincount(targets).max() / len(at):.3f}"),
+                    f"{measured.log_loss:.2f} / {surprise(targets, prior[at]).mean():.2f}",
+                    f"{measured.calibration_error:.2f}",
+                    area(risks(found, classes), is_risky(classes)[targets], groups),
+                    area(
+                        model.veracity(found)[is_decided],
+                        (targets != classes.index("false"))[is_decided],
+                        groups[is_decided],
+                    ),
+                ]
+            )
+    header = ["Set", "Window", "Accuracy", "Its commonest class", "Log loss / the prior's", "Cal. error"]
+    return table([*header, "ROC-AUC of the risk", "ROC-AUC of the veracity"], rows)
+
+
+def in_one_set(judged, number, threshold):
+    found = judged.of_source(number).achieved(threshold)
+    if found.alerts < MIN_ALERTS:
+        return f"{found.alerts} alerts"
+    return f"{found.precision:.2f} / {found.recall:.2f} / {found.lead_s / 3600:.0f} h"
+
+
+def alerts(model):
+    rows = []
+    for base_rate in (None, 0.05):
+        adjusted = model.adjusted(base_rate=base_rate)
+        judged = held_out(model.fused, adjusted.windows, model.classes, adjusted.factors)
+        for precision in (0.3, 0.5, 0.8):
+            try:
+                threshold = judged.threshold(precision)
+                cells = [f"{threshold:.2f}", *(in_one_set(judged, number, threshold) for number in range(len(SETS)))]
+            except api.RumorwatchError:
+                cells = ["cannot be had", *[""] * len(SETS)]
+            rows.append([base_rate or "as in these sets", precision, *cells])
+    return table(["`--base-rate`", "`--alert-precision`", "Threshold", *SETS], rows)
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    sources = [api.open_source(Path(sys.argv[1]) / folder) for folder in SETS.values()]
+    examples = collect(sources, parse_windows(WINDOWS), spec_for(RECIPE))
+    train(examples, RECIPE).save(DEFAULT_FOLDER)
+    model = api.Model.load()
+    counts = [
+        [name, *(f"{data.cascades.get(label, 0):,}" for label in model.classes)]
+        for name, data in zip(SETS, model.manifest.training_data, strict=True)
+    ]
+    card = Path(__file__).with_name("model_card_template.md").read_text()
+    (DOCS / "model-card.md").write_text(
+        card.format(
+            id=model.id,
+            megabytes=sum(file.stat().st_size for file in DEFAULT_FOLDER.iterdir()) / 1e6,
+            data=table(["Set", *model.classes], counts),
+            groups=len(set(examples.groups.tolist())),
+            figures=figures(model, examples),
+            alerts=alerts(model),
+        )
+    )
