@@ -5,11 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from rumorwatch.events import Alert, Score
+from rumorwatch.features.compiled import Array
 from rumorwatch.models.fusion.fused import SOURCES, shapley_values
 from rumorwatch.models.model import Model
 from rumorwatch.models.risk import is_risky
 from rumorwatch.stream.engine import Cuts
 from rumorwatch.stream.scoring import evidence_at, score_cuts
+
+# Each takes a number for every pattern and class.
+_AT_A_TIME = 256
 
 
 def score_and_alert(
@@ -19,20 +23,27 @@ def score_and_alert(
     start, serials = 0, cuts.serials.tolist()
     for scores in score_cuts(cuts, model, run):
         alerts = []
-        for row, score in enumerate(scores, start) if threshold is not None else ():
-            if threshold is not None and score.risk >= threshold and cuts.alerted.claim(serials[row]):
+        if threshold is not None:
+            crossing = (row for row, score in enumerate(scores, start) if score.risk >= threshold)
+            rows = [row for row in crossing if cuts.alerted.claim(serials[row])]
+            for row, evidence in zip(rows, reasons(cuts, np.array(rows, int), model), strict=True):
+                score = scores[row - start]
                 fields = (score.cascade, score.window, score.as_of, score.size, score.risk, threshold, score.veracity)
-                alerts.append(Alert(*fields, score.rumor_class, score.model, why(cuts, row, model), run))
+                alerts.append(Alert(*fields, score.rumor_class, score.model, evidence, run))
         start += len(scores)
         yield scores, alerts
 
 
-def why(cuts: Cuts, row: int, model: Model) -> dict[str, float] | None:
-    """What each source of evidence added to the risk, the weightiest first."""
+def reasons(cuts: Cuts, rows: Array, model: Model) -> list[dict[str, float] | None]:
+    """For each, what each source of evidence added to the risk, the weightiest first."""
     if not model.fused:
-        return None
-    window = model.windows[cuts.windows[row]].name
-    prior = model.at_base_rate(np.array(model.fused.stored.windows[window].prior))
-    parts, _ = model.fused.parts(window, evidence_at(cuts, np.array([row])))
-    (values,) = shapley_values(prior, parts, is_risky(model.classes)).round(4).tolist()
-    return dict(sorted(zip(SOURCES, values, strict=True), key=lambda pair: -abs(pair[1])))
+        return [None] * len(rows)
+    values = np.empty((len(rows), len(SOURCES)))
+    for number, (window, _) in enumerate(model.windows):
+        prior = model.at_base_rate(np.array(model.fused.stored.windows[window].prior))
+        own = np.flatnonzero(cuts.windows[rows] == number)
+        for some in (own[start : start + _AT_A_TIME] for start in range(0, len(own), _AT_A_TIME)):
+            parts, _ = model.fused.parts(window, evidence_at(cuts, rows[some]))
+            values[some] = shapley_values(prior, parts, is_risky(model.classes))
+    each = (zip(SOURCES, row, strict=True) for row in values.round(4).tolist())
+    return [dict(sorted(pairs, key=lambda pair: -abs(pair[1]))) for pairs in each]

@@ -26,14 +26,14 @@ class Expert(msgspec.Struct):
     source: str
     channel: int
     weights: bytes
-    """A row of logits for each of the channel's columns."""
+    """For each of the channel's columns, a row of logits that sum to 0."""
 
 
 class WindowFusion(msgspec.Struct):
     prior: list[float]
     """The probabilities without any evidence."""
-    trust: dict[str, float]
-    """What each expert's logits are multiplied by."""
+    trust: dict[str, list[float]]
+    """What each expert's logit of each class is multiplied by."""
     patterns: list[str]
     attributes: list[str]
     booster: str
@@ -78,7 +78,7 @@ class Fused:
     def predict(self, window: str, evidence: Evidence) -> Array:
         own = self.stored.windows[window]
         logits = np.log(own.prior) + self.linear_parts(window, evidence).sum(axis=1)
-        if trust := own.trust[SHAPE]:
+        if any(trust := own.trust[SHAPE]):
             logits += trust * self._shapes[window].logits(evidence.matrix(self._patterns[window], own.attributes))
         return np.asarray(softmax(logits, axis=1))
 
@@ -87,7 +87,7 @@ class Fused:
         parts = np.zeros((len(evidence.counts), len(SOURCES), self._classes))
         matrix = cache(lambda channel: self.stored.channels[channel].matrix(evidence))
         for expert, weights in zip(self.stored.experts, self._weights, strict=True):
-            if (trust := self.stored.windows[window].trust[expert.name]) and not (
+            if any(trust := self.stored.windows[window].trust[expert.name]) and not (
                 of_text and expert.source == ACCOUNTS
             ):
                 parts[:, SOURCES.index(expert.source)] += trust * (matrix(expert.channel) @ weights).astype(float)
@@ -97,7 +97,7 @@ class Fused:
         """The logits of every source, which with the prior's are the score's; and those of each pattern."""
         own, parts = self.stored.windows[window], self.linear_parts(window, evidence)
         matrix = evidence.matrix(self._patterns[window], own.attributes)
-        by_column = own.trust[SHAPE] * self._shapes[window].contributions(matrix)
+        by_column = np.array(own.trust[SHAPE]) * self._shapes[window].contributions(matrix)
         is_timing = np.array([name in _OF_TIMING for name in (*own.patterns, *own.attributes, "")])
         parts[:, SOURCES.index(TIMING)] = by_column[:, is_timing].sum(axis=1)
         parts[:, SOURCES.index(SHAPE)] = by_column[:, ~is_timing].sum(axis=1)

@@ -38,6 +38,11 @@ class Labelled:
         return np.asarray((totals / totals.sum(axis=1, keepdims=True))[sources])
 
 
+def centred(logits: Array) -> Array:
+    """Each is then the evidence for its own class, and can be trusted on its own."""
+    return np.asarray(logits - logits.mean(axis=-1, keepdims=True))
+
+
 def ridge(matrix: csr_matrix, labelled: Labelled, strength: float) -> Array:
     """Least squares by conjugate gradients, for all classes at once, in time linear in the matrix's entries."""
     present = np.flatnonzero(np.diff(matrix.indptr))
@@ -54,7 +59,7 @@ def ridge(matrix: csr_matrix, labelled: Labelled, strength: float) -> Array:
         residual -= step * image
         before, left = left, (residual**2).sum(axis=0)
         direction = residual + left / (before + 1e-20) * direction
-    return np.asarray(LOGIT_SCALE * (matrix.T @ dual))
+    return centred(LOGIT_SCALE * (matrix.T @ dual))
 
 
 def records(matrix: csr_matrix, labelled: Labelled) -> Array:
@@ -69,4 +74,4 @@ def records(matrix: csr_matrix, labelled: Labelled) -> Array:
     usual = stories.shares(stories.sources, np.asarray(by_story.sum(axis=1))[:, 0])
     seen, expected = by_story.T @ stories.answers, by_story.T @ usual
     smoothing = RECORD_SMOOTHING * expected / expected.sum(axis=1, keepdims=True).clip(min=1e-9) + 1e-4
-    return np.asarray(np.log((seen + smoothing) / (expected + smoothing)))
+    return centred(np.log((seen + smoothing) / (expected + smoothing)))

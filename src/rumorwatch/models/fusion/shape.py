@@ -5,7 +5,7 @@ from scipy.sparse import csr_matrix
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.models import boosted
-from rumorwatch.models.fusion.learners import Labelled
+from rumorwatch.models.fusion.learners import Labelled, centred
 from rumorwatch.models.lesson import Lesson, Settings
 
 SETTINGS = {"rounds": 60, "feature_fraction": 0.3, "max_bin": 63}
@@ -35,4 +35,4 @@ class ShapeExpert:
 
     def _by_class(self, found: object, columns: int) -> Array:
         logits = np.asarray(found).reshape(-1, 1 if self._classes == 2 else self._classes, columns).transpose(0, 2, 1)
-        return np.concatenate([-logits / 2, logits / 2], axis=2) if self._classes == 2 else logits
+        return centred(np.concatenate([0 * logits, logits], axis=2) if self._classes == 2 else logits)

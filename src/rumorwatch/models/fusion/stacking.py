@@ -34,8 +34,8 @@ from rumorwatch.models.tuning import tune
 
 # The fewest cascades that must have a token, and the most tokens of one kind.
 OWN_VOCABULARY, SHAREABLE_VOCABULARY = (1, 1_000_000), (5, 120_000)
-# Where the inner folds say little, an expert is trusted a little and the class shares fully.
-USUAL_TRUST, PULL = 0.2, 2.0
+# Where the inner folds say little, an expert is trusted a little, alike for all classes, and the class shares fully.
+USUAL_TRUST, PULL, PULL_TOGETHER = 0.2, 2.0, 5.0
 _NEVER = 1e-6
 
 Each = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
@@ -127,16 +127,16 @@ def fit_fusion(
         found = opinions(window)
         prior_trust, trust = _weigh(own_priors, found, labelled.targets[tested])
         prior_trust *= recipe.focus is None  # where one class's F1 is the goal, all classes weigh the same
-        held_out.append(softmax(prior_trust * pooled_priors + found @ trust, axis=1))
+        held_out.append(softmax(prior_trust * pooled_priors + (found * trust).sum(axis=2), axis=1))
         fusions[name] = WindowFusion(
             softmax(prior_trust * _log_shares(labelled.targets, classes)).tolist(),
-            dict(zip([SHAPE, *(plan.name for plan in plans)], trust.tolist(), strict=True)),
+            dict(zip([SHAPE, *(plan.name for plan in plans)], trust.T.tolist(), strict=True)),
             list(map(pattern_name, patterns[window].tolist())),
             SHAPE_ATTRIBUTES,
             final.boosters[window],
         )
 
-    trusted = [n for n, plan in enumerate(plans) if any(one.trust[plan.name] for one in fusions.values())]
+    trusted = [n for n, plan in enumerate(plans) if any(any(one.trust[plan.name]) for one in fusions.values())]
     channels = list({id(plans[n].channel): plans[n].channel for n in trusted}.values())
     experts = [
         Expert(*plans[n][:2], channels.index(plans[n].channel), final.weights[n].astype(HALF).tobytes())
@@ -174,20 +174,25 @@ def _priors(labelled: Labelled, folds: list[Fold]) -> tuple[Array, Array]:
 
 
 def _weigh(priors: Array, opinions: Array, targets: Array) -> tuple[float, Array]:
-    """The trust in the class shares and in each expert that gives the least log loss. This is the calibration too.
+    """The trust in the class shares, and by class in each expert, with the least log loss. This is the calibration too.
 
     None is negative: on unseen stories an expert can be wrong by habit, and that would not carry over.
     """
     from scipy.optimize import minimize  # slow to import, and only training needs it
 
     is_ruled_out = np.isinf(priors)
-    inputs = np.concatenate([np.where(is_ruled_out, 0, priors)[..., None], opinions], axis=2)
-    answers, usual = np.eye(priors.shape[1])[targets], np.array([1.0] + [USUAL_TRUST] * opinions.shape[2])
+    priors, answers = np.where(is_ruled_out, 0, priors), np.eye(priors.shape[1])[targets]
 
-    def loss(trust: Array) -> tuple[float, Array]:
-        logs = log_softmax(inputs @ trust - 50 * is_ruled_out, axis=1)
-        slope = np.einsum("nk,nke->e", np.exp(logs) - answers, inputs)
-        return -(logs * answers).sum() + PULL * ((trust - usual) ** 2).sum(), slope + 2 * PULL * (trust - usual)
+    def loss(flat: Array) -> tuple[float, Array]:
+        in_shares, trust = flat[0], flat[1:].reshape(opinions.shape[1:])
+        logs = log_softmax(in_shares * priors + (opinions * trust).sum(axis=2) - 50 * is_ruled_out, axis=1)
+        errors, overall = np.exp(logs) - answers, trust.mean(axis=0)
+        penalty = PULL * ((in_shares - 1) ** 2 + ((overall - USUAL_TRUST) ** 2).sum())
+        penalty += PULL_TOGETHER * ((trust - overall) ** 2).sum()
+        slopes = np.einsum("nk,nke->ke", errors, opinions) + 2 * PULL * (overall - USUAL_TRUST) / len(trust)
+        slopes += 2 * PULL_TOGETHER * (trust - overall)
+        return penalty - (logs * answers).sum(), np.append((errors * priors).sum() + 2 * PULL * (in_shares - 1), slopes)
 
-    best = minimize(loss, usual, jac=True, bounds=[(0, 1)] + [(0, None)] * opinions.shape[2]).x
-    return float(best[0]), best[1:]
+    count = opinions.shape[1] * opinions.shape[2]
+    best = minimize(loss, [1.0] + [USUAL_TRUST] * count, jac=True, bounds=[(0, 1)] + [(0, None)] * count).x
+    return float(best[0]), best[1:].reshape(opinions.shape[1:])

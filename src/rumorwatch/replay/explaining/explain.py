@@ -22,7 +22,7 @@ from rumorwatch.replay.embedded import cut_source
 from rumorwatch.replay.explaining.explanation import Explanation, Pattern, Weighed
 from rumorwatch.replay.report import predicted_class
 from rumorwatch.replay.source import Source
-from rumorwatch.stream.alerts import why
+from rumorwatch.stream.alerts import reasons
 from rumorwatch.stream.rules import DEFAULT_RULES
 from rumorwatch.stream.scoring import evidence_at, score_cuts
 from rumorwatch.windows import TIMELESS, UNITS
@@ -71,7 +71,7 @@ def explain(source: Source, model: Model, cascade: str, window: str | None, top:
         found.attention = attention.matrix[np.ix_(shown, shown)].tolist()
     elif model.fused:
         prior = model.at_base_rate(np.array(model.fused.stored.windows[score.window].prior))
-        found.baseline, found.evidence = float(risks(prior, model.classes)), why(cuts, 0, model)
+        found.baseline, found.evidence = float(risks(prior, model.classes)), reasons(cuts, np.array([0]), model)[0]
         by_pattern = model.fused.parts(score.window, evidence)[1][0]
         effects = score.risk - risks(softmax(logits - by_pattern, axis=1), model.classes)
         found.patterns = _telling(model.fused.stored.windows[score.window], effects, evidence)
