@@ -19,7 +19,7 @@ from rumorwatch.models.fusion.fused import SOURCES
 from rumorwatch.models.fusion.learners import LOGIT_SCALE, Labelled, ridge
 from rumorwatch.models.risk import risks
 from rumorwatch.replay.encoders import transformers
-from rumorwatch.replay.fusing import inner_folds
+from rumorwatch.replay.fusing import comparable_sources, inner_folds
 from streams import HOUR
 
 QUICK = {"root_encoder": "static", "windows": ["1h"]}
@@ -71,6 +71,27 @@ def test_a_fields_absence_does_not_tell_which_set_a_cascade_is_from():
     model = api.train(stripped(telling(300, 0, false=0.9)), telling(300, 1, false=0.1), **QUICK)
     fresh = telling(100, 2)
     assert [judged(one, model)[0].mean() for one in (fresh, stripped(fresh))] == pytest.approx([0.5, 0.5], abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("classes", "expected"),
+    [
+        (["0", "1"], [0, 0]),
+        (["01", "0", "1"], [0, 1, 1]),
+        (["01", "1"], [0, 0]),
+        (["01", "23"], [0, 0]),
+        (["01", "12"], [0, 1]),
+    ],
+)
+def test_sources_count_as_one_where_their_classes_could_not_be_compared(classes, expected):
+    sources, targets = np.array([(number, int(target)) for number, own in enumerate(classes) for target in own]).T
+    assert comparable_sources(sources, targets, len(classes)).tolist() == expected
+
+
+def test_a_source_for_each_class_teaches_as_much_as_one_with_both():
+    model = api.train(telling(80, 0, "replies", false=1), telling(80, 2, "replies", false=0), **QUICK)
+    risk, is_false = judged(telling(40, 1, "replies"), model)
+    assert ((risk > 0.5) == is_false).all()
 
 
 def test_what_only_names_a_story_is_trusted_on_random_folds_and_not_on_new_stories():

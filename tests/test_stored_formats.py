@@ -24,10 +24,10 @@ EVENTS = [
     reply("c", "late", T0 + 2, "a"),
     post("orphan"),
 ]
-# The state in version-3/, which is of version 2, holds all but the last of these.
+# The state in version-3/ and version-4/, which is of version 2, holds all but the last of these.
 WORDED = [
     post("c", text="@someone Word1 https://example.org unseen"),
-    reply("c", "a", T0 + 1, text="hoax"),
+    reply("c", "a", T0 + 1, text="hoax", author="liar1"),
     reply("c", "a", T0 + 2 * HOUR, kind="delete"),
     reply("c", "b", T0 + 30 * HOUR, text="confirmed"),
 ]
@@ -67,9 +67,10 @@ def test_a_version_2_model_gives_the_scores_it_gave(name):
     assert {score.cascade: score.veracity for score in scores} == pytest.approx(expected)
 
 
-def test_a_version_3_model_and_its_state_give_the_scores_they_gave():
-    folder = STORED.with_name("version-3")
-    model, expected = api.Model.load(folder / "semantic"), json.loads((folder / "veracity.json").read_text())
+@pytest.mark.parametrize(("version", "name"), [(3, "semantic"), (4, "fused")])
+def test_a_model_that_reads_text_and_its_state_give_the_scores_they_gave(version, name):
+    folder = STORED.with_name(f"version-{version}")
+    model, expected = api.Model.load(folder / name), json.loads((folder / "veracity.json").read_text())
     engine = Partition(0, 1, model, Rules(), stored_state(folder), T0 * SECOND).runs[""].engine
     engine.add(to_batch(WORDED[-1:], with_texts=True))
     (resumed,) = score_cuts(engine.tick(END_OF_TIME), model)

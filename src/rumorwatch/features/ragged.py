@@ -22,7 +22,8 @@ class Ragged:
     def take(self, trees: Array) -> Self:
         starts, lengths = self.ends[trees], self.ends[trees + 1] - self.ends[trees]
         ends = np.concatenate([[0], lengths.cumsum()])
-        return type(self)(self.entries[np.repeat(starts - ends[:-1], lengths) + np.arange(ends[-1])], ends)
+        # On records `take` copies whole rows, and is several times as fast as an index.
+        return type(self)(self.entries.take(np.repeat(starts - ends[:-1], lengths) + np.arange(ends[-1])), ends)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

@@ -55,11 +55,9 @@ def choose_threshold(
     if not is_risky(model.classes).any():
         raise RumorwatchError(f"the model {model.id} has no class that is a risk: {', '.join(RISKY)}")
     log.info("alerts are raised at a risk of %.4g", risk)
-    for number, data in enumerate(model.manifest.training_data):
+    for number, name in model.fused.stored.held_out.names.items() if model.fused else ():
         if judged:
-            log.info(
-                "on held-out stories of %s: %s", printable(data.source), judged.of_source(number).achieved(risk).text()
-            )
+            log.info("on held-out stories of %s: %s", printable(name), judged.of_source(number).achieved(risk).text())
     return risk
 
 

@@ -2,8 +2,10 @@
 
 import logging
 from functools import partial
+from itertools import compress
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.wl import parse_pattern
@@ -44,10 +46,29 @@ def fuse(
 ) -> Fusion:
     """`targets` are those of the rows, and skip no number."""
     sources = np.array([examples.rows[row].source for row in rows.tolist()])
-    labelled = Labelled(targets, examples.groups[rows], sources, targets.max() + 1)
+    strata = comparable_sources(sources, targets, len(examples.sources))
+    labelled = Labelled(targets, examples.groups[rows], strata[sources], targets.max() + 1)
     widths = [encoder.runner.width for encoder in _encoders(examples)]
     names, taken = [window.name for window in examples.windows], [evidence.take(rows) for evidence in evidences]
-    return fit_fusion(names, taken, labelled, inner_folds(labelled, split, recipe.seed), widths, recipe, each)
+    fusion = fit_fusion(names, taken, labelled, inner_folds(labelled, split, recipe.seed), widths, recipe, each)
+    for number in np.unique(labelled.sources).tolist():
+        fusion.held_out.names[number] = " and ".join(compress(examples.sources, strata == number))
+    return fusion
+
+
+def comparable_sources(sources: Array, targets: Array, count: int) -> Array:
+    """For each source, the first of those that count as one with it.
+
+    Experts learn within a source, which one of a single class does not allow, such as a folder of fake news beside
+    one of real news. Those count as one. All do if some classes could still never be compared.
+    """
+    has = np.zeros((count, targets.max() + 1), int)
+    has[sources, targets] = 1
+    is_single = has.sum(axis=1) == 1
+    strata = np.where(is_single, is_single.argmax(), np.arange(count))
+    joined = np.array([has[strata == number].any(axis=0) for number in np.unique(strata[sources])], int)
+    is_enough = joined.sum(axis=1).min() > 1 and connected_components(joined.T @ joined)[0] == 1
+    return strata if is_enough else 0 * strata
 
 
 def inner_folds(labelled: Labelled, split: str, seed: int) -> list[Fold]:

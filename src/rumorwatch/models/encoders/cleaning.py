@@ -6,7 +6,7 @@ import unicodedata
 from rumorwatch.features.posts import MAX_CHARACTERS
 
 _LINK = re.compile(r"(?i)https?://[!-~]+")
-_MENTION = re.compile(r"(?<![A-Za-z0-9])@[\w.-]*\w")
+_MENTION = re.compile(r"@(?<![A-Za-z0-9]@)[\w.-]*\w")
 
 
 def clean(text: str) -> str:

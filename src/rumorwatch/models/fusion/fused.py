@@ -49,6 +49,8 @@ class HeldOut(msgspec.Struct):
     """By window, cascade and class."""
     spread_s: list[int]
     """How long each cascade took to reach nine tenths of its size in the last window."""
+    names: dict[int, str] = {}
+    """Of the sources."""
 
 
 class Fusion(msgspec.Struct):
