@@ -35,6 +35,7 @@ CLASSES = ("non-rumor", "false", "true", "unverified")
 PAPER = {"Twitter15": (0.770, 0.814, 0.764, 0.775, 0.743), "Twitter16": (0.768, 0.825, 0.751, 0.768, 0.789)}
 PAPER_ABLATION = [0.768, 0.665, 0.749, 0.592, 0.756, 0.761, 0.755]
 PAPER_ENCODERS = {"bert": "0.729 / 0.742", "gpt2": "0.767 / 0.761 (GPT)"}
+ENCODERS_ON = {"Twitter15": ("random", "event"), "Twitter16": ("random",)}
 SEEDS = 3
 
 
@@ -67,11 +68,11 @@ class Runs:
         return self.kept.get([name, split, *(x for pair in options.items() for x in pair)], api.Evaluation, measure)
 
     def posts_per_second(self, **options):
-        """Of CPU time, on every 50th thread of PHEME."""
+        """Of CPU time, on every 100th thread of PHEME."""
 
         def measure():
             source = api.open_source(self.data / SETS["PHEME"][0])
-            chosen = set(sorted(source.labels)[::50])
+            chosen = set(sorted(source.labels)[::100])
             events = [event for some in source.read() for event in some if event.cascade in chosen and event.text]
             encoding = spec_for(Recipe("semantic", **options)).encoding
             encoding.encode(["warm-up"], [True])
@@ -147,14 +148,15 @@ def encoders(runs, files):
     choices["`static`, and `multilingual` for the root"] = {"encoder": "static", "root_encoder": "multilingual"}
     for name in ["static", *map(str, files), "minilm", "multilingual", "bert", "gpt2"]:
         choices[f"`{Path(name).name}`"] = {"encoder": name}
-    rows = []
+    rows = {called: [called] for called in choices}
+    for name, splits in ENCODERS_ON.items():
+        for called, options in choices.items():
+            rows[called] += figures(*(runs.evaluate(name, split, **options).windows[0].accuracy for split in splits))
     for called, options in choices.items():
-        found = [runs.evaluate(name, split, **options).windows[0] for name in PAPER for split in ("random", "event")]
         speed = f"{float(f'{runs.posts_per_second(**options):.2g}'):,.0f}"
-        printed = PAPER_ENCODERS.get(options.get("encoder"), "")
-        rows.append([called, *figures(*(one.accuracy for one in found)), speed, printed])
-    header = [f"{name}, {SPLITS[split]}" for name in PAPER for split in ("random", "event")]
-    return table(["Encoder", *header, "Posts per CPU-second", "The paper, 15 / 16"], rows)
+        rows[called] += [speed, PAPER_ENCODERS.get(options.get("encoder"), "")]
+    header = [f"{name}, {SPLITS[split]}" for name, splits in ENCODERS_ON.items() for split in splits]
+    return table(["Encoder", *header, "Posts per CPU-second", "The paper, 15 / 16"], rows.values())
 
 
 if __name__ == "__main__":

@@ -80,6 +80,13 @@ def test_an_easy_source_does_not_vouch_for_a_hard_one():
     assert (pooled.threshold(0.9), replace(pooled, sources=sources).threshold(0.9)) == (0.6, 0.9)
 
 
+def test_alerts_of_two_stories_vouch_for_less_than_as_many_of_their_own():
+    judged = Judged(np.full((1, 200), 0.9), parse_windows("1h"), np.arange(200) % 10 > 0, np.zeros(200))
+    assert replace(judged, stories=np.arange(200)).threshold(0.85) == 0.9
+    with pytest.raises(RumorwatchError, match="cannot be had"):
+        replace(judged, stories=np.arange(200) % 2).threshold(0.85)
+
+
 def test_a_number_per_day_is_fitted_on_a_sample_even_with_a_wrong_clock(fused):
     sample, later = stream(1440, 1), stream(1440, 2)  # ten days each
     sample = changed(sample, lambda event: {"time": 5.0} if event.cascade == "1-0" else {})

@@ -6,10 +6,18 @@ import numpy as np
 
 from rumorwatch.features.compiled import Array
 
+# How alike the cascades of one story are taken to be, as a correlation.
+ALIKENESS = 0.1
+
 
 class Fold(NamedTuple):
     train: Array
     test: Array
+
+
+def worth(cascades: Array) -> Array:
+    """How many independent cascades this many of one story are worth: never more than ten."""
+    return np.asarray(cascades / (1 + (cascades - 1) * ALIKENESS))
 
 
 def each_left_out(fold: Array) -> list[Fold]:

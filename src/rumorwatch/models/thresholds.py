@@ -8,6 +8,7 @@ import numpy as np
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.compiled import Array
+from rumorwatch.models.folds import worth
 from rumorwatch.windows import FOREVER, SECOND, Window
 
 MIN_ALERTS = 10
@@ -49,6 +50,7 @@ class Judged:
     weights: Array | None = None
     """Of each cascade, where the base rate is another than theirs."""
     sources: Array | None = None
+    stories: Array | None = None
 
     @property
     def _weights(self) -> Array:
@@ -79,11 +81,22 @@ class Judged:
         """The lower end of Wilson's interval for the precision down to each cascade, or NaN with too few alerts."""
         hits, alerts = (self.is_risky & is_counted)[order].cumsum(), is_counted[order].cumsum()
         alerts = np.where(alerts < MIN_ALERTS, np.nan, alerts)
-        seen, slack = hits / alerts, CONFIDENCE_Z**2 / alerts
+        independent = np.zeros(len(order))
+        independent[is_counted[order]] = self._added_worth(order[is_counted[order]])
+        seen, slack = hits / alerts, CONFIDENCE_Z**2 / independent.cumsum().clip(min=1)
         least = (seen + slack / 2 - np.sqrt(slack * seen * (1 - seen) + slack**2 / 4)) / (1 + slack)
         # A false alarm stands for more cascades than a hit does where rumors are rarer than here.
         right, wrong = (self._weights[at].mean() if at.any() else 1 for at in (self.is_risky, ~self.is_risky))
         return np.asarray(least * right / (least * right + (1 - least) * wrong))
+
+    def _added_worth(self, rows: Array) -> Array:
+        """Each further alert of one story proves less than the one before."""
+        if self.stories is None:
+            return np.ones(len(rows))
+        by_story, earlier = np.argsort(self.stories[rows], kind="stable"), np.empty(len(rows))
+        in_order = self.stories[rows][by_story]
+        earlier[by_story] = np.arange(len(rows)) - np.searchsorted(in_order, in_order)
+        return np.asarray(worth(earlier + 1) - worth(earlier))
 
     def achieved(self, threshold: Array | float) -> Achieved:
         crosses = self.risks >= threshold

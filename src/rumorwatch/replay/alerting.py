@@ -71,6 +71,7 @@ def held_out(fused: Fused, windows: Sequence[Window], classes: Sequence[str], fa
         np.array(stored.spread_s),
         None if factors is None else factors[targets],
         np.array(stored.sources),
+        np.array(stored.stories),
     )
 
 

@@ -50,7 +50,8 @@ def fuse(
     labelled = Labelled(targets, examples.groups[rows], strata[sources], targets.max() + 1)
     widths = [encoder.runner.width for encoder in _encoders(examples)]
     names, taken = [window.name for window in examples.windows], [evidence.take(rows) for evidence in evidences]
-    fusion = fit_fusion(names, taken, labelled, inner_folds(labelled, split, recipe.seed), widths, recipe, each)
+    folds, stories = inner_folds(labelled, split, recipe.seed), _kept_whole(labelled, split)
+    fusion = fit_fusion(names, taken, labelled, folds, stories, widths, recipe, each)
     for number in np.unique(labelled.sources).tolist():
         fusion.held_out.names[number] = " and ".join(compress(examples.sources, strata == number))
     return fusion
@@ -73,16 +74,19 @@ def comparable_sources(sources: Array, targets: Array, count: int) -> Array:
 
 def inner_folds(labelled: Labelled, split: str, seed: int) -> list[Fold]:
     """The cascades are in order of time. A published split is taken for one that keeps groups apart."""
-    count, stories = len(labelled.targets), len(set(labelled.groups.tolist()))
+    count, stories = len(labelled.targets), _kept_whole(labelled, split)
     if split == "time":
         period = np.arange(count) * PERIODS // count
         tested = np.unique(period[period >= FIRST_TESTED_PERIOD])
         return [Fold(np.flatnonzero(period < k), np.flatnonzero(period == k)) for k in tested]
-    if split == "random" or stories == 1:
-        return each_left_out(grouped_folds(labelled.targets, np.arange(count), INNER_FOLDS, seed))
-    if stories <= FEW_GROUPS:
-        return each_left_out(labelled.groups)
-    return each_left_out(grouped_folds(labelled.targets, labelled.groups, INNER_FOLDS, seed))
+    if len(np.unique(stories)) <= FEW_GROUPS:
+        return each_left_out(stories)
+    return each_left_out(grouped_folds(labelled.targets, stories, INNER_FOLDS, seed))
+
+
+def _kept_whole(labelled: Labelled, split: str) -> Array:
+    is_loose = split == "random" or len(np.unique(labelled.groups)) == 1
+    return np.arange(len(labelled.groups)) if is_loose else labelled.groups
 
 
 def fusion_to_serve(examples: Examples, recipe: Recipe) -> tuple[Fusion, list[Encoder]]:

@@ -45,6 +45,7 @@ class HeldOut(msgspec.Struct):
 
     targets: list[int]
     sources: list[int]
+    stories: list[int]
     probabilities: bytes
     """By window, cascade and class."""
     spread_s: list[int]

@@ -13,7 +13,7 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.features.wl import pattern_name
 from rumorwatch.models import boosted
 from rumorwatch.models.evidence import Evidence
-from rumorwatch.models.folds import Fold
+from rumorwatch.models.folds import Fold, worth
 from rumorwatch.models.fusion.channels import BAGS, HALF, Meaning, Vocabulary, meanings
 from rumorwatch.models.fusion.fused import (
     ACCOUNTS,
@@ -34,7 +34,7 @@ from rumorwatch.models.tuning import tune
 
 # The fewest cascades that must have a token, and the most tokens of one kind.
 OWN_VOCABULARY, SHAREABLE_VOCABULARY = (1, 1_000_000), (5, 120_000)
-# Where the inner folds say little, an expert is trusted a little, alike for all classes, and the class shares fully.
+# Where the inner folds say little, an expert is trusted a little, alike for all classes, and the class shares are not.
 USUAL_TRUST, PULL, PULL_TOGETHER = 0.2, 2.0, 5.0
 _NEVER = 1e-6
 
@@ -86,11 +86,15 @@ def fit_fusion(
     evidences: list[Evidence],
     labelled: Labelled,
     folds: list[Fold],
+    stories: Array,
     widths: Sequence[int],
     recipe: Recipe,
     each: Each,
 ) -> Fusion:
-    """There is evidence for each window, and there may be one more, of later, which is only learned from."""
+    """There is evidence for each window, and there may be one more, of later, which is only learned from.
+
+    `stories` are what the folds keep whole.
+    """
     classes = labelled.classes
     plans = [plan for plan in _plans(evidences, widths, recipe.shareable) if plan.matrices[plan.taught_in[-1]].nnz]
     patterns = [evidence.common_patterns(leaf_size(len(labelled.targets))) for evidence in evidences[: len(windows)]]
@@ -121,11 +125,13 @@ def fit_fusion(
 
     final, *inner = each(learn, [np.arange(len(labelled.targets)), *(fold.train for fold in folds)])
     tested = np.concatenate([np.empty(0, int), *(fold.test for fold in folds)])
+    story = np.unique(stories[tested], return_inverse=True)[1]
+    sizes = np.bincount(story)[story]
     own_priors, pooled_priors = _priors(labelled, folds)
     fusions, held_out = {}, []
     for window, name in enumerate(windows):
         found = opinions(window)
-        prior_trust, trust = _weigh(own_priors, found, labelled.targets[tested])
+        prior_trust, trust = _weigh(own_priors, found, labelled.targets[tested], worth(sizes) / sizes)
         prior_trust *= recipe.focus is None  # where one class's F1 is the goal, all classes weigh the same
         held_out.append(softmax(prior_trust * pooled_priors + (found * trust).sum(axis=2), axis=1))
         fusions[name] = WindowFusion(
@@ -147,6 +153,7 @@ def fit_fusion(
     judged = HeldOut(
         labelled.targets[tested].tolist(),
         labelled.sources[tested].tolist(),
+        story.tolist(),
         np.array(held_out, np.float32).tobytes(),
         spread,
     )
@@ -173,7 +180,7 @@ def _priors(labelled: Labelled, folds: list[Fold]) -> tuple[Array, Array]:
     return np.concatenate(own), np.concatenate(pooled)
 
 
-def _weigh(priors: Array, opinions: Array, targets: Array) -> tuple[float, Array]:
+def _weigh(priors: Array, opinions: Array, targets: Array, weights: Array) -> tuple[float, Array]:
     """The trust in the class shares, and by class in each expert, with the least log loss. This is the calibration too.
 
     None is negative: on unseen stories an expert can be wrong by habit, and that would not carry over.
@@ -186,12 +193,14 @@ def _weigh(priors: Array, opinions: Array, targets: Array) -> tuple[float, Array
     def loss(flat: Array) -> tuple[float, Array]:
         in_shares, trust = flat[0], flat[1:].reshape(opinions.shape[1:])
         logs = log_softmax(in_shares * priors + (opinions * trust).sum(axis=2) - 50 * is_ruled_out, axis=1)
-        errors, overall = np.exp(logs) - answers, trust.mean(axis=0)
-        penalty = PULL * ((in_shares - 1) ** 2 + ((overall - USUAL_TRUST) ** 2).sum())
+        errors, overall = (np.exp(logs) - answers) * weights[:, None], trust.mean(axis=0)
+        penalty = PULL * (in_shares**2 + ((overall - USUAL_TRUST) ** 2).sum())
         penalty += PULL_TOGETHER * ((trust - overall) ** 2).sum()
         slopes = np.einsum("nk,nke->ke", errors, opinions) + 2 * PULL * (overall - USUAL_TRUST) / len(trust)
         slopes += 2 * PULL_TOGETHER * (trust - overall)
-        return penalty - (logs * answers).sum(), np.append((errors * priors).sum() + 2 * PULL * (in_shares - 1), slopes)
+        return penalty - weights @ (logs * answers).sum(axis=1), np.append(
+            (errors * priors).sum() + 2 * PULL * in_shares, slopes
+        )
 
     count = opinions.shape[1] * opinions.shape[2]
     best = minimize(loss, [1.0] + [USUAL_TRUST] * count, jac=True, bounds=[(0, 1)] + [(0, None)] * count).x
