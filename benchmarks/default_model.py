@@ -19,7 +19,7 @@ from rumorwatch.models.model import DEFAULT_FOLDER
 from rumorwatch.models.recipe import Recipe
 from rumorwatch.models.risk import is_risky, risks
 from rumorwatch.models.thresholds import MIN_ALERTS
-from rumorwatch.replay.alerting import held_out
+from rumorwatch.replay.alerting import held_out_as_served
 from rumorwatch.replay.encoders.choice import spec_for
 from rumorwatch.replay.evaluation.figures import Tested, measure
 from rumorwatch.replay.evaluation.results import span
@@ -79,14 +79,13 @@ def in_one_set(judged, number, threshold):
     found = judged.of_source(number).achieved(threshold)
     if found.alerts < MIN_ALERTS:
         return f"{found.alerts} alerts"
-    return f"{found.precision:.2f} / {found.recall:.2f} / {found.lead_s / 3600:.0f} h"
+    return f"{found.precision:.2f} / {found.recall:.2f} / {found.lead_s / 3600:.1f} h"
 
 
 def alerts(model):
     rows = []
     for base_rate in (None, 0.05):
-        adjusted = model.adjusted(base_rate=base_rate)
-        judged = held_out(model.fused, adjusted.windows, model.classes, adjusted.factors)
+        judged = held_out_as_served(model.adjusted(base_rate=base_rate))
         for precision in (0.3, 0.5, 0.8):
             try:
                 threshold = judged.threshold(precision)

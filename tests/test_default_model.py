@@ -2,8 +2,11 @@
 
 import os
 import subprocess
+import sys
 import time
 import zipfile
+
+import pytest
 
 from harness import REPO, eventually, keyed, parse_lines, run
 from rumorwatch import api
@@ -22,8 +25,14 @@ def test_it_is_small_holds_no_accounts_and_is_the_one_on_its_card():
     assert f"`{model.id}`" in (REPO / "docs/model-card.md").read_text()
 
 
+def test_without_evidence_it_says_the_base_rate_that_it_is_given(unseen):
+    model = api.Model.load().adjusted(base_rate=0.05)
+    assert api.explain(unseen, "sim2-2", model).baseline < 0.05
+    assert model.at_base_rate(model.prior("1h"), "1h")[model.classes.index("non-rumor")] == pytest.approx(0.95)
+
+
 def test_the_wheel_has_it(tmp_path):
-    subprocess.run(["uv", "build", "-q", "--wheel", "-o", tmp_path, REPO], check=True)
+    subprocess.run([sys.executable, "-m", "uv", "build", "-q", "--wheel", "-o", tmp_path, REPO], check=True)
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
     assert {f"rumorwatch/models/default/{file.name}" for file in DEFAULT_FOLDER.iterdir()} <= set(names)
 

@@ -19,8 +19,10 @@ from rumorwatch.models.recipe import DETECTORS
 from rumorwatch.models.tuning import tune
 from streams import T0, post, reply
 
-RECIPES = [{"detector": name} for name in [*DETECTORS, "attribute:depth"]]
-RECIPES += [{"tag": "delay+followers", "neighbours": "both"}, {"detector": "WL-lin-g", "trials": 4}]
+# All posts here have one text, which is all that `semantic` reads; test_semantic.py holds it to the same.
+RECIPES = [{"detector": name} for name in [*DETECTORS, "attribute:depth"] if name not in ("fused", "semantic")]
+RECIPES += [{"detector": "fused", "root_encoder": "static", "trials": 2}]
+RECIPES += [{"detector": "wl", "tag": "delay+followers", "neighbours": "both"}, {"detector": "WL-lin-g", "trials": 4}]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +62,7 @@ def test_followee_tags_find_what_only_followees_tell(learned, fresh):
 
 
 def test_tags_that_the_data_lacks_are_named(learned, unseen):
-    model = api.train(learned, windows=["1h"], tag="followees")
+    model = api.train(learned, windows=["1h"], detector="wl", tag="followees")
     for job in (api.score, api.replay):
         with pytest.raises(api.RumorwatchError, match="no event has a count of followees"):
             list(job(unseen, model))
@@ -71,7 +73,7 @@ def test_tags_that_the_data_lacks_are_named(learned, unseen):
     labels = {"a": api.Label("true", None), "b": api.Label("false", None)}
     timeless = api.Source("timeless", labels, lambda: iter([[post("a"), post("b"), reply("a", 1, None)]]))
     with pytest.raises(api.RumorwatchError, match="no reply has a time"):
-        api.train(timeless, windows=["all"], tag="delay")
+        api.train(timeless, windows=["all"], detector="wl", tag="delay")
 
 
 def lesson_of(values, targets, focus=None, patterns=0):
@@ -113,7 +115,7 @@ def test_tuning_tries_settings_on_whole_groups_only(monkeypatch):
 def test_a_model_keeps_an_example_of_each_pattern(tmp_path, neighbours):
     events = [post("a"), post("b"), reply("a", 1, T0), reply("a", 2, T0), reply("a", 3, T0, 2, "quote")]
     source = api.Source("s", {"a": api.Label("true", None), "b": api.Label("false", None)}, lambda: iter([events]))
-    api.train(source, windows=["1h"], tag="children+kind", neighbours=neighbours).save(tmp_path)
+    api.train(source, windows=["1h"], detector="wl", tag="children+kind", neighbours=neighbours).save(tmp_path)
     motifs = api.Model.load(tmp_path).motifs("1h")
     assert set(json.loads((tmp_path / "weights.json").read_text())["1h"]["patterns"]) == motifs.keys()
 
@@ -128,7 +130,7 @@ def test_a_model_keeps_an_example_of_each_pattern(tmp_path, neighbours):
 def test_a_new_model_replaces_one_of_version_1_and_one_of_version_1_saves_as_it_was(learned, tmp_path):
     stored = Path(__file__).parent / "stored" / "version-1" / "model"
     folder = shutil.copytree(stored, tmp_path / "model")
-    api.train(learned, windows=["1h"]).save(folder)
+    api.train(learned, windows=["1h"], detector="wl").save(folder)
     assert sorted(path.name for path in folder.iterdir()) == ["manifest.json", "weights.json"]
     api.Model.load(stored).save(folder)
     assert api.Model.load(folder).id == api.Model.load(stored).id
@@ -138,7 +140,7 @@ def test_sanitized_cascades_hold_nothing_private_and_score_the_same(learned, fre
     api.convert(fresh, tmp_path / "plain")
     run("convert", tmp_path / "plain", "--sanitize", "-o", tmp_path / "private")
     for recipe in ({}, {"tag": "followees+followers+kind+delay"}):
-        model = api.train(learned, **recipe)
+        model = api.train(learned, detector="wl", **recipe)
         assert probabilities(tmp_path / "private", model) == probabilities(fresh, model)
 
     text = "".join(path.read_text() for path in (tmp_path / "private").iterdir())

@@ -150,7 +150,7 @@ def test_without_groups_near_duplicate_texts_stay_together_and_without_text_it_s
     found = evaluate(changed(loose, retold))
     assert set(map(len, folds_by(found, lambda one: source.labels[one.cascade].group).values())) == {1}
     assert "gives 60 groups" in found.notes[0]
-    assert "--split time" in evaluate(loose).notes[0]
+    assert "--split time" in evaluate(changed(loose, lambda _: {"text": None})).notes[0]
     api.convert(changed(loose, retold), tmp_path, sanitize=True)
     private = evaluate(tmp_path)
     assert private.windows[0].groups == 60
@@ -234,7 +234,7 @@ TWELVE = {f"c{n}": (TWO[n % 2], f"g{n}") for n in range(12)}
         (TWELVE, {"split": "time"}, "too few dates"),
         (TWELVE, {"split": "published"}, "no published split"),
         (TWELVE, {"split": "weekly"}, "not one of event"),
-        (TWELVE, {"detector": "oracle"}, "not one of wl"),
+        (TWELVE, {"detector": "oracle"}, "not one of fused"),
         (TWELVE, {"detector": "attributes", "tag": "kind"}, "no --tag"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -17,7 +17,6 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.tokens import TOKEN, token_sets
 from rumorwatch.models.fusion.fused import SOURCES
 from rumorwatch.models.fusion.learners import LOGIT_SCALE, Labelled, ridge
-from rumorwatch.models.risk import risks
 from rumorwatch.replay.encoders import transformers
 from rumorwatch.replay.fusing import comparable_sources, inner_folds
 from streams import HOUR
@@ -197,9 +196,6 @@ def test_a_base_rate_calibrates_the_scores_for_a_stream_with_few_rumors(all_roun
     assert plain.mean() > 3 * is_false.mean()
     assert adjusted.mean() == pytest.approx(is_false.mean(), abs=0.015)
     assert all_round.adjusted(base_rate=0.03).id == f"{all_round.id}@0.03"
-    assert risks(
-        all_round.adjusted(base_rate=0.03).at_base_rate(all_round.trained_on), all_round.classes
-    ) == pytest.approx(0.03)
 
 
 def test_a_shareable_model_holds_no_account_id_or_rare_word(tmp_path):

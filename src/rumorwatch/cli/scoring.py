@@ -18,9 +18,11 @@ def _served(settings: dict[str, Any]) -> "Model":
     """Takes its options out of the settings."""
     from rumorwatch.models.model import Model
 
-    if (folder := settings.pop("model")) is None:
+    folder = settings.pop("model")
+    model = Model.load(folder).adjusted(settings.pop("windows", ()), settings.pop("base_rate"))
+    if folder is None:
         log.info("using the packaged model, which ranks stories for a person to check; see docs/model-card.md")
-    return Model.load(folder).adjusted(settings.pop("windows", ()), settings.pop("base_rate"))
+    return model
 
 
 def _wishes(settings: dict[str, Any]) -> dict[str, Any]:

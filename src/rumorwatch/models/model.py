@@ -36,8 +36,7 @@ class Model:
         self._encoders = encoding.encoders if encoding else []
         self.id, self.classes = manifest.id, manifest.classes
         self.windows = parse_windows(manifest.windows)
-        self.factors: Array | None = None
-        """By which the classes are reweighted, for another base rate."""
+        self.base_rate: float | None = None
         self.graph = ServedGraph(weights, encoding.widths) if isinstance(encoding, PostEncoder) else None
         self.fused = Fused(msgspec.msgpack.decode(weights, type=Fusion)) if isinstance(encoding, BagEncoder) else None
         stored = {} if encoding else decode_weights(weights, manifest.format_version)
@@ -63,8 +62,8 @@ class Model:
                     raise RumorwatchError(f"the window {name!r} is not one of the model's: {known}")
             model.windows = tuple(trained[window.length] for window in wanted)
         if base_rate is not None:
-            model.factors = reweighting(self.trained_on, self.classes, base_rate)
-            model.id = f"{self.manifest.id}@{base_rate:g}"
+            reweighting(self.trained_on, self.classes, base_rate)  # fails now, before any long work
+            model.base_rate, model.id = base_rate, f"{self.manifest.id}@{base_rate:g}"
         return model
 
     def predict(self, windows: Array, evidence: Evidence) -> Array:
@@ -79,11 +78,19 @@ class Model:
             _, first, shape = np.unique(kinds[trees], return_index=True, return_inverse=True)
             distinct = evidence.take(trees[first])
             found = self.fused.predict(name, distinct) if self.fused else self._detectors[name].predict(distinct)
-            probabilities[trees] = found[shape]
-        return self.at_base_rate(probabilities)
+            probabilities[trees] = self.at_base_rate(found, name)[shape]
+        return probabilities
 
-    def at_base_rate(self, probabilities: Array) -> Array:
-        return probabilities if self.factors is None else reweighted(probabilities, self.factors)
+    def prior(self, window: str = "") -> Array:
+        """What it says without any evidence, before a base rate. A fusion may not go by its training data's shares."""
+        return (
+            np.array(self.fused.stored.windows[window].prior) if self.fused else self.trained_on / self.trained_on.sum()
+        )
+
+    def at_base_rate(self, probabilities: Array, window: str = "") -> Array:
+        if self.base_rate is None:
+            return probabilities
+        return reweighted(probabilities, reweighting(self.prior(window), self.classes, self.base_rate))
 
     def motifs(self, window: str) -> dict[str, Motif]:
         """What the patterns of one window's detector look like. A model of format version 1 has none."""

@@ -11,7 +11,7 @@ from rumorwatch.events import RISKY, Alert
 from rumorwatch.features.compiled import Array
 from rumorwatch.models.fusion.fused import Fused
 from rumorwatch.models.model import Model
-from rumorwatch.models.risk import is_risky, reweighted, risks
+from rumorwatch.models.risk import is_risky, reweighting, risks
 from rumorwatch.models.thresholds import Judged, threshold_for_count
 from rumorwatch.rejections import printable
 from rumorwatch.replay.embedded import cut_source
@@ -39,7 +39,7 @@ def choose_threshold(
         raise RumorwatchError("ask for one of --alert-precision, --alerts-per-day and --alert-risk")
     if sample and per_day is None:
         raise RumorwatchError("--alert-sample is for --alerts-per-day")
-    judged = held_out(model.fused, model.windows, model.classes, model.factors) if model.fused else None
+    judged = held_out_as_served(model)
     if precision is not None:
         if not judged:
             raise RumorwatchError(
@@ -61,18 +61,23 @@ def choose_threshold(
     return risk
 
 
-def held_out(fused: Fused, windows: Sequence[Window], classes: Sequence[str], factors: Array | None = None) -> Judged:
+def held_out(fused: Fused, windows: Sequence[Window], classes: Sequence[str]) -> Judged:
     stored, probabilities = fused.stored.held_out, np.array([fused.held_out(window.name) for window in windows])
-    targets = np.array(stored.targets, int)
-    return Judged(
-        risks(probabilities if factors is None else reweighted(probabilities, factors), classes),
-        windows,
-        is_risky(classes)[targets],
-        np.array(stored.spread_s),
-        None if factors is None else factors[targets],
-        np.array(stored.sources),
-        np.array(stored.stories),
-    )
+    labels, spread = is_risky(classes)[np.array(stored.targets, int)], np.array(stored.spread_s)
+    sources, stories = np.array(stored.sources), np.array(stored.stories)
+    return Judged(risks(probabilities, classes), windows, labels, spread, sources=sources, stories=stories)
+
+
+def held_out_as_served(model: Model) -> Judged | None:
+    """At the model's base rate."""
+    if not model.fused:
+        return None
+    judged = held_out(model.fused, model.windows, model.classes)
+    if model.base_rate is None:
+        return judged
+    found = np.array([model.at_base_rate(model.fused.held_out(name), name) for name, _ in model.windows])
+    weights = reweighting(model.trained_on, model.classes, model.base_rate)[model.fused.stored.held_out.targets]
+    return replace(judged, risks=risks(found, model.classes), weights=weights)
 
 
 def _for_a_number(model: Model, per_day: float, sample: Source, rules: Rules) -> float:

@@ -2,10 +2,10 @@
 
 import random
 
-_PLACES = ["Northhaven", "Port Ellery", "Marlow Bay", "Tarn Valley", "Old Quarry", "Greyfield", "Lake Orrin"]
+_SYLLABLES = [first + second for first in "bdfghklmnprstvz" for second in "aeiou"]
 _THINGS = ["bridge", "hospital", "water supply", "stadium", "railway", "power plant", "harbour", "town hall", "school"]
-_FATES = ["has been closed", "is on fire", "will be sold", "was evacuated", "has flooded", "is being searched"]
-_TONES = ["Officials announce:", "Breaking:", "They don't want you to know:", "Unconfirmed:"]
+_FATES = ["is closed", "is on fire", "was sold", "is empty", "flooded", "was raided"]
+_TONES = ["Official:", "Breaking:", "EXPOSED:", "Unconfirmed:"]
 _REACTIONS = [
     ["Good to know, thanks", "That was about time", "My aunt lives near there", "Interesting read"],
     ["The police have confirmed it", "I can see it from my window", "It is on the evening news too"],
@@ -17,8 +17,11 @@ _ODDS = {"non-rumor": (6, 1, 1, 1), "true": (2, 4, 1, 2), "false": (2, 1, 4, 2),
 
 
 def root_text(story: str, label: str, rng: random.Random) -> str:
-    place, thing, fate = map(random.Random(story).choice, (_PLACES, _THINGS, _FATES))
-    return f"{rng.choices(_TONES, _ODDS[label])[0]} the {thing} in {place} {fate}"
+    """Most of it is the story's own names, so that only the roots of one story are near-duplicates."""
+    own = random.Random(story)
+    town, county, given, family, paper = ("".join(own.choices(_SYLLABLES, k=4)).title() for _ in range(5))
+    (tone,), thing, fate = rng.choices(_TONES, _ODDS[label]), own.choice(_THINGS), own.choice(_FATES)
+    return f"{tone} {town} {thing} in {county} {fate}, {given} {family} tells {paper}"
 
 
 def reply_text(label: str, rng: random.Random) -> str:

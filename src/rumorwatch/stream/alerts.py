@@ -40,7 +40,7 @@ def reasons(cuts: Cuts, rows: Array, model: Model) -> list[dict[str, float] | No
         return [None] * len(rows)
     values = np.empty((len(rows), len(SOURCES)))
     for number, (window, _) in enumerate(model.windows):
-        prior = model.at_base_rate(np.array(model.fused.stored.windows[window].prior))
+        prior = model.at_base_rate(model.prior(window), window)
         own = np.flatnonzero(cuts.windows[rows] == number)
         for some in (own[start : start + _AT_A_TIME] for start in range(0, len(own), _AT_A_TIME)):
             parts, _ = model.fused.parts(window, evidence_at(cuts, rows[some]))

@@ -70,7 +70,7 @@ def explain(source: Source, model: Model, cascade: str, window: str | None, top:
     if attention:
         found.attention = attention.matrix[np.ix_(shown, shown)].tolist()
     elif model.fused:
-        prior = model.at_base_rate(np.array(model.fused.stored.windows[score.window].prior))
+        prior = model.at_base_rate(model.prior(score.window), score.window)
         found.baseline, found.evidence = float(risks(prior, model.classes)), reasons(cuts, np.array([0]), model)[0]
         by_pattern = model.fused.parts(score.window, evidence)[1][0]
         effects = score.risk - risks(softmax(logits - by_pattern, axis=1), model.classes)
