@@ -2,7 +2,7 @@
 
     .venv/bin/python benchmarks/text.py PHEME
 
-A broker of its own is started on loopback. It takes about six minutes on two cores.
+A broker of its own is started on loopback. It takes about ten minutes on two cores.
 """
 
 import gc
@@ -16,8 +16,7 @@ import msgspec
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from harness import COMMAND, finals, keyed, local_kafka, write_events
-from reading import measure
+from harness import COMMAND, finals, keyed, local_kafka, output_and_peak, write_events
 from rumorwatch import api
 from speed import worker_and_bare_loop
 from streams import T0, viral
@@ -34,7 +33,7 @@ def main(folder, source):
         api.train(whole, detector=detector).save(folder / detector)
     gc.freeze()
 
-    print("model      events per CPU-second: encoding alone, score, worker, bare loop; a thread of 100,000 replies")
+    print("model      events per CPU-second: encoding alone, score, worker, bare loop; peak memory for 100,000 replies")
     with local_kafka(folder / "kafka") as broker:
         for name in ("packaged", "fused", "semantic"):
             model = api.Model.load(folder / name)
@@ -45,9 +44,9 @@ def main(folder, source):
             scores = [msgspec.json.encode(score) for score in api.score(path, model)]
             seconds = [encoded - began, time.process_time() - encoded]
             seconds += worker_and_bare_loop(broker, folder / name, folder, records, finals(map(json.loads, scores)))
-            cpu_s, mebibytes = measure(*COMMAND, "score", thread, "--model", folder / name)
+            _, mebibytes = output_and_peak(*COMMAND, "score", thread, "--model", folder / name)
             rates = "".join(f"{len(events) / each:>10,.0f}" for each in seconds)
-            print(f"{name:10}{rates}   {cpu_s:.1f} s, {mebibytes:.0f} MiB", flush=True)
+            print(f"{name:10}{rates}   {mebibytes:.0f} MiB", flush=True)
 
 
 if __name__ == "__main__":

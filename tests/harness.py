@@ -35,6 +35,17 @@ def run(*arguments, status=0, **options):
     return done
 
 
+def output_and_peak(*command):
+    """With its peak memory in MiB. A child's peak starts at its parent's, so a small process stands between."""
+    measuring = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", measuring, *map(str, command)], text=True)
+    lines, _, peak_kib = output.rstrip().rpartition("\n")
+    return lines, int(peak_kib) / 1024
+
+
 def parse_lines(text):
     return [json.loads(line) for line in text.splitlines()]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import COMMAND, parse_lines, run, write_events
+from harness import COMMAND, output_and_peak, parse_lines, run, write_events
 from made_up import changed, debated
 from rumorwatch import api
 from rumorwatch.errors import RumorwatchError
@@ -103,18 +103,13 @@ def test_a_model_that_replaces_another_leaves_none_of_its_files(semantic_model, 
 
 def test_a_thread_of_100000_replies_is_scored_in_under_1_gib_and_marked(default_semantic_model, tmp_path):
     file = write_events(tmp_path / "events.jsonl", [*viral(100_000, T0), post("small", text="hello")])
-    # A child's peak starts at its parent's, so a small process stands between.
-    measuring = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [sys.executable, "-c", measuring, *COMMAND, "score", file, "--model", default_semantic_model]
-    *scores, peak_kib = parse_lines(subprocess.check_output(command, text=True))
+    output, mebibytes = output_and_peak(*COMMAND, "score", file, "--model", default_semantic_model)
+    scores = parse_lines(output)
     assert {(s["cascade"], s["size"], s.get("at_post_limit")) for s in scores} == {
         ("viral", 100_001, True),
         ("small", 1, None),
     }
-    assert peak_kib < 2**20
+    assert mebibytes < 1024
 
 
 def test_explain_finds_the_reply_that_decided(semantic_model):
