@@ -98,7 +98,7 @@ def _for_a_number(model: Model, per_day: float, sample: Source, rules: Rules) ->
         )
     threshold = threshold_for_count(np.array(list(peaks.values())), count)
     reaching = sum(peak >= threshold for peak in peaks.values())
-    log.info("%s: %d of its %d cascades, over %.3g days, would raise an alert", sample.name, reaching, len(peaks), days)
+    log.info("%s: %d of its %d cascades, over %.1f days, would raise an alert", sample.name, reaching, len(peaks), days)
     return threshold
 
 
