@@ -177,7 +177,7 @@ def alerts(
     fitted_on = _source(sample) if sample else source if per_day else None
     threshold = alerting.choose_threshold(model, precision, per_day, fitted_on, risk, min_size)
     if threshold is None:
-        raise RumorwatchError("ask for one of --alert-precision, --alerts-per-day and --alert-risk")
+        raise RumorwatchError(alerting.ASK_FOR_ONE)
     return alerting.alerts_of(source, model, Rules(min_size, alert_risk=threshold))
 
 

@@ -131,9 +131,9 @@ def replay(reading: Reading, /, source: Path, scores: Path | None, base_rate: fl
     its own if --broker is given. With --model and --broker it uses the running workers.
     """
     from rumorwatch import api
+    from rumorwatch.models.recipe import RecipeOptions
 
-    own = {"windows", "iterations", "tag", "neighbours", "trials", "preset", "variant", "encoder", "root_encoder"}
-    own.add("shareable")
+    own = {"windows", *RecipeOptions.__annotations__} - {"detector", "seed"}
     for_training = options.given(settings).keys() & own
     if settings["model"] and for_training:
         raise click.UsageError(f"--{min(for_training).replace('_', '-')} is for training; a --model has its own")

@@ -25,6 +25,12 @@ def each_left_out(fold: Array) -> list[Fold]:
     return [Fold(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
+def learnable_folds(targets: Array, groups: Array, classes: int, folds: int, seed: int) -> list[Fold]:
+    """Of whole groups. One that tests a class it could not learn says nothing about settings, and is left out."""
+    every = each_left_out(grouped_folds(targets, groups, folds, seed))
+    return [fold for fold in every if len(set(targets[fold.train])) == classes]
+
+
 def grouped_folds(labels: Array, groups: Array, folds: int, seed: int) -> Array:
     """A fold number for each cascade, with each class spread as evenly as whole groups allow."""
     _, label = np.unique(labels, return_inverse=True)

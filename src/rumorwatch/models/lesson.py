@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.folds import Fold, each_left_out, grouped_folds
+from rumorwatch.models.folds import Fold, learnable_folds
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -43,9 +43,7 @@ class Lesson:
         return np.asarray(weights / weights.mean())
 
     def inner_folds(self, count: int) -> list[Fold]:
-        """Of whole groups. One that tests a class it could not learn says nothing about settings, and is left out."""
-        folds = each_left_out(grouped_folds(self.targets, self.groups, count, self.seed))
-        return [fold for fold in folds if len(set(self.targets[fold.train])) == self.classes]
+        return learnable_folds(self.targets, self.groups, self.classes, count, self.seed)
 
 
 class Fitted(Protocol):

@@ -16,6 +16,11 @@ MIN_ALERTS = 10
 CONFIDENCE_Z = 1.28
 
 
+def require_precision(precision: float) -> None:
+    if not 0 < precision < 1:
+        raise RumorwatchError(f"a precision is a share between 0 and 1, not {precision}")
+
+
 class Achieved(msgspec.Struct):
     alerts: int
     cascades: int
@@ -62,8 +67,7 @@ class Judged:
 
     def threshold(self, precision: float) -> float:
         """The lowest with this precision, over all and in each source: an easy one must not vouch for a hard one."""
-        if not 0 < precision < 1:
-            raise RumorwatchError(f"a precision is a share between 0 and 1, not {precision}")
+        require_precision(precision)
         peaks = self.risks.max(axis=0)
         order = np.argsort(-peaks, kind="stable")
         least = np.nan_to_num(self._vouched_for(order, np.ones(len(order), bool)))

@@ -24,6 +24,7 @@ from rumorwatch.windows import UNITS, Window
 log = logging.getLogger("rumorwatch")
 
 MIN_SAMPLE_CASCADES = 20
+ASK_FOR_ONE = "ask for one of --alert-precision, --alerts-per-day and --alert-risk"
 
 
 def choose_threshold(
@@ -35,10 +36,12 @@ def choose_threshold(
     min_size: int = 1,
 ) -> float | None:
     """None if none of the three is asked for. It says what to expect of it."""
-    if sum(wish is not None for wish in (precision, per_day, risk)) > 1:
-        raise RumorwatchError("ask for one of --alert-precision, --alerts-per-day and --alert-risk")
+    if (wishes := sum(wish is not None for wish in (precision, per_day, risk))) > 1:
+        raise RumorwatchError(ASK_FOR_ONE)
     if sample and per_day is None:
         raise RumorwatchError("--alert-sample is for --alerts-per-day")
+    if not wishes:
+        return None
     judged = held_out_as_served(model)
     if precision is not None:
         if not judged:
@@ -50,13 +53,12 @@ def choose_threshold(
         if not sample:
             raise RumorwatchError("--alerts-per-day needs --alert-sample SOURCE: all your traffic of some days")
         risk = _for_a_number(model, per_day, sample, Rules(min_size))
-    if risk is None:
-        return None
+    assert risk is not None
     if not is_risky(model.classes).any():
         raise RumorwatchError(f"the model {model.id} has no class that is a risk: {', '.join(RISKY)}")
     log.info("alerts are raised at a risk of %.4g", risk)
-    for number, name in model.fused.stored.held_out.names.items() if model.fused else ():
-        if judged:
+    if model.fused and judged:
+        for number, name in model.fused.stored.held_out.names.items():
             log.info("on held-out stories of %s: %s", printable(name), judged.of_source(number).achieved(risk).text())
     return risk
 

@@ -8,7 +8,7 @@ import torch
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.posts import Thread
-from rumorwatch.models.folds import Fold, each_left_out, grouped_folds
+from rumorwatch.models.folds import Fold, learnable_folds
 from rumorwatch.models.semantic.network import SemanticGraph
 from rumorwatch.models.semantic.settings import Training
 from rumorwatch.models.semantic.trainer import Cut, Trainer, logits_of
@@ -43,8 +43,7 @@ def fit(blank: SemanticGraph, cuts: Cut, targets: Array, groups: Array, seed: in
 
 def validation_split(targets: Array, groups: Array, seed: int) -> Fold | None:
     """About a fifth, in whole groups, that leaves every class to learn from. There may be none."""
-    folds = each_left_out(grouped_folds(targets, groups, VALIDATION_FOLDS, seed))
-    usable = [fold for fold in folds if len(set(targets[fold.train])) == len(set(targets))]
+    usable = learnable_folds(targets, groups, len(set(targets)), VALIDATION_FOLDS, seed)
     return min(usable, key=lambda fold: abs(len(fold.test) - len(targets) / VALIDATION_FOLDS), default=None)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.models.recipe import DEFAULT_DETECTOR, Recipe, RecipeOptions, find_detector
+from rumorwatch.models.thresholds import require_precision
 from rumorwatch.replay.evaluation.splits import require_known
 from rumorwatch.windows import DEFAULT_WINDOWS
 
@@ -76,6 +77,5 @@ def settle(options: EvaluationOptions) -> tuple[Protocol, Recipe]:
     if protocol.alert_precision is not None:
         if not recipe.is_fused or protocol.min_size > 1:
             raise RumorwatchError("--alert-precision is measured for the detector fused, with no --min-size")
-        if not 0 < protocol.alert_precision < 1:
-            raise RumorwatchError(f"a precision is a share between 0 and 1, not {protocol.alert_precision}")
+        require_precision(protocol.alert_precision)
     return protocol, recipe
