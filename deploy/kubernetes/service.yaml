@@ -1,0 +1,12 @@
+# Only for Prometheus to find the workers, above all those that are not ready.
+apiVersion: v1
+kind: Service
+metadata:
+  name: rumorwatch
+  labels: {app.kubernetes.io/name: rumorwatch}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: rumorwatch}
+  ports:
+    - {name: metrics, port: 6066, targetPort: metrics}

@@ -1,0 +1,100 @@
+"""What can be known about the container files without a container engine."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from harness import REPO
+from rumorwatch.cli.workers import worker
+
+DEPLOY = REPO / "deploy"
+DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
+STOPS_WITHIN_S = 15
+
+
+def load(name):
+    return yaml.safe_load((DEPLOY / name).read_text())
+
+
+SERVICES = load("compose.yaml")["services"]
+KUSTOMIZATION = load("kubernetes/kustomization.yaml")
+TEMPLATE = load("kubernetes/deployment.yaml")["spec"]["template"]
+POD = TEMPLATE["spec"]
+(CONTAINER,) = POD["containers"]
+IMAGE_SETTINGS = dict(re.findall(r"(RUMORWATCH_\w+)=(\S+)", DOCKERFILE))
+POD_SETTINGS = dict(literal.split("=", 1) for literal in KUSTOMIZATION["configMapGenerator"][0]["literals"])
+
+
+@pytest.mark.parametrize("settings", [SERVICES["worker"]["environment"], POD_SETTINGS], ids=["compose", "kubernetes"])
+def test_each_setting_reaches_an_option_of_the_worker(settings, monkeypatch):
+    settings = IMAGE_SETTINGS | settings
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    context = worker.make_context("worker", [])
+    taken = [
+        str(value) for name, value in context.params.items() if context.get_parameter_source(name).name == "ENVIRONMENT"
+    ]
+    assert sorted(taken) == sorted(settings.values())
+
+
+def test_all_files_agree_on_the_workers_port():
+    ports = [
+        *map(int, re.findall(r"(?:EXPOSE|'127.0.0.1',) (\d+)", DOCKERFILE)),
+        CONTAINER["ports"][0]["containerPort"],
+        load("kubernetes/service.yaml")["spec"]["ports"][0]["port"],
+        load("prometheus/prometheus.yml")["scrape_configs"][0]["dns_sd_configs"][0]["port"],
+    ]
+    assert ports == [worker.make_context("worker", ["--broker", "kafka:9092"]).params["port"]] * 5
+
+
+def test_the_build_is_given_exactly_the_files_that_it_copies():
+    copied = {name for line in re.findall(r"^COPY (?!--)(.*)", DOCKERFILE, re.MULTILINE) for name in line.split()[:-1]}
+    assert copied == set(re.findall(r"^!(.*)", (DEPLOY / "Dockerfile.dockerignore").read_text(), re.MULTILINE))
+    assert all((REPO / name).exists() for name in copied)
+
+
+def test_the_script_that_compiles_for_the_image_runs():
+    subprocess.run([sys.executable, DEPLOY / "precompile.py"], check=True)
+
+
+def test_workers_run_as_the_images_user_on_a_read_only_root():
+    (user,) = re.findall(r"^USER (\d+)", DOCKERFILE, re.MULTILINE)
+    assert POD["securityContext"]["runAsUser"] == int(user) != 0
+    assert CONTAINER["securityContext"]["readOnlyRootFilesystem"]
+    assert SERVICES["worker"]["read_only"]
+
+
+def test_workers_have_time_to_hand_their_partitions_over():
+    assert POD["terminationGracePeriodSeconds"] > STOPS_WITHIN_S
+    assert int(SERVICES["worker"]["stop_grace_period"].removesuffix("s")) > STOPS_WITHIN_S
+
+
+def test_compose_listens_on_loopback_and_has_no_default_password():
+    assert all(port.startswith("127.0.0.1:") for service in SERVICES.values() for port in service.get("ports", ()))
+    assert re.fullmatch(r"\$\{\w+:\?.+\}", SERVICES["grafana"]["environment"]["GF_SECURITY_ADMIN_PASSWORD"])
+
+
+def test_compose_mounts_files_that_exist():
+    sources = [volume.split(":")[0] for service in SERVICES.values() for volume in service.get("volumes", ())]
+    assert all((DEPLOY / source).exists() for source in sources if source.startswith("."))
+
+
+def test_no_service_of_kubernetes_can_set_an_option():
+    assert POD["enableServiceLinks"] is False
+
+
+def test_the_password_is_a_file_of_a_secret():
+    secrets = {volume["name"] for volume in POD["volumes"] if "secret" in volume}
+    files = [f"{mount['mountPath']}/password" for mount in CONTAINER["volumeMounts"] if mount["name"] in secrets]
+    assert files == [POD_SETTINGS["RUMORWATCH_SASL_PASSWORD_FILE"]]
+
+
+def test_every_manifest_is_applied_and_selects_the_workers():
+    names = {path.name for path in (DEPLOY / "kubernetes").iterdir()} - {"kustomization.yaml"}
+    assert set(KUSTOMIZATION["resources"]) == names
+    for name in names:
+        selector = load(f"kubernetes/{name}")["spec"]["selector"]
+        assert selector.get("matchLabels", selector) == TEMPLATE["metadata"]["labels"]
