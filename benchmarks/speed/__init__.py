@@ -1,0 +1,1 @@
+"""The speed benchmark: rumorwatch and its peers in one run, on the same broker and data."""

@@ -1,0 +1,54 @@
+"""What the sections of one run share: the inputs, the broker, its filled topics, and the embedded run's scores."""
+
+import tempfile
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from harness import local_kafka
+from rumorwatch import api
+from rumorwatch.stream.topics import Topics
+from speed import producing
+from speed.agreement import fingerprint_scores
+from speed.broker import Broker
+from speed.inputs import EVENTS
+
+
+class Filled(NamedTuple):
+    topics: Topics
+    records: int
+    value_bytes: int
+
+
+class Bench(ExitStack):
+    def __init__(self, inputs, repeats):
+        super().__init__()
+        self.inputs, self.repeats = inputs, repeats
+        self._filled, self._expected = {}, {}
+
+    @cached_property
+    def scratch(self):
+        self.inputs.work.mkdir(parents=True, exist_ok=True)
+        return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="run-", dir=self.inputs.work)))
+
+    @cached_property
+    def broker(self):
+        folder = self.scratch / "kafka"
+        return Broker(self.enter_context(local_kafka(folder)), folder)
+
+    def fill(self, topics, partitions, batch="1 MB"):
+        producing.fill(self.broker.address, topics.events, partitions, producing.BATCHES[batch])
+        value_bytes = sum(len(value) for records in partitions for _, value in records)
+        return Filled(topics, sum(map(len, partitions)), value_bytes)
+
+    def filled(self, folder, batch="1 MB"):
+        """A topic that holds the folder's events. Every engine reads it with a group of its own."""
+        if (folder, batch) not in self._filled:
+            self._filled[folder, batch] = self.fill(self.broker.create(), producing.backlog(folder), batch)
+        return self._filled[folder, batch]
+
+    def expected(self, folder, model):
+        if (folder, model) not in self._expected:
+            self._expected[folder, model] = fingerprint_scores(api.score(folder / EVENTS, model))
+        return self._expected[folder, model]

@@ -1,0 +1,86 @@
+"""Measures rumorwatch and its peers in one run, on the same broker and data, and checks that their outputs agree.
+
+DATA is the folder of unpacked data sets: twitter15_16, weibo_ced and pheme9. It needs Linux and the extra `bench`.
+A broker of its own is started on loopback. The exit status is 1 if any outputs disagree.
+"""
+
+import argparse
+import json
+import logging
+import os
+import platform
+import re
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+from harness import REPO
+from speed import plot, tables
+from speed.bench import Bench
+from speed.inputs import Inputs
+from speed.sections import commands, embedded, latency, streaming, text
+
+SECTIONS = {
+    "peers": streaming.peers,
+    "workloads": streaming.workloads,
+    "wide": streaming.wide,
+    "footprint": streaming.footprint,
+    "workers": streaming.workers,
+    "replay": streaming.replay,
+    "latency": latency.measure,
+    "embedded": embedded.against_json,
+    "grakel": embedded.against_grakel,
+    "growth": embedded.growth,
+    "text": text.measure,
+    "start": commands.start,
+    "commands": commands.growth,
+}
+LIBRARIES = ("rumorwatch", "faust-streaming", "aiokafka", "quixstreams", "grakel")
+
+
+def hardware():
+    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "cpu": name[1] if name else platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "memory_gib": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30),
+        "versions": {"Python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+    }
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser("benchmarks/speed", description=__doc__)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument(
+        "--only", action="append", choices=[*SECTIONS, "report"], help="repeat it for several; report measures nothing"
+    )
+    parser.add_argument("--scale", type=float, default=1.0, help="shrinks the inputs, such as 0.05")
+    parser.add_argument("--repeats", type=int, default=3, help="of the headline rows (3)")
+    parser.add_argument("--work", type=Path, default=REPO / ".cache/speed", help="keeps inputs and models")
+    parser.add_argument("--out", type=Path, help="for speed.json, .md and .png (docs/results, or WORK if scaled)")
+    arguments = parser.parse_args()
+    if not 0 < arguments.scale <= 1 or arguments.repeats < 1:
+        parser.error("--scale must be above 0 and at most 1, and --repeats at least 1")
+    return arguments
+
+
+def main():
+    arguments = parse_arguments()
+    logging.disable(logging.WARNING)  # such as each retry while a new topic finds its leader
+    inputs = Inputs(arguments.data.resolve(), arguments.work.resolve(), arguments.scale)
+    out = arguments.out or (REPO / "docs/results" if inputs.scale == 1 else inputs.folder)
+    out.mkdir(parents=True, exist_ok=True)
+    file = out / "speed.json"
+    results = json.loads(file.read_text()) if file.exists() else {}
+    with Bench(inputs, arguments.repeats) as bench:
+        for name in (name for name in SECTIONS if name in (arguments.only or SECTIONS)):
+            began = time.monotonic()
+            figures = SECTIONS[name](bench)
+            took_s = round(time.monotonic() - began)
+            results[name] = {"hardware": hardware(), "scale": inputs.scale, "took_s": took_s, "figures": figures}
+            file.write_text(json.dumps(results, indent=1) + "\n")
+            print(f"{name}: {took_s} s", flush=True)
+    page = tables.page({name: results[name] for name in SECTIONS if name in results})
+    (out / "speed.md").write_text(page)
+    plot.draw(results, out / "speed.png")
+    print(f"\n{page}\nWritten to {out}")

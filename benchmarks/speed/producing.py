@@ -1,0 +1,60 @@
+"""Writes events to Kafka, one to a record and keyed by cascade, in producer batches of a given size."""
+
+import asyncio
+from datetime import timedelta
+from itertools import count, islice
+
+import msgspec
+from aiokafka import AIOKafkaProducer
+
+from harness import PARTITIONS
+from rumorwatch.events import Event
+from rumorwatch.stream.clock import WITNESSES
+from rumorwatch.stream.wire import home_partitions
+from speed.inputs import heads_of, lines_of
+from speed.peers.job import CLOSER
+
+BATCHES = {"1 MB": 1_000_000, "16 kB": 16_384}
+
+
+def backlog(folder):
+    """The keys and values of each partition.
+
+    Each ends with a few posts that are dated after every window, so that all engines close the last ones by event
+    time, with no wait for the stream to fall quiet.
+    """
+    heads, partitions = heads_of(folder), [[] for _ in range(PARTITIONS)]
+    for head, line, home in zip(heads, lines_of(folder), home_partitions(heads, PARTITIONS).tolist(), strict=True):
+        partitions[home].append((head.cascade.encode(), line))
+    end = max(head.time for head in heads if head.kind == "post") + timedelta(hours=73)
+    for number, records in enumerate(partitions):
+        posts = (Event(cascade=f"{CLOSER}{n}", id=f"{CLOSER}{n}", kind="post", time=end) for n in count())
+        at_home = (post for post in posts if home_partitions([post], PARTITIONS)[0] == number)
+        records += [(post.cascade.encode(), msgspec.json.encode(post)) for post in islice(at_home, 2 * WITNESSES)]
+    return partitions
+
+
+def open_producer(address, batch_bytes):
+    return AIOKafkaProducer(bootstrap_servers=address, max_batch_size=batch_bytes)
+
+
+async def send(producer, topic, partitions):
+    async def send_partition(number, records):
+        batch, deliveries = producer.create_batch(), []
+        for key, value in records:
+            while batch.append(key=key, value=value, timestamp=None) is None:
+                deliveries.append(await producer.send_batch(batch, topic, partition=number))
+                batch = producer.create_batch()
+        if batch.record_count():
+            deliveries.append(await producer.send_batch(batch, topic, partition=number))
+        await asyncio.gather(*deliveries)
+
+    await asyncio.gather(*(send_partition(*numbered) for numbered in enumerate(partitions)))
+
+
+def fill(address, topic, partitions, batch_bytes):
+    async def run():
+        async with open_producer(address, batch_bytes) as producer:
+            await send(producer, topic, partitions)
+
+    asyncio.run(run())

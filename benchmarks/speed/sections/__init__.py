@@ -1,0 +1,1 @@
+"""The measurements. Each takes the bench, and returns figures that JSON can hold."""

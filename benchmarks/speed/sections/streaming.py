@@ -1,0 +1,94 @@
+"""Workers on a backlog in Kafka: beside their peers, on each workload, in numbers, and fed by `replay`."""
+
+import time
+from collections import defaultdict
+from itertools import product
+
+from rumorwatch import api
+from rumorwatch.replay.history import History
+from speed import producing
+from speed.agreement import fingerprint_scores, require, require_same
+from speed.engines import NEVER_QUIET, check_scores, run_bare_loop, run_peer, run_worker, running
+from speed.inputs import size_of
+from speed.usage import cpu_of
+
+FAUST_SHARE = 0.05
+ORDERS = ("in order", "10% late")
+VARIANTS = list(product(ORDERS, producing.BATCHES))
+
+
+def with_wl(bench, name, order=ORDERS[0], batch="1 MB", options=()):
+    folder, model = bench.inputs.workload(name), bench.inputs.model("wl")
+    sent = folder if order == ORDERS[0] else bench.inputs.out_of_order(folder)
+    return run_worker(bench, bench.filled(sent, batch), model, bench.expected(folder, model), *options)
+
+
+def peers(bench):
+    """The engines take turns, so that a slow spell of the machine meets them all."""
+    model, runs = bench.inputs.model("wl"), defaultdict(lambda: defaultdict(list))
+    whole, part = bench.inputs.workload("twitter15"), bench.inputs.workload("twitter15", FAUST_SHARE)
+
+    def scoring(peer, folder, batch):
+        return run_peer(bench, peer, bench.filled(folder, batch), model, bench.expected(folder, model))
+
+    for batch, turn in [*(("1 MB", turn) for turn in range(bench.repeats)), ("16 kB", 0)]:
+        own = runs[batch]
+        own["worker"].append(with_wl(bench, "twitter15", batch=batch))
+        own["bare"].append(run_bare_loop(bench, bench.filled(whole, batch)))
+        own["quix"].append(scoring("quix", whole, batch))
+        own["counting"].append(run_peer(bench, "quix", bench.filled(whole, batch)))
+        if not turn:  # it is far from being the fastest peer, so no goal depends on it
+            own["faust"].append(scoring("plain_faust", part, batch))
+    return runs
+
+
+def _rows(bench, name, variants):
+    return [
+        {"workload": name, "order": order, "batch": batch} | with_wl(bench, name, order, batch)
+        for order, batch in variants
+    ]
+
+
+def workloads(bench):
+    return [row for name in ("twitter15", "weibo", "pheme", "viral") for row in _rows(bench, name, VARIANTS)]
+
+
+def wide(bench):
+    """Only the easiest and the hardest variant, since each writes three million scores."""
+    rows = _rows(bench, "wide", [VARIANTS[0], VARIANTS[-1]])
+    for row in rows:
+        require(row["live_cascades"] >= bench.inputs.scaled(1_000_000), "the wide stream was not all live at once")
+    return rows
+
+
+def footprint(bench):
+    """Twitter15 spans years, so it takes a long grace period to have it all in memory, as the made-up streams are."""
+    return with_wl(bench, "twitter15", options=("--grace", "3000d"))
+
+
+def workers(bench):
+    """The topic is filled once they have shared it out, or the first to join would read it all."""
+    folder, model, rows = bench.inputs.workload("twitter15"), bench.inputs.model("wl"), []
+    partitions, expected = producing.backlog(folder), bench.expected(folder, model)
+    for count in (1, 2, 4):
+        topics = bench.broker.create()
+        with running(bench, topics, model, *NEVER_QUIET, count=count) as group:
+            group.wait_until_balanced()
+            rows.append({"workers": count} | group.measure(bench.fill(topics, partitions).records, expected))
+        check_scores(bench.broker, topics, expected, f"the group of {count}")
+    return rows
+
+
+def replay(bench):
+    folder, model, topics = bench.inputs.workload("twitter15"), bench.inputs.model("wl"), bench.broker.create()
+    expected, loaded = bench.expected(folder, model), api.Model.load(model)
+    History(api.open_source(bench.inputs.workload("twitter15", FAUST_SHARE)))  # compiles
+    sorting_s = cpu_of(History, api.open_source(folder))
+    with running(bench, topics, model) as group:
+        group.wait_until_balanced()
+        began = time.process_time()
+        report = api.replay(folder, loaded, broker=bench.broker.address, prefix=topics.prefix)
+        replay_s = time.process_time() - began
+        worker = group.measure(size_of(folder), expected)
+    require_same(fingerprint_scores(report.scores), expected, "replay")
+    return {"events": worker["events"], "replay_s": replay_s, "sorting_s": sorting_s, "worker_s": worker["cpu_s"]}

@@ -1,0 +1,41 @@
+"""The detectors that read text, on PHEME, each beside its encoding alone."""
+
+import time
+
+from harness import COMMAND, output_and_peak, write_events
+from rumorwatch import api
+from speed.agreement import fingerprint_scores
+from speed.engines import run_worker
+from speed.inputs import EVENTS, kept
+from speed.sections.embedded import warmed
+from speed.usage import cpu_of
+from streams import T0, viral
+
+# MiniLM takes nearly a minute for each pass over all of PHEME's roots.
+TRANSFORMER_SHARE = 0.1
+
+
+def _row(bench, folder, model, thread):
+    events = [event for some in api.open_source(folder).read() for event in some]
+    worded, loaded = [event for event in events if event.text], warmed(model)
+    texts, is_root = [event.text for event in worded], [event.kind == "post" for event in worded]
+    encoding_s = cpu_of(warmed(model).spec.encoding.encode, texts, is_root)  # on a copy, so that no cache is shared
+    began = time.process_time()
+    expected = fingerprint_scores(api.score(folder / EVENTS, loaded))
+    score_s = time.process_time() - began
+    return {
+        "events": len(events),
+        "encoding_s": encoding_s,
+        "score_s": score_s,
+        "worker_s": run_worker(bench, bench.filled(folder), model, expected)["cpu_s"],
+        "thread_peak_mib": output_and_peak(*COMMAND, "score", thread / EVENTS, "--model", model)[1],
+    }
+
+
+def measure(bench):
+    inputs, replies = bench.inputs, bench.inputs.scaled(100_000)
+    thread = kept(inputs.folder / "thread", lambda draft: write_events(draft / EVENTS, list(viral(replies, T0))))
+    part = inputs.workload("pheme", TRANSFORMER_SHARE)
+    rows = {"packaged": _row(bench, inputs.workload("pheme"), "default", thread)}
+    rows |= {name: _row(bench, part, inputs.model(name, part), thread) for name in ("fused", "semantic")}
+    return {"replies": replies, "models": rows}
