@@ -4,23 +4,28 @@ import asyncio
 import json
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from collections import defaultdict
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.partitioner import murmur2
+from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource
 from prometheus_client.parser import text_string_to_metric_families
 
 from rumorwatch import api
+from rumorwatch.stream.admin import connect
 from rumorwatch.stream.sender import open_sender
-from rumorwatch.stream.topics import Topics, connect
+from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wire import Record
 
 REPO = Path(__file__).parent.parent
@@ -92,18 +97,38 @@ def free_ports(count):
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
+class Node:
+    def __init__(self, folder, properties=""):
+        self.folder, self.properties = folder, properties
+        self.port, self.controller_port = free_ports(2)
+        self.address = f"127.0.0.1:{self.port}"
+
+    def __enter__(self):
+        try:
+            self.do("start")
+        except BaseException:
+            self.do("wipe")
+            raise
+        return self
+
+    def __exit__(self, *_):
+        with suppress(OSError):
+            self.kill()
+        self.do("wipe")
+
+    def do(self, action):
+        settings = {"DIR": self.folder, "PORT": self.port, "CONTROLLER_PORT": self.controller_port}
+        env = {f"KAFKA_{name}": str(value) for name, value in (settings | {"PROPERTIES": self.properties}).items()}
+        subprocess.run([REPO / "deploy/kafka", action], env=os.environ | env, check=True, stdout=subprocess.DEVNULL)
+
+    def kill(self):
+        os.kill(int((self.folder / "pid").read_text()), signal.SIGKILL)
+
+
 @contextmanager
 def local_kafka(folder):
-    port, controller_port = free_ports(2)
-    env = os.environ | {
-        "KAFKA_DIR": str(folder),
-        "KAFKA_PORT": str(port),
-        "KAFKA_CONTROLLER_PORT": str(controller_port),
-    }
-    try:
-        yield subprocess.check_output([REPO / "deploy/kafka", "start"], env=env, text=True).strip()
-    finally:
-        subprocess.run([REPO / "deploy/kafka", "wipe"], env=env, check=True)
+    with Node(folder) as node:
+        yield node.address
 
 
 class Worker:
@@ -111,22 +136,50 @@ class Worker:
         (self.port,), self.log = free_ports(1), log
         with log.open("w") as output:
             command = [*COMMAND, "worker", "--port", str(self.port), *map(str, arguments)]
-            self.process = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | env)
+            self.process = subprocess.Popen(
+                command, stdout=output, stderr=output, env=os.environ | env, cwd=env.get("HOME")
+            )
 
-    def metrics(self):
-        """By name, followed by any label values."""
+    def get(self, path):
+        """The status and the text; 0 while it does not listen."""
         assert self.process.poll() is None, self.log.read_text()
         try:
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            text = opener.open(f"http://127.0.0.1:{self.port}/metrics", timeout=30).read().decode()
+            answer = opener.open(f"http://127.0.0.1:{self.port}{path}", timeout=30)
+        except urllib.error.HTTPError as error:
+            answer = error
         except OSError:
-            text = ""
-        samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
-        return defaultdict(float, {" ".join([s.name, *s.labels.values()]): s.value for s in samples})
+            return 0, ""
+        with answer:
+            return answer.status, answer.read().decode()
+
+    def samples(self):
+        return [s for family in text_string_to_metric_families(self.get("/metrics")[1]) for s in family.samples]
+
+    def metrics(self):
+        """By name, followed by any label values."""
+        return defaultdict(float, {" ".join([s.name, *s.labels.values()]): s.value for s in self.samples()})
+
+    def total(self, name, **labels):
+        return sum(
+            s.value for s in self.samples() if s.name == f"rumorwatch_{name}" and labels.items() <= s.labels.items()
+        )
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(30) == 0, self.log.read_text()
 
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+def wait_until_shared(workers):
+    def is_shared():
+        shares = [worker.total("partitions") for worker in workers]
+        return all(shares) and sum(shares) == PARTITIONS
+
+    eventually(is_shared, 120)
 
 
 class Cluster:
@@ -157,13 +210,7 @@ class Cluster:
     def start(self, count=1, *options, **settings):
         """Returns once the partitions are shared out among all running workers."""
         started = [self.launch(*options, **settings) for _ in range(count)]
-        running = [worker for worker in self.workers if worker in started or worker.process.poll() is None]
-
-        def is_balanced():
-            shares = [worker.metrics()["rumorwatch_partitions"] for worker in running]
-            return all(shares) and sum(shares) == PARTITIONS
-
-        eventually(is_balanced, 120)
+        wait_until_shared([worker for worker in self.workers if worker in started or worker.process.poll() is None])
         return started
 
     def send(self, placed, compression=None, topic=None):
@@ -177,6 +224,10 @@ class Cluster:
                 await sender.send(records)
 
         asyncio.run(send())
+
+    def configure(self, topic, settings):
+        with closing(KafkaAdminClient(bootstrap_servers=self.broker)) as admin:
+            admin.alter_configs([ConfigResource("topic", topic, settings)])
 
     def read(self, topic):
         async def read():

@@ -1,7 +1,11 @@
 """Small event streams for tests, and a plain view of what the engine makes of them."""
 
 import random
+import time
 
+import msgspec
+
+from rumorwatch import api
 from rumorwatch.events import Event
 from rumorwatch.features.batch import to_batch
 from rumorwatch.features.wl import pattern_name
@@ -33,6 +37,15 @@ def dirty_stream(seed, cascades=3, nodes=14, span=100):
         events.append(reply(cascade, rng.choice([cascade, "unknown", *ids]), T0 + 9, kind="delete"))
     rng.shuffle(events)
     return events
+
+
+def recent_events(cascades, seed):
+    """In time order, with every root about 80 hours ago: all windows are due, and none has expired."""
+    events = next(api.simulate(cascades, seed).read())
+    now = time.time()
+    shifts = {e.cascade: now - 80 * HOUR + 9 * n - e.time for n, e in enumerate(e for e in events if e.kind == "post")}
+    events = [msgspec.structs.replace(e, time=round(e.time + shifts[e.cascade], 3)) for e in events]
+    return sorted((e for e in events if e.time < now), key=lambda event: event.time)
 
 
 def named_counts(counts, tree):

@@ -57,7 +57,7 @@ def test_a_replay_outlives_a_killed_worker(cluster, unseen):
     scores = cluster.folder / "scores.jsonl"
     arguments = ["replay", unseen, *cluster.arguments, "--model", cluster.model, "--scores", scores, "--speed", 600_000]
     with subprocess.Popen([*COMMAND, *map(str, arguments)]) as process:
-        eventually(lambda: victim.metrics()["rumorwatch_scores_total 24h"])
+        eventually(lambda: victim.total("scores_total", window="24h"))
         victim.kill()
         assert process.wait(90) == 0
     assert finals(parse_lines(scores.read_text())) == embedded(unseen, cluster.model)

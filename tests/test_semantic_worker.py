@@ -93,4 +93,4 @@ def test_forwarded_text_is_read_and_a_delete_takes_its_vector_out_of_the_compact
     eventually(lambda: hoax not in compacted())
     assert kept in compacted()
     assert not any(b"hoax" in (record.value or b"") for record in cluster.read(cluster.topics.state))
-    assert worker.metrics()["rumorwatch_events_total deleted"] == 1
+    assert worker.total("events_total", outcome="deleted") == 1

@@ -1,6 +1,5 @@
 import json
 import random
-import signal
 import time
 
 import msgspec
@@ -8,18 +7,8 @@ import pytest
 from kafka import KafkaAdminClient
 
 from harness import PARTITIONS, embedded, eventually, finals, keyed, run, wait_for_finals
-from rumorwatch import api
 from rumorwatch.stream.wire import Record
-from streams import HOUR, post, reply
-
-
-def recent_events(cascades, seed):
-    """In time order, with every root about 80 hours ago: all windows are due, and none has expired."""
-    events = next(api.simulate(cascades, seed).read())
-    now = time.time()
-    shifts = {e.cascade: now - 80 * HOUR + 9 * n - e.time for n, e in enumerate(e for e in events if e.kind == "post")}
-    events = [msgspec.structs.replace(e, time=round(e.time + shifts[e.cascade], 3)) for e in events]
-    return sorted((e for e in events if e.time < now), key=lambda event: event.time)
+from streams import HOUR, post, recent_events, reply
 
 
 def test_a_quiet_stream_closes_its_due_windows_and_a_late_event_revises_them(cluster):
@@ -39,17 +28,27 @@ def test_a_quiet_stream_closes_its_due_windows_and_a_late_event_revises_them(clu
 
     expected = {
         "rumorwatch_records_total": 6,
-        "rumorwatch_events_total applied": 4,
-        "rumorwatch_events_total repeated": 1,
-        "rumorwatch_events_total expired": 1,
-        "rumorwatch_scores_total 1h": 2,
+        "rumorwatch_events_total post applied": 2,
+        "rumorwatch_events_total reply applied": 2,
+        "rumorwatch_events_total reply repeated": 1,
+        "rumorwatch_events_total post expired": 1,
+        "rumorwatch_revisions_total 1h": 1,
+        "rumorwatch_score_delay_seconds_count 1h": 1,
+        "rumorwatch_score_delay_seconds_bucket 1800.0 1h": 0,
+        "rumorwatch_score_risk_count live 1h": 2,
         "rumorwatch_live_cascades": 2,
         "rumorwatch_live_events": 4,
         f"rumorwatch_model_info {score['model']}": 1,
     }
     eventually(lambda: expected.items() <= worker.metrics().items(), 10)
+    assert worker.total(
+        "scores_total", window="1h", **{"class": max(score["rumor_class"], key=score["rumor_class"].get)}
+    )
+    assert worker.total("watermark_delay_seconds") < 30
     state = cluster.read(cluster.topics.state)
-    assert state
+    assert (
+        worker.total("state_bytes") == sum(len(value or b"") for value in {r.key: r.value for r in state}.values()) > 0
+    )
     assert not any(b"secret" in record.value for record in state)
     assert "ERROR" not in worker.log.read_text()
 
@@ -57,6 +56,8 @@ def test_a_quiet_stream_closes_its_due_windows_and_a_late_event_revises_them(clu
 def test_every_compression_is_read_and_unusable_records_go_to_the_rejected_topic(cluster):
     cluster.start()
     start = time.time() - 80 * HOUR
+    huge = msgspec.json.encode(post("huge", start, text="x" * 20_000_000))
+    cluster.send([(0, Record(None, huge))], compression="zstd")
     events = [post(codec, start) for codec in ("gzip", "snappy", "lz4", "zstd")]
     for event in events:
         cluster.send(keyed([event, reply(event.cascade, "a", start)]), compression=event.cascade)
@@ -64,6 +65,8 @@ def test_every_compression_is_read_and_unusable_records_go_to_the_rejected_topic
         b'{"cascade": "c"': "cut short",
         b"\xff\xfe": "UTF-8",
         b"": "empty",
+        b'{"cascade": "\\ud800", "id": "a", "kind": "reply", "time": 1}': "surrogate",
+        b'{"cascade": "c", "id": "c", "kind": "post", "time": "9999-12-31T23:59:59Z"}': "ahead",
         None: "empty",
         b'{"x": ' + b"[" * 100_000: "nested",
         b'{"cascade": "c", "id": "c", "kind": "post", "time": NaN}': "malformed",
@@ -79,60 +82,20 @@ def test_every_compression_is_read_and_unusable_records_go_to_the_rejected_topic
     wait_for_finals(cluster, embedded(events, cluster.model))
     originals = {record.offset: record for record in cluster.read(cluster.topics.events) if record.partition == 0}
     rejected = [json.loads(record.value) for record in cluster.read(cluster.topics.rejected)]
-    assert len(rejected) == len(bad) + 1
+    assert len(rejected) == len(bad) + 2
     for record in rejected:
         assert (record["topic"], record["partition"]) == (cluster.topics.events, 0)
-        assert (bad | {indented: "header"})[originals[record["offset"]].value] in record["reason"]
+        assert (bad | {indented: "header", huge: "1 MiB"})[originals[record["offset"]].value] in record["reason"]
 
 
 def test_records_on_the_wrong_partition_split_no_cascade_and_close_no_window_early(cluster):
     events, rng = recent_events(200, seed=3), random.Random(0)
-    cluster.create_topics()
+    workers = cluster.start(2, "--quiet-after", "8s")
     cluster.send((rng.randrange(PARTITIONS), record._replace(key=None)) for _, record in keyed(events))
-    workers = cluster.start(2)
     scores = wait_for_finals(cluster, embedded(events, cluster.model))
     expected = finals(scores)
     assert all(score["size"] == expected[score["cascade"], score["window"]]["size"] for score in scores)
-    assert sum(worker.metrics()["rumorwatch_events_total forwarded"] for worker in workers) > len(events) / 2
-
-
-def test_final_scores_survive_a_kill_a_handover_and_a_restart(cluster):
-    events, rng = recent_events(400, seed=4), random.Random(1)
-    records = [(home if rng.random() < 0.8 else rng.randrange(PARTITIONS), record) for home, record in keyed(events)]
-    parts = [records[n * len(records) // 4 : (n + 1) * len(records) // 4] for n in range(4)]
-    first, second = cluster.start(2)
-    cluster.send(parts[0])
-    eventually(lambda: first.metrics()["rumorwatch_live_events"])
-    cluster.send(parts[1])
-    first.kill()
-    eventually(lambda: second.metrics()["rumorwatch_partitions"] == PARTITIONS)
-    (third,) = cluster.start()
-    cluster.send(parts[2])
-    for worker in (second, third):
-        worker.process.send_signal(signal.SIGTERM)
-        assert worker.process.wait(30) == 0
-    cluster.send(parts[3])
-    cluster.start()
-    wait_for_finals(cluster, embedded(events, cluster.model))
-
-
-def test_a_refused_changelog_write_stops_the_worker_and_loses_nothing(cluster):
-    events = recent_events(100, seed=5)
-    admin = KafkaAdminClient(bootstrap_servers=cluster.broker)
-    settings = {"num_partitions": PARTITIONS, "replication_factor": 1}
-    tiny = {"cleanup.policy": "compact", "max.message.bytes": "200"}
-    admin.create_topics({cluster.topics.state: settings | {"configs": tiny}}, wait_for_metadata=True)
-    (worker,) = cluster.start()
-    cluster.send(keyed(events))
-    assert worker.process.wait(60) == 1
-    assert "without committing" in worker.log.read_text().splitlines()[-1]
-    assert cluster.scores() == []
-
-    admin.delete_topics([cluster.topics.state])
-    eventually(lambda: cluster.topics.state not in admin.list_topics())
-    admin.close()
-    cluster.start()
-    wait_for_finals(cluster, embedded(events, cluster.model))
+    assert sum(worker.total("events_total", outcome="forwarded") for worker in workers) > len(events) / 3
 
 
 def test_a_changed_partition_count_is_refused_while_running_and_at_the_start(cluster):
@@ -165,12 +128,12 @@ def test_a_spare_worker_waits_and_then_takes_over(cluster):
     eventually(lambda: first.metrics()["rumorwatch_partitions"])
     start = time.time() - 2 * HOUR
     cluster.send((0, record) for _, record in keyed([post("c", start)]))
-    eventually(lambda: first.metrics()["rumorwatch_scores_total 1h"])
+    eventually(lambda: first.total("scores_total"))
     second = cluster.launch()
     eventually(lambda: "no partition" in first.log.read_text() + second.log.read_text())
     spare, active = (first, second) if "no partition" in first.log.read_text() else (second, first)
 
-    active.process.send_signal(signal.SIGTERM)
-    assert active.process.wait(30) == 0
+    eventually(lambda: spare.get("/readyz")[0] == 200)
+    active.stop()
     cluster.send((0, record) for _, record in keyed([reply("c", "a", start)]))
     eventually(lambda: spare.metrics()["rumorwatch_live_events"] == 2)

@@ -35,11 +35,13 @@ from rumorwatch.replay.readers.detect import open_source
 from rumorwatch.replay.report import Report, measure
 from rumorwatch.replay.simulate import simulate
 from rumorwatch.replay.source import Label, Source
+from rumorwatch.stream.broker import Broker
 from rumorwatch.stream.rules import Rules, require_finite
 from rumorwatch.windows import DEFAULT_WINDOWS, Window, parse_windows
 
 __all__ = [
     "Alert",
+    "Broker",
     "Evaluation",
     "Event",
     "Explanation",
@@ -181,11 +183,11 @@ def alerts(
     return alerting.alerts_of(source, model, Rules(min_size, alert_risk=threshold))
 
 
-def provisional(cascade: str | int, broker: str, prefix: str = "rumorwatch", timeout_s: float = 30) -> Score:
+def provisional(cascade: str | int, broker: Broker | str, prefix: str = "rumorwatch", timeout_s: float = 30) -> Score:
     """A live cascade's score so far, from the worker that has it."""
     from rumorwatch.stream.asking import provisional_score  # only this job and replay need Kafka's clients
 
-    return provisional_score(str(cascade), broker, prefix, timeout_s)
+    return provisional_score(str(cascade), Broker.of(broker), prefix, timeout_s)
 
 
 def explain(
@@ -203,7 +205,7 @@ def replay(
     source: Source | StrPath,
     model: Model | StrPath | None = None,
     *,
-    broker: str | None = None,
+    broker: Broker | str | None = None,
     prefix: str = "rumorwatch",
     speed: float | None = None,
     timeout_s: float = 60,
@@ -224,7 +226,7 @@ def replay(
             from rumorwatch.replay.cluster import open_cluster  # only this job needs Kafka's clients
 
             require_finite(cut_at)
-            cluster = stack.enter_context(open_cluster(broker, prefix, private=given is None))
+            cluster = stack.enter_context(open_cluster(Broker.of(broker), prefix, private=given is None))
         history = History(source)
         if not history.size:
             raise RumorwatchError(f"{source.name}: no events to replay")

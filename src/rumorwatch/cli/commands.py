@@ -3,25 +3,30 @@
 from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rumorwatch.cli import options
+from rumorwatch.cli.connecting import connects
 from rumorwatch.cli.output import json_lines, log, print_records, print_report
 from rumorwatch.cli.research import evaluate, study
-from rumorwatch.cli.scoring import alerts, explain, provisional, score, worker
+from rumorwatch.cli.scoring import alerts, explain, score
 from rumorwatch.cli.sources import Reading, reads_sources
+from rumorwatch.cli.workers import provisional, worker
 from rumorwatch.files import replacing
+
+if TYPE_CHECKING:
+    from rumorwatch.stream.broker import Broker
 
 DEMO_CASCADES = 1600
 
 
 @click.command()
-@click.option("--broker", metavar="HOST:PORT", help="Stream through Kafka and a worker.")
+@connects("Stream through Kafka and a worker.")
 @click.option("-o", "--output", type=options.PATH, help="Also write the cascades as a cascade folder.")
 @options.seed
-def demo(broker: str | None, output: Path | None, seed: int) -> None:
+def demo(broker: "Broker | None", output: Path | None, seed: int) -> None:
     """Train on simulated cascades, stream others, and print their F1."""
     from rumorwatch import api
 
@@ -107,7 +112,7 @@ def train(reading: Reading, /, sources: tuple[Path, ...], output: Path, **settin
 @options.source
 @click.option("--model", type=options.PATH, help="A folder that `train` wrote, or `default` for the packaged one.")
 @options.base_rate
-@click.option("--broker", metavar="HOST:PORT", help="Stream through Kafka instead of the embedded engine.")
+@connects("Stream through Kafka instead of the embedded engine.")
 @options.prefix
 @click.option(
     "--speed",

@@ -8,7 +8,8 @@ import sys
 import click
 
 from rumorwatch.cli import commands
-from rumorwatch.cli.output import log, set_up_logging
+from rumorwatch.cli.logs import set_up_logging
+from rumorwatch.cli.output import log
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.rejections import Rejections, printable
 
@@ -24,7 +25,7 @@ def cli(context: click.Context) -> None:
     A SOURCE is a table of events (JSON Lines, CSV, TSV, Parquet), an export from X or Bluesky, a cascade
     folder, or a public data set such as PHEME. Folders, archives and compressed files are read as they are.
     """
-    set_up_logging(service=context.invoked_subcommand == "worker")
+    set_up_logging()
     if context.invoked_subcommand in ("demo", "score", "alerts", "explain", "worker"):
         # LightGBM imports scikit-learn wherever it is installed, which takes a second, and these fit no linear model.
         sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
@@ -47,7 +48,7 @@ def main() -> None:
     except (RumorwatchError, OSError) as error:
         names_a_file = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if names_a_file else str(error)  # type: ignore[union-attr]
-        click.echo(f"error: {printable(message, 2000)}", err=True)
+        log.error("error: %s", printable(message, 2000))
         sys.exit(FAILED)
     if "torch" not in sys.modules:  # which would report as leaked what that search frees
         gc.freeze()  # spares the interpreter a last search for cycles

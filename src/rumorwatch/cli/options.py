@@ -8,11 +8,13 @@ import click
 from click.core import ParameterSource
 
 from rumorwatch.errors import RumorwatchError
+from rumorwatch.stream.rules import MAX_CASCADE_SIZE, MAX_ORPHANS, NO_LIMIT
 from rumorwatch.windows import DEFAULT_WINDOWS, parse_duration
 
 Command = Callable[..., None]
 
 PATH = click.Path(path_type=Path, readable=False)
+_LIMIT = click.IntRange(1, NO_LIMIT)
 
 
 class Duration(click.ParamType):
@@ -59,19 +61,18 @@ detector = click.option(
 trials = click.option("--trials", type=click.IntRange(0, 10_000), default=0, help="Of Bayesian tuning, on inner folds.")
 seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Seeds all that is random.")
 model = click.option("--model", type=PATH, show_default="the one in the package", help="A folder that `train` wrote.")
-broker = click.option("--broker", metavar="HOST:PORT", required=True, help="One broker, or several with commas.")
 prefix = click.option("--prefix", default="rumorwatch", help="What the topics' names start with.")
+topics = click.option(
+    "--topic",
+    "--topics",
+    "topics",
+    multiple=True,
+    envvar=["RUMORWATCH_TOPIC", "RUMORWATCH_TOPICS"],
+    metavar="NAME",
+    help="Another topic of live events. Repeat it, or list several with commas.",
+)
+log_format = click.option("--log-format", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
 min_size = click.option("--min-size", type=click.IntRange(1), default=1, help="Hold back smaller windows.")
-lateness = click.option("--lateness", type=Duration(), default="30s", help="Wait this long past a window's end.")
-grace = click.option(
-    "--grace", type=Duration(), default="24h", help="Accept late events this long after the last window closed."
-)
-orphan_wait = click.option(
-    "--orphan-wait",
-    type=Duration(),
-    show_default="last window + lateness + grace",
-    help="How long events wait for their root.",
-)
 
 
 def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -85,6 +86,21 @@ def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Comma
     return decorate
 
 
+live = stacked(
+    click.option("--lateness", type=Duration(), default="30s", help="Wait this long past a window's end."),
+    click.option(
+        "--grace", type=Duration(), default="24h", help="Accept late events this long after the last window closed."
+    ),
+    click.option(
+        "--orphan-wait",
+        type=Duration(),
+        show_default="last window + lateness + grace",
+        help="How long events wait for their root.",
+    ),
+    click.option("--quiet-after", type=Duration(), default="5s", help="An idle input holds windows back this long."),
+    click.option("--max-cascade-size", type=_LIMIT, default=MAX_CASCADE_SIZE, help="Further events are refused."),
+    click.option("--max-orphans", type=_LIMIT, default=MAX_ORPHANS, help="Events that wait for a root, per partition."),
+)
 training = stacked(windows, iterations, tag, neighbours, trials, seed)
 of_text = stacked(
     click.option(

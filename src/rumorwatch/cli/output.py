@@ -13,42 +13,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("rumorwatch")
 
 
-class _LibraryNoise(logging.Filter):
-    """While the broker is away its clients report every attempt, thousands a second. One in a while will do."""
-
-    INTERVAL_S = 10
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._shown_at: dict[tuple[str, int], float] = {}
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        if record.name == log.name:
-            return True
-        # A new cluster answers so until it has made its offsets topic, and the client simply asks again.
-        if "GroupCoordinatorNotAvailableError" in record.getMessage():
-            return False
-        place = (record.pathname, record.lineno)
-        if record.created - self._shown_at.get(place, 0) < self.INTERVAL_S:
-            return False
-        self._shown_at[place] = record.created
-        return True
-
-
-def set_up_logging(service: bool) -> None:
-    """A service dates its lines and shows its libraries' errors; a command shows only its own lines."""
-    handler = logging.StreamHandler()
-    if service:
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
-        handler.addFilter(_LibraryNoise())
-    else:
-        handler.addFilter(logging.Filter("rumorwatch"))
-    logging.basicConfig(level=logging.ERROR, format="%(message)s", handlers=[handler], force=True)
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # its failures reach us as exceptions
-    logging.captureWarnings(True)  # such as a solver's, in a trial whose settings are poor
-    log.setLevel(logging.INFO)
-
-
 def json_lines(records: Sequence[object]) -> bytes:
     return msgspec.json.Encoder().encode_lines(records)
 

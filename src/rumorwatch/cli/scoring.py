@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rumorwatch.models.model import Model
 
 
-def _served(settings: dict[str, Any]) -> "Model":
+def served(settings: dict[str, Any]) -> "Model":
     """Takes its options out of the settings."""
     from rumorwatch.models.model import Model
 
@@ -25,7 +25,7 @@ def _served(settings: dict[str, Any]) -> "Model":
     return model
 
 
-def _wishes(settings: dict[str, Any]) -> dict[str, Any]:
+def wishes_of(settings: dict[str, Any]) -> dict[str, Any]:
     """Takes those for alerts out of the settings."""
     names = {
         "precision": "alert_precision",
@@ -40,26 +40,24 @@ def _wishes(settings: dict[str, Any]) -> dict[str, Any]:
 @options.source
 @options.serving
 @options.min_size
-@options.lateness
-@options.grace
-@options.orphan_wait
+@options.live
 @reads_sources(with_labels=False)
 def score(reading: Reading, /, source: Path, **settings: Any) -> None:
     """Print scores as JSON Lines.
 
     A file may be in any order. The SOURCE - reads a live stream from standard input; only there do
-    --lateness, --grace and --orphan-wait apply.
+    the options of time and the limits apply.
     """
     from rumorwatch.replay import embedded
     from rumorwatch.stream.rules import Rules
 
     if str(source) == "-" and reading.has_options:
         raise click.UsageError("a live stream is events as JSON Lines; to pipe in a table, give /dev/stdin")
-    model = _served(settings)
+    model = served(settings)
     if str(source) == "-":
         scored = embedded.score_live(sys.stdin.fileno(), "<stdin>", model, Rules(**settings), reading.rejections)
     else:
-        scored = embedded.score_source(reading.open(source), model, Rules(**settings))
+        scored = embedded.score_source(reading.open(source), model, Rules(settings["min_size"]))
     for scores in scored:
         print_records(scores)
 
@@ -74,7 +72,7 @@ def alerts(reading: Reading, /, source: Path, **settings: Any) -> None:
     """Print the alerts that a worker would raise, as JSON Lines, and say how good they are."""
     from rumorwatch import api
 
-    model, wishes = _served(settings), _wishes(settings)
+    model, wishes = served(settings), wishes_of(settings)
     wishes["sample"] = wishes["sample"] and reading.open(wishes["sample"])
     for alert in api.alerts(reading.open(source), model, **wishes, **settings):
         print_records([alert])
@@ -96,7 +94,7 @@ def explain(reading: Reading, /, source: Path, plot: Path, as_json: bool, **sett
     from rumorwatch.replay.evaluation.plots import require_format
 
     require_format(plot.suffix)
-    (opened,), model = reading.open_all([source], output=plot), _served(settings)
+    (opened,), model = reading.open_all([source], output=plot), served(settings)
     found = api.explain(opened, model=model, **settings)
     if as_json:
         print_records([found])
@@ -104,45 +102,3 @@ def explain(reading: Reading, /, source: Path, plot: Path, as_json: bool, **sett
         print(found.text(), flush=True)
     api.write_plot(found, plot)
     log.info("wrote %s", plot)
-
-
-@click.command(context_settings={"auto_envvar_prefix": "RUMORWATCH"})
-@options.broker
-@options.serving
-@options.alerting
-@options.prefix
-@click.option("--partitions", type=click.IntRange(1, 1024), show_default="4", help="Of the topics that it creates.")
-@click.option("--host", default="127.0.0.1", help="The address of /metrics.")
-@click.option("--port", type=click.IntRange(0, 65535), default=6066, help="The port of /metrics; 0 picks a free one.")
-@options.min_size
-@options.lateness
-@options.grace
-@options.orphan_wait
-def worker(broker: str, prefix: str, partitions: int | None, host: str, port: int, **settings: Any) -> None:
-    """Score the events topic, alone or with other workers.
-
-    Each option can also be set as RUMORWATCH_<OPTION>, such as RUMORWATCH_MIN_SIZE.
-    """
-    from rumorwatch.replay.alerting import choose_threshold
-    from rumorwatch.stream.rules import Rules
-    from rumorwatch.stream.worker import run_worker
-
-    model, wishes = _served(settings), _wishes(settings)
-    if wishes["sample"]:
-        from rumorwatch.replay.readers.detect import open_source
-
-        wishes["sample"] = open_source(wishes["sample"], with_labels=False)
-    threshold = choose_threshold(model, **wishes, min_size=settings["min_size"])
-    run_worker(broker, model, prefix, Rules(**settings, alert_risk=threshold), partitions, host, port)
-
-
-@click.command()
-@click.argument("cascade")
-@options.broker
-@options.prefix
-@click.option("--timeout", "timeout_s", type=click.FloatRange(1), default=30, help="Seconds to wait for the worker.")
-def provisional(cascade: str, broker: str, prefix: str, timeout_s: float) -> None:
-    """Print the score so far of a live CASCADE, from the worker that has it."""
-    from rumorwatch.stream.asking import provisional_score
-
-    print_records([provisional_score(cascade, broker, prefix, timeout_s)])

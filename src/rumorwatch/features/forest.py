@@ -64,7 +64,9 @@ class Forest:
     def node_index(self) -> Array:
         return self._nodes.index
 
-    def add(self, rows: Array, last_window: int = FOREVER, oldest_root: int = START_OF_TIME) -> tuple[Array, Array]:
+    def add(
+        self, rows: Array, last_window: int = FOREVER, oldest_root: int = START_OF_TIME, max_size: int = 2**31
+    ) -> tuple[Array, Array]:
         """Stores events. Returns each one's outcome and, where it was applied, its cascade's slot."""
         cascades, nodes = self._cascades, self._nodes
         cascades.reserve(len(rows))
@@ -75,7 +77,7 @@ class Forest:
             np.require(rows, requirements=["C", "W"]),  # any other kind of array would be compiled for anew
             *(cascades.rows, cascades.index, cascades.count),
             *(nodes.rows, nodes.index, nodes.count),
-            *(last_window, oldest_root),
+            *(last_window, oldest_root, max_size),
             *(outcomes, slots),
         )
         self.live_nodes += nodes.count - before

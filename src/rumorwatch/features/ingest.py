@@ -9,8 +9,8 @@ from rumorwatch.features.compiled import Array, compiled
 from rumorwatch.features.layout import LIVE, NONE, OUTSIDE, locate
 from rumorwatch.windows import END_OF_TIME, START_OF_TIME
 
-OUTCOMES = ("applied", "repeated", "after_windows", "expired", "deleted")
-APPLIED, REPEATED, AFTER_WINDOWS, EXPIRED, DELETED, REPLACING, TIED = range(len(OUTCOMES) + 2)
+OUTCOMES = ("applied", "repeated", "after_windows", "expired", "deleted", "oversized")
+APPLIED, REPEATED, AFTER_WINDOWS, EXPIRED, DELETED, OVERSIZED, REPLACING, TIED = range(len(OUTCOMES) + 2)
 # The last two are a better copy than the stored one, and an equal one. They matter to a node's text alone.
 COUNTED_AS = np.array([*range(len(OUTCOMES)), APPLIED, REPEATED], np.uint8)
 
@@ -26,6 +26,7 @@ def ingest(
     node_count: int,
     last_window: int,
     oldest_root: int,
+    max_size: int,
     outcomes: Array,
     slots: Array,
 ) -> tuple[int, int]:
@@ -54,6 +55,10 @@ def ingest(
 
         place = locate(node_index, nodes, slot, row.id)  # type: ignore[arg-type]
         if node_index[place] == NONE:
+            # There is room for the root, and for a delete of every node.
+            if not is_root and cascade.stored >= (2 * max_size if row.kind == TOMBSTONE else max_size):
+                outcomes[position] = OVERSIZED
+                continue
             node_index[place] = node_count
             node = nodes[node_count]
             node.key, node.owner, node.older, node.parent = row.id, slot, cascade.newest, OUTSIDE

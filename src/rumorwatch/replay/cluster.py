@@ -11,8 +11,10 @@ from rumorwatch.events import Event, Score
 from rumorwatch.models.model import Model
 from rumorwatch.replay.private_worker import private_worker
 from rumorwatch.replay.through_kafka import KafkaReplay
+from rumorwatch.stream.admin import Admin, connect
+from rumorwatch.stream.broker import Broker
 from rumorwatch.stream.rules import Rules
-from rumorwatch.stream.topics import Admin, Topics, connect
+from rumorwatch.stream.topics import Topics
 
 log = logging.getLogger("rumorwatch")
 
@@ -21,7 +23,7 @@ WORKERS_MAY_START_S = 12
 
 @dataclass(frozen=True)
 class Cluster:
-    broker: str
+    broker: Broker
     topics: Topics
     admin: Admin
     private: bool
@@ -39,7 +41,7 @@ class Cluster:
 
 
 @contextmanager
-def open_cluster(broker: str, prefix: str, private: bool) -> Iterator[Cluster]:
+def open_cluster(broker: Broker, prefix: str, private: bool) -> Iterator[Cluster]:
     """Fails now, before any long work, if the broker or the workers are not there."""
     topics = Topics(f"{prefix}-replay-{secrets.token_hex(4)}" if private else prefix)
     with connect(broker, topics) as admin:

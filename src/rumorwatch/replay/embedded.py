@@ -56,7 +56,10 @@ def score_live(descriptor: int, name: str, model: Model, rules: Rules, rejection
     require_finite(model.windows)
     engine = Engine(model.windows, model.spec, rules)
     ticked_at, drained_at, timeless = wall_clock(), START_OF_TIME, 0
-    clock, decoder = LiveClock(rules.horizon(model.windows), ticked_at), LineDecoder(name, rejections)
+    clock, decoder = (
+        LiveClock(rules.horizon(model.windows), ticked_at, rules.quiet_after),
+        LineDecoder(name, rejections),
+    )
     while True:
         if not select.select([descriptor], [], [], 0)[0]:
             drained_at = wall_clock()
@@ -82,6 +85,10 @@ def _report(outcomes: Counter[str], name: str, windows: tuple[Window, ...]) -> N
         log.warning("%s: no events", name)
     if orphaned := outcomes["orphaned"]:
         log.warning("%s: events dropped because their root never came, or had expired: %d", name, orphaned)
+    if evicted := outcomes["evicted"]:
+        log.warning("%s: events dropped because more than --max-orphans waited for their root: %d", name, evicted)
+    if oversized := outcomes["oversized"]:
+        log.warning("%s: events dropped because their cascade had reached --max-cascade-size: %d", name, oversized)
     if expired := outcomes["expired"]:
         log.warning("%s: roots that came after their grace period: %d; a file may be in any order", name, expired)
     if (timeless := outcomes["timeless"]) and windows[-1].length != FOREVER:

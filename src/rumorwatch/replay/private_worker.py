@@ -13,19 +13,26 @@ from dataclasses import asdict
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.models.model import Model
+from rumorwatch.stream.admin import Admin
+from rumorwatch.stream.broker import Broker
 from rumorwatch.stream.rules import Rules
-from rumorwatch.stream.topics import Admin, Topics
+from rumorwatch.stream.topics import Topics
 
 START_TIMEOUT_S = 120
+_BROKER = "RUMORWATCH_PRIVATE_BROKER"
 
 
 @contextmanager
-def private_worker(admin: Admin, broker: str, topics: Topics, model: Model, rules: Rules) -> Iterator[None]:
+def private_worker(admin: Admin, broker: Broker, topics: Topics, model: Model, rules: Rules) -> Iterator[None]:
     """Yields once the worker has joined its group. Afterwards it is stopped."""
     with tempfile.TemporaryDirectory(prefix="rumorwatch-") as folder, tempfile.TemporaryFile("w+") as output:
         model.save(folder)
-        command = [sys.executable, "-P", "-m", __name__, broker, topics.prefix, folder, json.dumps(asdict(rules))]
-        worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output)
+        command = [sys.executable, "-P", "-m", __name__, topics.prefix, folder, json.dumps(asdict(rules))]
+        # Not among the arguments, which any user of the machine can list.
+        secrets = {_BROKER: json.dumps(asdict(broker), default=os.fspath)}
+        worker = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=os.environ | secrets
+        )
         try:
             if not admin.wait_for_workers(START_TIMEOUT_S, is_hopeless=lambda: worker.poll() is not None):
                 raise RumorwatchError("the replay's own worker did not start")
@@ -50,8 +57,10 @@ def _stop_when_input_closes() -> None:
 
 
 if __name__ == "__main__":
+    from rumorwatch.stream.host import Setup
     from rumorwatch.stream.worker import run_worker
 
     threading.Thread(target=_stop_when_input_closes, daemon=True).start()
-    broker, prefix, folder, rules = sys.argv[1:]
-    run_worker(broker, Model.load(folder), prefix, Rules(**json.loads(rules)), port=0)
+    prefix, folder, rules = sys.argv[1:]
+    setup = Setup(Model.load(folder), Rules(**json.loads(rules)))
+    run_worker(Broker(**json.loads(os.environ[_BROKER])), lambda: setup, Topics(prefix), port=0)

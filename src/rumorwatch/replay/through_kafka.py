@@ -17,6 +17,7 @@ from rumorwatch.events import Event, Score
 from rumorwatch.progress import Progress
 from rumorwatch.replay.timeline import stretches
 from rumorwatch.stream import wire
+from rumorwatch.stream.broker import Broker
 from rumorwatch.stream.sender import Sender, open_sender
 from rumorwatch.stream.topics import Topics
 from rumorwatch.windows import END_OF_TIME, START_OF_TIME
@@ -25,7 +26,7 @@ log = logging.getLogger("rumorwatch")
 
 
 class KafkaReplay:
-    def __init__(self, broker: str, topics: Topics, counts: dict[str, int], model_id: str, timeout_s: float) -> None:
+    def __init__(self, broker: Broker, topics: Topics, counts: dict[str, int], model_id: str, timeout_s: float) -> None:
         self._broker, self._topics, self._counts = broker, topics, counts
         self._model_id, self._timeout_s = model_id, timeout_s
         self._run = secrets.token_hex(6)
@@ -41,7 +42,7 @@ class KafkaReplay:
             raise RumorwatchError(f"Kafka at {self._broker}: {error}") from None
 
     async def _replay(self, events: Iterable[list[Event]], speed: float | None) -> list[Score]:
-        consumer = AIOKafkaConsumer(bootstrap_servers=self._broker.split(","), fetch_max_wait_ms=100)
+        consumer = AIOKafkaConsumer(**self._broker.settings, fetch_max_wait_ms=100)
         try:
             async with open_sender(self._broker) as sender:
                 await self._watched(self._converse(sender, consumer, events, speed))
@@ -111,7 +112,7 @@ class KafkaReplay:
             decode = _decode_score if partition.topic == self._topics.scores else _decode_receipt
             for record in records:
                 with suppress(msgspec.DecodeError, TypeError):  # someone else's record
-                    message = decode(record.value)
+                    message = decode(record.value or b"")
                     if message.run == self._run:
                         self._take(message)
 

@@ -10,11 +10,13 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event, Score
 from rumorwatch.stream import wire
+from rumorwatch.stream.admin import connect
+from rumorwatch.stream.broker import Broker
 from rumorwatch.stream.sender import open_sender
-from rumorwatch.stream.topics import Topics, connect
+from rumorwatch.stream.topics import Topics
 
 
-def provisional_score(cascade: str, broker: str, prefix: str, timeout_s: float) -> Score:
+def provisional_score(cascade: str, broker: Broker, prefix: str, timeout_s: float) -> Score:
     topics = Topics(prefix)
     with connect(broker, topics) as admin:
         counts = admin.partition_counts()
@@ -25,11 +27,13 @@ def provisional_score(cascade: str, broker: str, prefix: str, timeout_s: float) 
     question = wire.Question(secrets.token_hex(8), cascade)
 
     async def ask() -> wire.Answer:
-        consumer = AIOKafkaConsumer(bootstrap_servers=broker.split(","), fetch_max_wait_ms=100)
+        consumer = AIOKafkaConsumer(**broker.settings, fetch_max_wait_ms=100)
         async with asyncio.timeout(timeout_s), consumer, open_sender(broker) as sender:
             consumer.assign([answers])
             consumer.seek(answers, (await consumer.end_offsets([answers]))[answers])
-            message = msgspec.msgpack.encode(wire.Forward(1, wire.LIVE, int(home), question=question))
+            message = msgspec.msgpack.encode(
+                wire.Forward(wire.FORWARD_VERSION, wire.LIVE, int(home), question=question)
+            )
             await sender.send({(topics.forward, int(home)): [wire.Record(None, message)]})
             while True:
                 with suppress(msgspec.DecodeError, TypeError):  # someone else's record

@@ -36,6 +36,9 @@ class Chunks:
         self._by_post: dict[int, _Chunk] = {}
         self._stale: dict[Key, _Chunk] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._by_post)
+
     def recover(self, entries: dict[Key, bytes]) -> list[Post]:
         """The latest of each post."""
         chunks = [self._hold(key, _decode(entries[key])) for key in sorted(entries)]

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import msgspec
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.windows import SECOND, START_OF_TIME, UNITS
+from rumorwatch.stream.rules import Rules
+from rumorwatch.windows import START_OF_TIME, UNITS
 
 WITNESSES = 4
-QUIET_AFTER = 5 * SECOND
 MAX_AHEAD = UNITS["d"]
 TICK_S = 0.2
 
@@ -46,8 +46,8 @@ class LiveClock:
     An input is quiet when it has no backlog and nothing ahead of the watermark has come for a while.
     """
 
-    def __init__(self, horizon: int, now: int) -> None:
-        self._horizon = horizon
+    def __init__(self, horizon: int, now: int, quiet_after: int = Rules.quiet_after) -> None:
+        self._horizon, self._quiet_after = horizon, quiet_after
         self._reached = START_OF_TIME
         self._current = False
         self._heard_at = now
@@ -69,5 +69,5 @@ class LiveClock:
 
     def watermark(self, drained_at: int = START_OF_TIME) -> Watermark:
         """`drained_at` is a wall-clock time at which the input had no backlog."""
-        is_quiet = drained_at - self._heard_at >= QUIET_AFTER
+        is_quiet = drained_at - self._heard_at >= self._quiet_after
         return Watermark(self._reached, max(self._reached, drained_at) if is_quiet else self._reached, self._current)

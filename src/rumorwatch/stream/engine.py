@@ -12,7 +12,7 @@ import numpy as np
 from rumorwatch.features.batch import POST, ROW, TOMBSTONE, Batch, pack_rows, with_tombstones
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.forest import Forest, grown
-from rumorwatch.features.ingest import APPLIED, COUNTED_AS, DELETED, OUTCOMES, REPLACING, TIED
+from rumorwatch.features.ingest import APPLIED, COUNTED_AS, DELETED, OUTCOMES, OVERSIZED, REPLACING, TIED
 from rumorwatch.features.layout import LIVE, NONE
 from rumorwatch.features.posts import Post, Thread
 from rumorwatch.features.ragged import Counts
@@ -24,6 +24,8 @@ from rumorwatch.stream.rules import DEFAULT_RULES, Rules
 from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME, Window
 
 NEVER = END_OF_TIME + 1
+DROPPED = ("orphaned", "evicted")
+"""What becomes of events whose root does not come in time, or that are too many to wait for it."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Engine:
         self.windows = windows
         self.outcomes: Counter[str] = Counter()
         """Events by what became of them. An orphan that is dropped was first counted as applied."""
-        self.live_cascades = 0
+        self.live_cascades = self.orphans = 0
         self._rules, self._durable = rules, durable
         self._lengths = np.array([window.length for window in windows])
         self._horizon = rules.horizon(windows)
@@ -68,6 +70,7 @@ class Engine:
         self._status = np.empty(0, status_dtype(len(windows)))
         self._due = np.empty(0, np.int64)
         self._expires = np.empty(0, np.int64)
+        self._rootless = np.empty(0, np.int64)
         self._unsaved_rows: list[Array] = []
         self._unsaved_status: list[Array] = []
         self._unsaved_names: dict[int, str] = {}
@@ -76,17 +79,20 @@ class Engine:
     def live_events(self) -> int:
         return self._forest.live_nodes
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch) -> Array:
+        """Returns what became of each event, as its place in OUTCOMES."""
         known = len(self._forest.cascades)
         rows = with_tombstones(batch.rows) if self._threads else batch.rows
-        outcomes, slots = self._forest.add(rows, self.windows[-1].length, self._oldest_root)
+        outcomes, slots = self._forest.add(
+            rows, self.windows[-1].length, self._oldest_root, self._rules.max_cascade_size
+        )
         self._open(known)
         counted = COUNTED_AS[outcomes]
         is_applied = counted == APPLIED
         if self._threads:
             self._threads.delete(rows[is_applied], self._status["serial"][slots[is_applied]])
             self._add_texts(self._threads, rows, batch.texts, outcomes, slots)
-            counted[rows["kind"] == TOMBSTONE] = DELETED
+            counted[(rows["kind"] == TOMBSTONE) & (counted != OVERSIZED)] = DELETED
         self.outcomes.update(dict(zip(OUTCOMES, np.bincount(counted).tolist(), strict=False)))
         rows, slots = rows[is_applied], slots[is_applied]
         self._due[slots] = START_OF_TIME
@@ -101,6 +107,7 @@ class Engine:
             rows["cascade"] = self._status["serial"][slots]
             self._unsaved_rows.append(rows)
             self._unsaved_names |= names
+        return counted
 
     def _add_texts(self, threads: Threads, rows: Array, texts: list[str], outcomes: Array, slots: Array) -> None:
         has_text = np.fromiter(map(bool, texts), bool, len(texts)) if texts else False
@@ -159,6 +166,7 @@ class Engine:
         self._status["key"][slots] = new["key"]
         wait_ends = np.maximum(new["changed_from"], self._settled) + self._orphan_wait
         self._expires[slots] = self._status["wait_ends"][slots] = np.minimum(wait_ends, END_OF_TIME - 1)
+        self._rootless = np.concatenate([self._rootless, slots[new["root"] == NONE]])
         self._next_serial += len(new)
         self.live_cascades += len(new)
         self._save(slots)
@@ -203,6 +211,27 @@ class Engine:
         slots = np.flatnonzero(is_over)
         slots = slots[(cascades["root"][slots] == NONE) | (self._due[slots] == NEVER)]
         self.outcomes["orphaned"] += int(cascades["stored"][slots[cascades["root"][slots] == NONE]].sum())
+        self._free(slots)
+        self._free(self._surplus_orphans())
+        if self._forest.is_mostly_waste:
+            self._load(self._forest.live_rows(), self._status[: len(cascades)][cascades["owner"] == LIVE])
+
+    def _surplus_orphans(self) -> Array:
+        """The slots of those that have waited longest. None is counted until every input has passed its time."""
+        cascades = self._forest.cascades
+        slots: Array = self._rootless
+        self._rootless = slots = slots[(cascades["root"][slots] == NONE) & (cascades["owner"][slots] == LIVE)]
+        self.orphans = int(cascades["stored"][slots].sum())
+        if self.orphans <= self._rules.max_orphans:
+            return np.empty(0, np.int64)
+        slots = slots[self._expires[slots] - self._orphan_wait < self._settled]
+        slots = slots[cascades["stored"][slots][::-1].cumsum()[::-1] > self._rules.max_orphans]
+        evicted = int(cascades["stored"][slots].sum())
+        self.outcomes["evicted"] += evicted
+        self.orphans -= evicted
+        return np.asarray(slots)
+
+    def _free(self, slots: Array) -> None:
         serials = self._status["serial"][slots].tolist()
         for serial in serials:
             self._names.pop(serial, None)
@@ -214,8 +243,6 @@ class Engine:
         self._due[slots] = self._expires[slots] = NEVER
         self._forest.free(slots)
         self.live_cascades -= len(slots)
-        if self._forest.is_mostly_waste:
-            self._load(self._forest.live_rows(), self._status[: len(cascades)][cascades["owner"] == LIVE])
 
     def _load(self, rows: Array, status: Array) -> None:
         """Starts a fresh forest from stored events, whose cascades first appear in the order of `status`."""
@@ -227,6 +254,7 @@ class Engine:
         self._due = np.full(len(status), START_OF_TIME)
         has_root = cascades["root"] != NONE
         self._expires = np.where(has_root, cascades["root_time"] + self._horizon, status["wait_ends"])
+        self._rootless = np.flatnonzero(~has_root)
         self.live_cascades = len(status)
 
     def _save(self, slots: Array, scored_from: Array | int = END_OF_TIME) -> None:

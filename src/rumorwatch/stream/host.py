@@ -1,23 +1,25 @@
 """Hosts the engine for the partitions that a worker owns, and writes their work in the safe order."""
 
+import asyncio
 import logging
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Protocol
-
-import msgspec
+from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from rumorwatch.models.model import Model
 from rumorwatch.stream.alerts import score_and_alert
-from rumorwatch.stream.journal import Key
+from rumorwatch.stream.fetch import Fetch
+from rumorwatch.stream.forwarding import FORWARD_TEXTS
+from rumorwatch.stream.journal import Entry, Key
 from rumorwatch.stream.metrics import Metrics
-from rumorwatch.stream.partition import FORWARD_TEXTS, Incoming, Partition, Work
+from rumorwatch.stream.outbox import Outbox
+from rumorwatch.stream.partition import Partition, Work
 from rumorwatch.stream.rules import Rules
 from rumorwatch.stream.scoring import provisional
-from rumorwatch.stream.sender import Sender
+from rumorwatch.stream.share import Share
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wall import wall_clock
-from rumorwatch.stream.wire import Answer, Record, alert_record, score_record
+from rumorwatch.stream.wire import LIVE, Answer, Record, alert_record, score_record
+from rumorwatch.stream.writers import Writers
 
 log = logging.getLogger("rumorwatch")
 
@@ -26,115 +28,152 @@ Offsets = dict[tuple[str, int], int]
 # Reading pauses at this many records since the last checkpoint, so that slow writes cannot fill the memory.
 MAX_UNSAVED_RECORDS = 500_000
 
+_WARNINGS = {
+    "expired": "roots older than the last window and the grace period are not scored; replay history",
+    "oversized": "a cascade has reached --max-cascade-size, and its further events go to the rejected topic",
+    "evicted": "more events wait for their root than --max-orphans, and those that have waited longest are dropped",
+}
 
-class Store(Protocol):
-    async def write(self, entries: Sequence[tuple[Key, bytes | None]]) -> None:
-        """Returns once the changelog has them all. None deletes."""
+
+class Setup(NamedTuple):
+    model: Model
+    rules: Rules
+
+
+class Table(Protocol):
+    """What the changelog holds, by partition."""
+
+    def apply(self, entries: Sequence[Entry]) -> None: ...
+    def entries(self, partition: int) -> dict[Key, bytes]: ...
+    def keep_only(self, partitions: Iterable[int]) -> None: ...
+    @property
+    def size(self) -> int: ...
 
 
 class Host:
-    def __init__(
-        self, model: Model, rules: Rules, topics: Topics, counts: dict[str, int], sender: Sender, metrics: Metrics
-    ) -> None:
-        self.topics, self.partition_count = topics, counts[topics.events]
-        self._model, self._rules, self._counts, self._sender, self._metrics = (model, rules, counts, sender, metrics)
+    def __init__(self, setup: Setup, topics: Topics, count: int, writers: Writers, table: Table, metrics: Metrics):
+        self.topics, self.partition_count, self.table, self.metrics = topics, count, table, metrics
+        self._setup = self._wanted = setup
+        self._writers = writers
         self._partitions: dict[int, Partition] = {}
+        self._share: Share | None = None
         self._processed: Offsets = {}
         self._unsaved_records = 0
-        self._has_warned = False
+        self._warned: set[str] = set()
 
     @property
     def has_room(self) -> bool:
         return self._unsaved_records < MAX_UNSAVED_RECORDS
 
-    def own(self, stored: dict[int, dict[Key, bytes]]) -> None:
-        """Forgets all that is in memory, and serves these partitions from their stored state."""
-        now = wall_clock()
-        self._partitions, self._processed, self._unsaved_records = {}, {}, 0
-        for number, entries in stored.items():
-            self._partitions[number] = Partition(number, self.partition_count, self._model, self._rules, entries, now)
-        self._metrics.partitions.set(len(stored))
+    def offer(self, setup: Setup) -> None:
+        """The next assignment is served with it. Raises if the live cascades here cannot serve its model."""
+        for partition in self._partitions.values():
+            partition.runs[LIVE].require_fit(*setup)
+        self._wanted = setup
 
-    def pieces(self, topic: str, records: Sequence[Incoming]) -> list[Sequence[Incoming]]:
+    async def claim(self, numbers: list[int]) -> list[int]:
+        """Makes these partitions, and no others, this worker's. Returns those whose changelog must be read."""
+        await self._writers.release(kept=numbers)
+        is_unbroken = await _together(map(self._writers.claim, numbers))
+        kept = {number for number, unbroken in zip(numbers, is_unbroken, strict=True) if unbroken}
+        self._partitions = {number: self._partitions[number] for number in kept & self._partitions.keys()}
+        self.table.keep_only(self._partitions)
+        unread = [number for number in numbers if number not in self._partitions]
+        if self._wanted is not self._setup:
+            self._setup, self._partitions = self._wanted, {}
+            self.metrics.describe(self._setup.model)
+            log.info("model %s scores from now on", self._setup.model.id)
+        return unread
+
+    async def load(self, number: int) -> None:
+        """Builds a partition from the table unless it is in memory. In a thread, so that a rebalance need not wait."""
+        if number not in self._partitions:
+            arguments = (number, self.partition_count, *self._setup, self.table.entries(number), wall_clock())
+            self._partitions[number] = await asyncio.to_thread(Partition, *arguments)
+
+    def serve(self, inputs: Iterable[tuple[str, int]], counts: Mapping[str, int]) -> None:
+        """Starts on these partitions of the input topics, of which there are `counts` in all."""
+        self._share = Share(self.topics, counts, inputs, self._partitions, *self._setup, wall_clock())
+        self.metrics.observe_state(self._share, self.table.size, wall_clock())
+
+    def pause(self) -> None:
+        """Cascades stay in memory, in case their partitions are assigned here again."""
+        self._share, self._processed, self._unsaved_records = None, {}, 0
+        self.metrics.observe_pause()
+
+    async def forget(self) -> None:
+        """For when memory may be ahead of what is stored."""
+        self.pause()
+        await self.claim([])
+
+    def pieces(self, fetch: Fetch) -> Iterator[Fetch]:
         """Encoding a whole fetch could take minutes, and a rebalance waits for no worker that long."""
-        if not (encoding := self._model.spec.encoding):
-            return [records]
-        size = max(1, encoding.posts_at_a_time // (1 if topic == self.topics.events else FORWARD_TEXTS))
-        return [records[start : start + size] for start in range(0, len(records), size)]
+        if not (encoding := self._setup.model.spec.encoding):
+            return iter([fetch])
+        texts_each = FORWARD_TEXTS if fetch.topic == self.topics.forward else 1
+        return fetch.pieces(max(1, encoding.posts_at_a_time // texts_each))
 
-    def take(self, topic: str, number: int, records: Sequence[Incoming]) -> None:
-        now = wall_clock()
-        if topic == self.topics.events:
-            self._partitions[number].take_events(records, now)
-            self._metrics.records.inc(len(records))
-        else:
-            self._partitions[number].take_forwarded(records, now)
-        self._processed[topic, number] = records[-1].offset + 1
-        self._unsaved_records += len(records)
+    def take(self, fetch: Fetch) -> None:
+        assert self._share
+        self._share.take(fetch, wall_clock())
+        self._processed[fetch.topic, fetch.partition] = fetch.next_offset
+        self._unsaved_records += len(fetch)
+        if fetch.topic != self.topics.forward:
+            self.metrics.records.inc(len(fetch))
 
-    def drained(self, number: int, at: int) -> None:
-        """At wall-clock time `at`, the broker had nothing on this events partition that is not processed."""
-        self._partitions[number].drained_at = at
+    def drained(self, topic: str, number: int, at: int) -> None:
+        assert self._share
+        self._share.drained(topic, number, at)
 
-    async def checkpoint(self, store: Store) -> Offsets:
+    async def checkpoint(self) -> Offsets:
         """Writes all that came of the records processed so far, and returns the offsets that may be committed.
 
         A failed write raises, so nothing is committed. Records processed again change nothing.
         """
+        share = self._share
+        assert share
         # 1. With no await in between, so that the offsets and the work belong together.
         offsets, self._processed, self._unsaved_records = self._processed, {}, 0
-        now = wall_clock()
-        work = {number: partition.tick(now) for number, partition in self._partitions.items()}
+        work, outbox = share.tick(wall_clock())
         # 2. State before scores: a revision is stored before it is seen, so none is ever used twice.
-        await store.write([entry for part in work.values() for entry in part.entries])
+        await _together(self._store(number, part.entries) for number, part in work.items())
         # 3. Scores and alerts. If the worker dies here, the next owner gives them again.
-        for number, part in work.items():
-            await self._send_scores(number, part)
+        await _together(self._send_scores(number, part, outbox) for number, part in work.items())
         # 4. Forwarded events, rejected records, answers, and the receipts that vouch for the scores.
-        await self._sender.send(self._other_outputs(work))
+        await self._writers.send(outbox.records)
         # 5. What the stored state no longer needs, or may no longer hold.
-        await store.write([entry for part in work.values() for entry in part.cleanup])
-        self._measure(work.values())
+        await _together(self._store(number, part.cleanup) for number, part in work.items())
+        self._report(share, outbox)
         # 6. The caller commits.
         return offsets
 
-    def _place(self, topic: str, number: int) -> tuple[str, int]:
-        return topic, number % self._counts[topic]
+    async def _store(self, number: int, entries: list[Entry]) -> None:
+        await self._writers.write(number, {self.topics.state: [Record(key.encode(), value) for key, value in entries]})
+        self.table.apply(entries)
 
-    async def _send_scores(self, number: int, work: Work) -> None:
+    async def _send_scores(self, number: int, work: Work, outbox: Outbox) -> None:
+        model, rules = self._setup
         for run, cuts in work.cuts.items():
-            for scores, alerts in score_and_alert(cuts, self._model, self._rules.alert_risk, run or None):
-                await self._sender.send(
-                    {
-                        self._place(self.topics.scores, number): map(score_record, scores),
-                        self._place(self.topics.alerts, number): map(alert_record, alerts),
-                    }
-                )
-                for alert in alerts:
-                    self._metrics.alerts.labels(alert.window).inc()
-            for window, (name, _) in enumerate(self._model.windows):
-                self._metrics.scores.labels(name).inc(int((cuts.windows == window).sum()))
+            for scores, alerts in self.metrics.timed(score_and_alert(cuts, model, rules.alert_risk, run or None)):
+                records = {self.topics.scores: list(map(score_record, scores))}
+                await self._writers.write(number, records | {self.topics.alerts: list(map(alert_record, alerts))})
+                self.metrics.observe_scores(scores, alerts, wall_clock() - rules.lateness)
+        for token, answer in work.answers.items():
+            outbox.reply(number, Answer(token, provisional(answer, model) if answer else None))
 
-    def _other_outputs(self, work: dict[int, Work]) -> dict[tuple[str, int], list[Record]]:
-        outputs = defaultdict(list)
-        for number, part in work.items():
-            for home, record in part.forwards:
-                outputs[self.topics.forward, home].append(record)
-            for token, cuts in part.answers.items():
-                answer = Answer(token, provisional(cuts, self._model) if cuts else None)
-                part.receipts.append(Record(None, msgspec.json.encode(answer)))
-            for topic, records in ((self.topics.rejected, part.rejected), (self.topics.receipts, part.receipts)):
-                if records:
-                    outputs[self._place(topic, number)] += records
-        return outputs
+    def _report(self, share: Share, outbox: Outbox) -> None:
+        self.metrics.observe_state(share, self.table.size, wall_clock())
+        for (kind, outcome), count in (+outbox.outcomes).items():
+            self.metrics.events.labels(kind, outcome).inc(count)
+            if outcome in _WARNINGS.keys() - self._warned:
+                self._warned.add(outcome)
+                log.warning(_WARNINGS[outcome])
 
-    def _measure(self, work: Iterable[Work]) -> None:
-        for part in work:
-            for outcome, count in part.outcomes.items():
-                self._metrics.events.labels(outcome).inc(count)
-            if part.outcomes["expired"] and not self._has_warned:
-                self._has_warned = True
-                log.warning("roots older than the last window and the grace period are not scored; replay history")
-        engines = [run.engine for partition in self._partitions.values() for run in partition.runs.values()]
-        self._metrics.live_cascades.set(sum(engine.live_cascades for engine in engines))
-        self._metrics.live_events.set(sum(engine.live_events for engine in engines))
+
+async def _together(jobs: Iterable[Awaitable[object]]) -> list[object]:
+    """Raises the first failure only once all have ended, so that no write goes on unwatched."""
+    results = await asyncio.gather(*jobs, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return results

@@ -4,8 +4,8 @@ A *step* is all that one checkpoint changed. Steps are framed and gathered into 
 segment is either a few small steps in one entry, or one large step over several entries, its
 *pages*. A step counts only if its frame is whole, so a crash between two pages loses it whole.
 
-Each owner of a partition writes under a new *epoch*. Where two epochs have a step of the same
-number the later epoch wins, so a worker that lost its partition unawares overwrites nothing.
+Each owner of a partition writes under a new *epoch*, so that no key is used twice. Where two epochs
+have a step of the same number, the later epoch wins.
 """
 
 from collections import defaultdict, deque
@@ -49,6 +49,15 @@ class Key(NamedTuple):
                 f"versions up to {FORMAT_VERSION}; upgrade rumorwatch"
             )
         return Key(*fields)
+
+
+Entry = tuple[Key, bytes | None]
+"""None deletes."""
+
+
+def idle_key(partition: int) -> Key:
+    """Has no entry ever, so deleting it is a write that changes nothing."""
+    return Key(STEPS_VERSION, partition, "", 0, 0, 0)
 
 
 class Step(msgspec.Struct):

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.windows import FOREVER, SECOND, UNITS, Window
 
+NO_LIMIT = 2**31 - 1
+# For live streams. A file is read whole, in any order, and memory does not limit its size.
+MAX_CASCADE_SIZE = MAX_ORPHANS = 10_000_000
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -16,6 +20,11 @@ class Rules:
     orphan_wait: int | None = None
     """By default the whole horizon, so that no root that is still welcome finds its events gone."""
     alert_risk: float | None = None
+    quiet_after: int = 5 * SECOND
+    max_cascade_size: int = NO_LIMIT
+    max_orphans: int = NO_LIMIT
+    allow_missing_text: bool = False
+    """Whether a model may take over live cascades whose text is not stored in the form that it reads."""
 
     def horizon(self, windows: tuple[Window, ...]) -> int:
         """How long after its root a cascade is kept."""

@@ -1,96 +1,133 @@
 """One run on one partition: its engine, the watermarks of its inputs, and its journal."""
 
-import logging
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.batch import Batch
+from rumorwatch.features.compiled import Array
 from rumorwatch.models.model import Model
 from rumorwatch.stream.chunks import Chunks
 from rumorwatch.stream.clock import Watermark, combine
 from rumorwatch.stream.engine import Cuts, Engine
-from rumorwatch.stream.journal import Journal, Key, Step
+from rumorwatch.stream.journal import Entry, Journal, Key, Step
 from rumorwatch.stream.rules import Rules
-from rumorwatch.stream.wire import LIVE
+from rumorwatch.stream.wire import LIVE, Mark
 
-log = logging.getLogger("rumorwatch")
+
+class _Form(NamedTuple):
+    """All that the state takes from the model that it was stored for."""
+
+    windows: list[int]
+    encoding: str
+
+    @staticmethod
+    def of(model: Model) -> "_Form":
+        encoding = model.spec.encoding
+        return _Form([window.length for window in model.windows], encoding.identity if encoding else "")
+
+    def misfit(self, model: Model, rules: Rules, has_posts: bool) -> str | None:
+        """Why cascades in this form cannot serve the model."""
+        if self.windows != _Form.of(model).windows:
+            return "for other windows than this model's. Use a model with the same windows"
+        if not (wanted := model.spec.encoding) or wanted.identity == self.encoding or (self.encoding and not has_posts):
+            return None
+        if wanted.is_optional and rules.allow_missing_text:
+            return None
+        remedy = ", or --allow-missing-text to score them without it" if wanted.is_optional else ""
+        if self.encoding:
+            return f"with other vectors of their text than this model's. Use a model with the same encoders{remedy}"
+        return f"without their text, which this model reads. Use a model that reads none{remedy}"
 
 
 class Run:
-    """Any partition of the events topic may forward to this one, so each of them is an input."""
+    """Any partition of an input topic may have events for this one, so each of them is an input."""
 
     def __init__(self, journal: Journal, partitions: int, model: Model, rules: Rules, now: int) -> None:
         self.engine = Engine(model.windows, model.spec, rules, durable=True)
         self.journal = journal
-        self.inputs = [Watermark()] * partitions
         self.written_at = now
         self.needs_tick = True
-        self._windows = [window.length for window in model.windows]
-        self._encoding = model.spec.encoding.identity if model.spec.encoding else ""
-        self._needs_text = bool(model.spec.encoding and not model.spec.encoding.is_optional)
+        self._inputs = [Watermark()] * partitions
+        self._other_inputs: dict[tuple[str, int], Watermark] = {}
+        self._form = _Form.of(model)
         self._chunks = Chunks()
         self._unwanted: list[Key] = []
         self._must_write = False
         steps, chunks = journal.take_recovered()
         if steps:
-            self._restore(steps, chunks)
+            self._restore(steps, chunks, model, rules)
 
-    def _restore(self, steps: list[Step], chunks: dict[Key, bytes]) -> None:
+    @property
+    def watermark(self) -> int:
+        return self._times()[0]
+
+    def require_fit(self, model: Model, rules: Rules) -> None:
+        """Raises if the cascades in memory could not serve this model."""
+        if self.engine.live_cascades and (misfit := self._form.misfit(model, rules, bool(self._chunks))):
+            raise _refusal(misfit)
+
+    def _restore(self, steps: list[Step], chunks: dict[Key, bytes], model: Model, rules: Rules) -> None:
         last = steps[-1]
-        if len(last.inputs) != len(self.inputs):
-            raise partition_count_changed(len(last.inputs), len(self.inputs))
-        history = [step.changes for step in steps]
-        if misfit := self._misfit(last):
+        if len(last.inputs) != len(self._inputs):
+            raise partition_count_changed(len(last.inputs), len(self._inputs))
+        history, stored = [step.changes for step in steps], _Form(last.windows, last.encoding)
+        if misfit := stored.misfit(model, rules, bool(chunks)):
             if self.journal.run == LIVE and last.changes.first_live_serial < last.changes.next_serial:
-                raise RumorwatchError(f"the live cascades were stored {misfit}, or start over with a new --prefix")
+                raise _refusal(misfit)
             # A replay does not outlive its model, so only the clock is kept.
             history = [msgspec.structs.replace(last.changes, events=b"", accounts=b"", authors=b"", status=b"")]
-        elif self._encoding not in ("", last.encoding) and last.changes.first_live_serial < last.changes.next_serial:
-            log.warning("cascades that were live under another model are scored without the text that they had then")
-        if misfit or self._encoding != last.encoding:
+        if misfit or self._form.encoding != stored.encoding:
             self._unwanted, chunks = list(chunks), {}
-        self._must_write = last.encoding != self._encoding  # so that it is on record before they go
+        self._must_write = self._form != stored  # so that it is on record before they go
         self.engine.restore(history, self._chunks.recover(chunks))
-        self.inputs, self.written_at = last.inputs, last.written_at
+        self._inputs, self.written_at = last.inputs, last.written_at
 
-    def _misfit(self, stored: Step) -> str | None:
-        """Why the stored cascades cannot serve this model."""
-        if stored.windows != self._windows:
-            return "for other windows than this model's. Use a model with the same windows"
-        if self._needs_text and not stored.encoding:
-            return "without their text, which this model reads. Use a model that reads none"
-        if self._needs_text and stored.encoding != self._encoding:
-            return "with other vectors than this model's. Use a model with the same encoders"
-        return None
-
-    def add(self, batch: Batch) -> None:
-        self.engine.add(batch)
+    def add(self, batch: Batch) -> Array:
         self.needs_tick = True
+        return self.engine.add(batch)
 
-    def advance(self, source: int, watermark: Watermark, is_repeated: bool) -> None:
+    def expect(self, inputs: Iterable[tuple[str, int]]) -> None:
+        """Windows wait for these partitions of other topics too. Their watermarks are repeated, and so not stored."""
+        self._other_inputs = dict.fromkeys(inputs, Watermark())
+
+    def advance(self, mark: Mark, is_repeated: bool) -> None:
         """A watermark that its source will not repeat has to be stored."""
-        self.inputs[source] = self.inputs[source].then(watermark)
+        if not mark.topic:
+            self._inputs[mark.partition] = self._inputs[mark.partition].then(mark.watermark)
+        elif before := self._other_inputs.get((mark.topic, mark.partition)):
+            self._other_inputs[mark.topic, mark.partition] = before.then(mark.watermark)
         self._must_write |= not is_repeated
         self.needs_tick = True
 
+    def _times(self) -> tuple[int, int]:
+        return combine([*self._inputs, *self._other_inputs.values()])
+
     def tick(self, now: int) -> tuple[Cuts, list[tuple[Key, bytes]]]:
         """The windows to score, and the table entries to write before their scores go out."""
-        cuts = self.engine.tick(*combine(self.inputs))
+        cuts = self.engine.tick(*self._times())
         changes = self.engine.take_changes()
         entries = self._chunks.update(self.engine.take_post_changes(), self.journal.next_key)
         if entries or changes.events or changes.status or self._must_write:
-            entries += self.journal.append(Step(changes, list(self.inputs), self._windows, now, self._encoding))
+            entries += self.journal.append(
+                Step(changes, list(self._inputs), self._form.windows, now, self._form.encoding)
+            )
             self.written_at = now
         # The step after one with scores is the record that they were delivered.
         self._must_write = bool(cuts.cascades)
         self.needs_tick = bool(changes.status)
         return cuts, entries
 
-    def take_cleanup(self, everything: bool) -> list[tuple[Key, bytes | None]]:
+    def take_cleanup(self, everything: bool) -> list[Entry]:
         """Entries to replace, or with None to delete, but only once the last step is safely written."""
         obsolete, self._unwanted = [*self.journal.take_obsolete(everything), *self._unwanted], []
         return [*((key, None) for key in obsolete), *self._chunks.take_rewrites(everything)]
+
+
+def _refusal(misfit: str) -> RumorwatchError:
+    return RumorwatchError(f"the live cascades were stored {misfit}; or let it build its own state with --shadow")
 
 
 def partition_count_changed(before: int, after: int) -> RumorwatchError:

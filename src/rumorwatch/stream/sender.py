@@ -6,16 +6,34 @@ from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaProducer
 
+from rumorwatch.stream.broker import Broker
 from rumorwatch.stream.wire import Record
 
 BATCH_BYTES = 900_000
 
+Placed = Mapping[tuple[str, int], Iterable[Record]]
+"""Records by their topic and partition."""
+
 
 class Sender:
-    def __init__(self, producer: AIOKafkaProducer) -> None:
-        self._producer = producer
+    def __init__(self, broker: Broker | str, compression: str | None = None, transactional_id: str | None = None):
+        self._producer = AIOKafkaProducer(
+            **Broker.of(broker).settings,
+            client_id="rumorwatch",
+            enable_idempotence=True,
+            max_batch_size=BATCH_BYTES,
+            compression_type=compression,
+            transactional_id=transactional_id,
+        )
 
-    async def send(self, records: Mapping[tuple[str, int], Iterable[Record]]) -> None:
+    async def start(self) -> None:
+        await self._producer.start()
+
+    async def stop(self) -> None:
+        # Stopping waits for pending batches, which is for ever if the broker is gone.
+        await asyncio.wait([asyncio.ensure_future(self._producer.stop())], timeout=2)
+
+    async def send(self, records: Placed) -> None:
         """Returns once the broker has them all, in order within each topic and partition."""
         await asyncio.gather(*(self._send(*place, some) for place, some in records.items()))
 
@@ -29,17 +47,21 @@ class Sender:
             await (await self._producer.send_batch(batch, topic, partition=partition))
 
 
+class FencedSender(Sender):
+    """Sends in transactions. Once another has started with the same id, the broker takes no more from this one."""
+
+    async def send(self, records: Placed) -> None:
+        # A failed one is left open: its sender is never used again, and the next one's start aborts it.
+        await self._producer.begin_transaction()
+        await super().send(records)
+        await self._producer.commit_transaction()
+
+
 @asynccontextmanager
-async def open_sender(broker: str, compression: str | None = None) -> AsyncIterator[Sender]:
-    producer = AIOKafkaProducer(
-        bootstrap_servers=broker.split(","),
-        enable_idempotence=True,
-        max_batch_size=BATCH_BYTES,
-        compression_type=compression,
-    )
+async def open_sender(broker: Broker | str, compression: str | None = None) -> AsyncIterator[Sender]:
+    sender = Sender(broker, compression)
     try:
-        await producer.start()
-        yield Sender(producer)
+        await sender.start()
+        yield sender
     finally:
-        # Stopping waits for pending batches, which is for ever if the broker is gone.
-        await asyncio.wait([asyncio.ensure_future(producer.stop())], timeout=2)
+        await sender.stop()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Final, Literal, NamedTuple
 
 import msgspec
 
@@ -15,13 +15,14 @@ from rumorwatch.windows import END_OF_TIME, START_OF_TIME
 RUN_HEADER = "rumorwatch-run"
 MARKER_HEADER = "rumorwatch-marker"
 LIVE = ""
+FORWARD_VERSION: Final = 2
 
 RUN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 class Record(NamedTuple):
     key: bytes | None
-    value: bytes
+    value: bytes | None
     headers: Sequence[tuple[str, bytes]] = ()
 
 
@@ -43,21 +44,35 @@ class Answer(msgspec.Struct):
     score: Score | None
 
 
-class Forward(msgspec.Struct):
-    """To a partition: events that belong there, how far another has come, or a client's question."""
+class Mark(msgspec.Struct, array_like=True):
+    """How far one input has come."""
 
-    version: Literal[1]
+    topic: str
+    """Empty for the prefix's own events topic."""
+    partition: int
+    watermark: Watermark
+
+
+class Forward(msgspec.Struct, omit_defaults=True):
+    """To a partition: events that belong there, how far inputs have come, or a client's question."""
+
+    version: Literal[1, 2]
     run: str
     source: int
     rows: bytes = b""
     names: dict[int, str] = {}
     watermark: Watermark | None = None
+    """Only in version 1, which had no `marks`."""
     accounts: bytes = b""
     """The follower counts of `rows`, if any is known."""
     texts: list[str] = []
     """One for each row, if the model reads text and any has some."""
     authors: bytes = b""
     question: Question | None = None
+    marks: list[Mark] = []
+    topic: str = ""
+    offsets: bytes = b""
+    """Of the records that `rows` came in, on the partition `source` of `topic`."""
 
 
 class Receipt(msgspec.Struct):

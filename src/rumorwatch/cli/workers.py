@@ -1,0 +1,69 @@
+"""The commands that run a worker or ask one."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rumorwatch.cli import options
+from rumorwatch.cli.connecting import connects
+from rumorwatch.cli.logs import set_up_service_logging
+from rumorwatch.cli.output import print_records
+from rumorwatch.cli.scoring import served, wishes_of
+
+if TYPE_CHECKING:
+    from rumorwatch.stream.broker import Broker
+
+
+@click.command(context_settings={"auto_envvar_prefix": "RUMORWATCH"})
+@connects()
+@options.serving
+@options.alerting
+@options.prefix
+@options.topics
+@click.option("--shadow", metavar="NAME", help="Score beside the live workers, to PREFIX.shadow.NAME.scores.")
+@click.option("--allow-missing-text", is_flag=True, help="Take over live cascades whose text this model cannot read.")
+@click.option("--partitions", type=click.IntRange(1, 1024), show_default="4", help="Of the topics that it creates.")
+@click.option("--replication-factor", type=click.IntRange(1, 32767), show_default="up to 3", help="Likewise.")
+@click.option("--host", default="127.0.0.1", help="The address of /metrics, /healthz and /readyz.")
+@click.option("--port", type=click.IntRange(0, 65535), default=6066, help="Their port; 0 picks a free one.")
+@options.log_format
+@options.min_size
+@options.live
+def worker(
+    broker: "Broker", prefix: str, topics: list[str], shadow: str | None, log_format: str, **settings: Any
+) -> None:
+    """Score the events topic, alone or with other workers. SIGHUP loads the model again.
+
+    Each option can also be set as RUMORWATCH_<OPTION>, such as RUMORWATCH_MIN_SIZE.
+    """
+    set_up_service_logging(log_format)
+    from rumorwatch.replay.alerting import choose_threshold
+    from rumorwatch.stream.host import Setup
+    from rumorwatch.stream.rules import Rules
+    from rumorwatch.stream.topics import Topics
+    from rumorwatch.stream.worker import run_worker
+
+    places = {name: settings.pop(name) for name in ("partitions", "replication_factor", "host", "port")}
+
+    def load() -> Setup:
+        rules = dict(settings)
+        model, wishes = served(rules), wishes_of(rules)
+        if wishes["sample"]:
+            from rumorwatch.replay.readers.detect import open_source
+
+            wishes["sample"] = open_source(wishes["sample"], with_labels=False)
+        return Setup(model, Rules(**rules, alert_risk=choose_threshold(model, **wishes, min_size=rules["min_size"])))
+
+    run_worker(broker, load, Topics(prefix, topics, shadow), **places)
+
+
+@click.command()
+@click.argument("cascade")
+@connects()
+@options.prefix
+@click.option("--timeout", "timeout_s", type=click.FloatRange(1), default=30, help="Seconds to wait for the worker.")
+def provisional(cascade: str, broker: "Broker", prefix: str, timeout_s: float) -> None:
+    """Print the score so far of a live CASCADE, from the worker that has it."""
+    from rumorwatch.stream.asking import provisional_score
+
+    print_records([provisional_score(cascade, broker, prefix, timeout_s)])

@@ -1,0 +1,150 @@
+"""The records of one fetch, left where they lie in its bytes.
+
+A client's object for each record would cost more than all that the engine does with it, and one header
+name that is not UTF-8 would stop that client for good. The layout is Kafka's record batch, version 2.
+"""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from aiokafka import codec
+from aiokafka.record.util import calc_crc32c
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.features.compiled import Array, compiled
+from rumorwatch.stream.wire import MARKER_HEADER, RUN_HEADER
+
+# Base offset, length, magic, CRC, attributes, last offset delta, producer and number of records.
+_BATCH = struct.Struct(">qi4xbIhi16xq6xi")
+_LENGTH_FROM, _CRC_FROM = 12, 21
+_CODEC, _TRANSACTIONAL, _CONTROL = 7, 16, 32
+_DECOMPRESS = (memoryview, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode)
+_RUN, _MARKER = (np.frombuffer(name.encode(), np.uint8) for name in (RUN_HEADER, MARKER_HEADER))
+
+# Where each part starts and ends in the bytes. One that is null ends before it starts.
+_SPAN = np.dtype(
+    [(name, "i8") for name in ("offset", "key", "key_end", "value", "value_end", "run", "run_end")]
+    + [("is_marker", "?"), ("is_like_last", "?")],
+    align=True,
+)
+
+
+@dataclass(frozen=True)
+class Fetch:
+    topic: str
+    partition: int
+    data: bytes
+    spans: Array
+    next_offset: int
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def take(self, selection: Array | slice) -> "Fetch":
+        return replace(self, spans=self.spans[selection])
+
+    def pieces(self, size: int) -> Iterator["Fetch"]:
+        for start in range(size, len(self), size):
+            yield replace(self, spans=self.spans[start - size : start], next_offset=int(self.spans["offset"][start]))
+        yield self.take(slice(max(0, len(self) - 1) // size * size, None))
+
+    def column(self, part: str) -> list[bytes | None]:
+        """Each record's `key` or `value`."""
+        data, spans = self.data, zip(self.spans[part].tolist(), self.spans[f"{part}_end"].tolist(), strict=True)
+        return [data[start:end] if start <= end else None for start, end in spans]
+
+    def by_run(self) -> Iterator[tuple[bytes | None, bool, "Fetch"]]:
+        """The records of each run header, and whether they are markers. Markers come last."""
+        starts = [0, *(np.flatnonzero(~self.spans["is_like_last"][1:]) + 1).tolist()] if len(self) else []
+        groups: defaultdict[tuple[bytes | None, bool], list[Array]] = defaultdict(list)
+        for start, stretch in zip(starts, np.split(self.spans, starts[1:]), strict=False):
+            run, run_end, is_marker = self.spans[["run", "run_end", "is_marker"]][start].item()
+            groups[self.data[run:run_end] if run <= run_end else None, is_marker].append(stretch)
+        for (header, is_marker), stretches in sorted(groups.items(), key=lambda group: group[0][1]):
+            yield header, is_marker, replace(self, spans=np.concatenate(stretches) if stretches[1:] else stretches[0])
+
+
+def starts_whole_batch(data: bytes, at: int = 0) -> bool:
+    """A broker cuts a fetch off at its size limit, wherever that falls."""
+    return at + _LENGTH_FROM + int.from_bytes(data[at + 8 : at + _LENGTH_FROM]) <= len(data)
+
+
+def read_fetch(topic: str, partition: int, data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = ()) -> Fetch:
+    """The committed records from `offset` on. `aborted` has the producer and first offset of each such transaction."""
+    upcoming, aborting = sorted(aborted, key=lambda transaction: -transaction[1]), set()
+    view, at, next_offset, bodies, batches = memoryview(data), 0, offset, [], []
+    while starts_whole_batch(data, at):
+        if data[at + 16] != 2:
+            raise RumorwatchError(f"{topic} has records in a format from before Kafka 0.11, which is not read")
+        base, length, _, crc, attributes, last, producer, count = _BATCH.unpack_from(data, at)
+        batch, at = view[at : at + _LENGTH_FROM + length], at + _LENGTH_FROM + length
+        if calc_crc32c(batch[_CRC_FROM:]) != crc:
+            raise RumorwatchError(f"{topic}, partition {partition}: the batch at offset {base} is corrupt")
+        next_offset = base + last + 1
+        while upcoming and upcoming[-1][1] < next_offset:
+            aborting.add(upcoming.pop()[0])
+        if attributes & _CONTROL:
+            aborting.discard(producer)
+        elif count and not (attributes & _TRANSACTIONAL and producer in aborting):
+            bodies.append(_DECOMPRESS[attributes & _CODEC](batch[_BATCH.size :]))
+            batches.append((base, count, len(bodies[-1])))
+    joined, table = b"".join(bodies), np.array(batches, np.int64).reshape(-1, 3)
+    spans = np.empty(table[:, 1].sum(), _SPAN)
+    _find_records(np.frombuffer(joined, np.uint8), table, _RUN, _MARKER, spans)
+    return Fetch(topic, partition, joined, spans[np.searchsorted(spans["offset"], offset) :], next_offset)
+
+
+@compiled
+def _find_records(data: Array, batches: Array, run_name: Array, marker_name: Array, spans: Array) -> None:
+    """A broker checks the framing of each record before it stores a batch, and the CRC vouches for it since."""
+    row = batch_start = 0
+    for base, count, size in batches:
+        at, batch_start = batch_start, batch_start + size
+        for _ in range(count):
+            span = spans[row]
+            _, at = _varint(data, at)  # the length; then come a byte of attributes and the time
+            _, at = _varint(data, at + 1)
+            delta, at = _varint(data, at)
+            span.offset, span.run, span.run_end, span.is_marker = base + delta, 0, -1, False
+            span.key, span.key_end, at = _sized(data, at)
+            span.value, span.value_end, at = _sized(data, at)
+            headers, at = _varint(data, at)
+            for _ in range(headers):
+                name, name_end, at = _sized(data, at)
+                value, value_end, at = _sized(data, at)
+                if _equal(data, name, name_end, run_name, 0, len(run_name)):
+                    span.run, span.run_end = value, value_end
+                span.is_marker |= _equal(data, name, name_end, marker_name, 0, len(marker_name))
+            last = spans[max(0, row - 1)]
+            is_same_run = _equal(data, span.run, span.run_end, data, last.run, last.run_end)
+            span.is_like_last = is_same_run and span.is_marker == last.is_marker
+            row += 1
+
+
+@compiled
+def _varint(data: Array, at: int) -> tuple[int, int]:
+    value = shift = 0
+    while True:
+        byte = int(data[at])
+        value, shift, at = value | (byte & 127) << shift, shift + 7, at + 1
+        if byte < 128:
+            return value >> 1 ^ -(value & 1), at
+
+
+@compiled
+def _sized(data: Array, at: int) -> tuple[int, int, int]:
+    length, at = _varint(data, at)
+    return at, at + length, at + max(0, length)
+
+
+@compiled
+def _equal(one: Array, start: int, end: int, other: Array, other_start: int, other_end: int) -> bool:
+    if end - start != other_end - other_start:
+        return False
+    differences = 0
+    for step in range(end - start):
+        differences |= one[start + step] ^ other[other_start + step]
+    return differences == 0
