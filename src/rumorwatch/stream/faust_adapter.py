@@ -1,4 +1,4 @@
-"""The Faust app around a Host. Private names of Faust and aiokafka are used only here and in `faust_consumer`."""
+"""The Faust app around a Host. Private names of Faust and aiokafka are used only in the `faust_*` modules."""
 
 import asyncio
 import logging
