@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import local_kafka
-from rumorwatch import api
 from rumorwatch.stream.topics import Topics
 from speed import producing
-from speed.agreement import fingerprint_scores
 from speed.broker import Broker
-from speed.inputs import EVENTS
+from speed.scoring import score_file
 
 
 class Filled(NamedTuple):
@@ -25,7 +23,9 @@ class Bench(ExitStack):
     def __init__(self, inputs, repeats):
         super().__init__()
         self.inputs, self.repeats = inputs, repeats
-        self._filled, self._expected = {}, {}
+        self._filled, self._scored = {}, {}
+        self.worker_runs = {}
+        """The latest of each kind, for any later section that needs the same."""
 
     @cached_property
     def scratch(self):
@@ -48,7 +48,10 @@ class Bench(ExitStack):
             self._filled[folder, batch] = self.fill(self.broker.create(), producing.backlog(folder), batch)
         return self._filled[folder, batch]
 
+    def embedded(self, folder, model):
+        if (folder, model) not in self._scored:
+            self._scored[folder, model] = score_file(folder, model)
+        return self._scored[folder, model]
+
     def expected(self, folder, model):
-        if (folder, model) not in self._expected:
-            self._expected[folder, model] = fingerprint_scores(api.score(folder / EVENTS, model))
-        return self._expected[folder, model]
+        return self.embedded(folder, model).fingerprint

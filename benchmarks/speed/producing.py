@@ -26,7 +26,8 @@ def backlog(folder):
     heads, partitions = heads_of(folder), [[] for _ in range(PARTITIONS)]
     for head, line, home in zip(heads, lines_of(folder), home_partitions(heads, PARTITIONS).tolist(), strict=True):
         partitions[home].append((head.cascade.encode(), line))
-    end = max(head.time for head in heads if head.kind == "post") + timedelta(hours=73)
+    # No event may be later, or these posts' own windows would close too.
+    end = max(head.time + timedelta(hours=73) if head.kind == "post" else head.time for head in heads)
     for number, records in enumerate(partitions):
         posts = (Event(cascade=f"{CLOSER}{n}", id=f"{CLOSER}{n}", kind="post", time=end) for n in count())
         at_home = (post for post in posts if home_partitions([post], PARTITIONS)[0] == number)

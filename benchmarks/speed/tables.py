@@ -125,16 +125,16 @@ def _text(found):
 
 def _commands(sizes):
     def growth(name):
-        """Differences leave out the start-up, which would hide it."""
-        low, high = (
-            (more["cpu_s"][name] - less["cpu_s"][name]) / (more["events"] - less["events"])
+        """Differences leave out the start-up, which would hide it. Too small a one is noise."""
+        (first_s, first), (second_s, second) = (
+            (more["cpu_s"][name] - less["cpu_s"][name], more["events"] - less["events"])
             for less, more in (sizes[:2], sizes[1:])
         )
-        return TIMES.format(high / low) if min(low, high) > 0 else ""
+        return TIMES.format(second_s / second * first / first_s) if first and first_s > 0.1 else ""
 
     rows = [(f"`{name}`", *(size["cpu_s"][name] for size in sizes), growth(name)) for name in sizes[0]["cpu_s"]]
     header = ["Job", *(f"{size['events']:,} events" for size in sizes), "A further event, second step against first"]
-    return _table("Commands with `wl`, and the Python API, in CPU seconds", header, rows)
+    return _table("Commands and the Python API on Twitter15, in CPU seconds", header, rows)
 
 
 def _hardware(results):

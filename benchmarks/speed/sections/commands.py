@@ -6,11 +6,12 @@ from statistics import median
 from harness import COMMAND
 from rumorwatch import api
 from speed.inputs import EVENTS, heads_of, lines_of, size_of
-from speed.sections.embedded import warmed
+from speed.scoring import warmed
 from speed.usage import cpu_of, time_command
 
 SMALL_FILE_EVENTS = 1000
-SMALL_SHARE = 0.1
+# Of Twitter15. The usual input has half as many events again as PHEME; ten times all of Twitter15 takes five minutes.
+SHARES = {"small": 0.025, "usual": 0.25}
 
 
 def start(bench):
@@ -30,7 +31,7 @@ def _time_all(bench, folder, cascade):
         "inspect": [],
         "train": ["--detector", "wl", "--output", output / "model"],
         "evaluate": ["--detector", "wl"],
-        "explain": ["--model", model, "--cascade", cascade, "--json"],
+        "explain": ["--cascade", cascade, "--json"],  # with the packaged model, since `wl` has no explanations
     }
     cpu_s = {name: time_command(*COMMAND, name, folder, *options)["cpu_s"] for name, options in commands.items()}
     cpu_s["api.score"] = cpu_of(lambda loaded: deque(api.score(folder, loaded), 0), warmed(model))
@@ -39,8 +40,8 @@ def _time_all(bench, folder, cascade):
 
 
 def growth(bench):
-    """On a tenth of Twitter15, all of it, and ten copies. The same cascade is explained in each."""
-    small, usual = bench.inputs.workload("twitter15", SMALL_SHARE), bench.inputs.workload("twitter15")
+    """On a small input, a usual one, and ten copies of that. The same cascade is explained in each."""
+    small, usual = (bench.inputs.workload("twitter15", share) for share in SHARES.values())
     cascade = heads_of(small)[0].cascade
     sizes = [(small, cascade), (usual, cascade), (bench.inputs.multiplied(usual, 10), f"0{cascade}")]
     return [_time_all(bench, *size) for size in sizes]

@@ -5,7 +5,6 @@ import time
 from functools import partial
 from statistics import median
 
-import msgspec
 import numpy as np
 
 from rumorwatch import api
@@ -17,6 +16,7 @@ from rumorwatch.windows import DEFAULT_WINDOWS, END_OF_TIME, parse_windows
 from speed import made_up
 from speed.agreement import require
 from speed.inputs import EVENTS, size_of
+from speed.scoring import score_file
 from speed.usage import cpu_of
 
 GRAKEL_SHARE = 0.2
@@ -29,17 +29,6 @@ SHAPES = [
 ]
 
 
-def warmed(folder):
-    model = api.Model.load(folder)
-    list(api.score(api.simulate(4, 0), model))
-    return model
-
-
-def score_file(folder, model):
-    for score in api.score(folder / EVENTS, model):
-        msgspec.json.encode(score)
-
-
 def _parse_file(folder):
     with (folder / EVENTS).open(encoding="utf-8") as lines:
         for line in lines:
@@ -47,10 +36,13 @@ def _parse_file(folder):
 
 
 def against_json(bench):
-    model, rows = warmed(bench.inputs.model("wl")), {}
+    model, rows = bench.inputs.model("wl"), {}
     for name in ("twitter15", "weibo", "pheme", "viral", "wide"):
-        folder, repeats = bench.inputs.workload(name), bench.repeats if name == "twitter15" else 1
-        turns = [(cpu_of(score_file, folder, model), cpu_of(_parse_file, folder)) for _ in range(repeats)]
+        folder = bench.inputs.workload(name)
+        if name == "twitter15":
+            turns = [(score_file(folder, model).cpu_s, cpu_of(_parse_file, folder)) for _ in range(bench.repeats)]
+        else:
+            turns = [(bench.embedded(folder, model).cpu_s, cpu_of(_parse_file, folder))]
         score_s, json_s = map(median, zip(*turns, strict=True))
         rows[name] = {"events": size_of(folder), "score_s": score_s, "json_s": json_s}
     return rows
@@ -97,8 +89,7 @@ def against_grakel(bench):
 def growth(bench):
     rows, sizes = [], [bench.inputs.scaled(size) for size in (100_000, 1_000_000)]
     for shape, lines, detector in SHAPES:
-        model = warmed(bench.inputs.model(detector))
         folders = [bench.inputs.made(f"{lines.__name__}-{size}", partial(lines, size)) for size in sizes]
-        seconds = [cpu_of(score_file, folder, model) for folder in folders]
+        seconds = [score_file(folder, bench.inputs.model(detector)).cpu_s for folder in folders]
         rows.append({"shape": shape, "detector": detector, "nodes": sizes, "cpu_s": seconds})
     return rows

@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from itertools import product
 
 from rumorwatch import api
 from rumorwatch.replay.history import History
@@ -13,32 +12,38 @@ from speed.inputs import size_of
 from speed.usage import cpu_of
 
 FAUST_SHARE = 0.05
-ORDERS = ("in order", "10% late")
-VARIANTS = list(product(ORDERS, producing.BATCHES))
+IN_ORDER = "in order"
+VARIANTS = [(IN_ORDER, "1 MB"), (IN_ORDER, "16 kB"), ("10% late", "16 kB")]  # each changes one thing
 
 
-def with_wl(bench, name, order=ORDERS[0], batch="1 MB", options=()):
+def _run_with_wl(bench, name, order, batch, *options):
     folder, model = bench.inputs.workload(name), bench.inputs.model("wl")
-    sent = folder if order == ORDERS[0] else bench.inputs.out_of_order(folder)
-    return run_worker(bench, bench.filled(sent, batch), model, bench.expected(folder, model), *options)
+    sent = folder if order == IN_ORDER else bench.inputs.out_of_order(folder)
+    run = run_worker(bench, bench.filled(sent, batch), model, bench.expected(folder, model), *options)
+    bench.worker_runs[name, order, batch, *options] = run
+    return run
+
+
+def with_wl(bench, name, order=IN_ORDER, batch="1 MB"):
+    return bench.worker_runs.get((name, order, batch)) or _run_with_wl(bench, name, order, batch)
 
 
 def peers(bench):
-    """The engines take turns, so that a slow spell of the machine meets them all."""
+    """Only the runs of a second or two are repeated. The others last long enough to even out a slow spell."""
     model, runs = bench.inputs.model("wl"), defaultdict(lambda: defaultdict(list))
     whole, part = bench.inputs.workload("twitter15"), bench.inputs.workload("twitter15", FAUST_SHARE)
 
     def scoring(peer, folder, batch):
         return run_peer(bench, peer, bench.filled(folder, batch), model, bench.expected(folder, model))
 
-    for batch, turn in [*(("1 MB", turn) for turn in range(bench.repeats)), ("16 kB", 0)]:
+    for batch, repeats in (("1 MB", bench.repeats), ("16 kB", 1)):
         own = runs[batch]
-        own["worker"].append(with_wl(bench, "twitter15", batch=batch))
-        own["bare"].append(run_bare_loop(bench, bench.filled(whole, batch)))
+        for _ in range(repeats):
+            own["worker"].append(_run_with_wl(bench, "twitter15", IN_ORDER, batch))
+            own["bare"].append(run_bare_loop(bench, bench.filled(whole, batch)))
         own["quix"].append(scoring("quix", whole, batch))
         own["counting"].append(run_peer(bench, "quix", bench.filled(whole, batch)))
-        if not turn:  # it is far from being the fastest peer, so no goal depends on it
-            own["faust"].append(scoring("plain_faust", part, batch))
+        own["faust"].append(scoring("plain_faust", part, batch))
     return runs
 
 
@@ -63,7 +68,7 @@ def wide(bench):
 
 def footprint(bench):
     """Twitter15 spans years, so it takes a long grace period to have it all in memory, as the made-up streams are."""
-    return with_wl(bench, "twitter15", options=("--grace", "3000d"))
+    return _run_with_wl(bench, "twitter15", *VARIANTS[0], "--grace", "3000d")
 
 
 def workers(bench):

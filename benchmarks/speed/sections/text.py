@@ -1,13 +1,10 @@
 """The detectors that read text, on PHEME, each beside its encoding alone."""
 
-import time
-
 from harness import COMMAND, output_and_peak, write_events
 from rumorwatch import api
-from speed.agreement import fingerprint_scores
 from speed.engines import run_worker
 from speed.inputs import EVENTS, kept
-from speed.sections.embedded import warmed
+from speed.scoring import warmed
 from speed.usage import cpu_of
 from streams import T0, viral
 
@@ -17,12 +14,10 @@ TRANSFORMER_SHARE = 0.1
 
 def _row(bench, folder, model, thread):
     events = [event for some in api.open_source(folder).read() for event in some]
-    worded, loaded = [event for event in events if event.text], warmed(model)
+    worded = [event for event in events if event.text]
     texts, is_root = [event.text for event in worded], [event.kind == "post" for event in worded]
-    encoding_s = cpu_of(warmed(model).spec.encoding.encode, texts, is_root)  # on a copy, so that no cache is shared
-    began = time.process_time()
-    expected = fingerprint_scores(api.score(folder / EVENTS, loaded))
-    score_s = time.process_time() - began
+    encoding_s = cpu_of(warmed(model).spec.encoding.encode, texts, is_root)
+    expected, score_s = bench.embedded(folder, model)
     return {
         "events": len(events),
         "encoding_s": encoding_s,

@@ -1,0 +1,36 @@
+"""The embedded run: what it costs, and the scores that every other run must give."""
+
+import time
+from itertools import islice
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from rumorwatch import api
+from speed.agreement import fingerprint
+from speed.inputs import EVENTS
+
+
+class Scored(NamedTuple):
+    fingerprint: np.ndarray
+    cpu_s: float
+
+
+def warmed(model):
+    """With its code compiled, which is start-up."""
+    loaded = api.Model.load(model)
+    list(api.score(api.simulate(4, 0), loaded))
+    return loaded
+
+
+def score_file(folder, model):
+    """From the file to scores as JSON. The clock stands still while they are hashed."""
+    loaded, hashes, cpu_s = warmed(model), [], 0.0
+    began = time.process_time()
+    values = map(msgspec.json.encode, api.score(folder / EVENTS, loaded))
+    while some := list(islice(values, 10_000)):
+        cpu_s += time.process_time() - began
+        hashes += fingerprint(some).tolist()
+        began = time.process_time()
+    return Scored(np.sort(hashes), cpu_s + time.process_time() - began)
