@@ -3,7 +3,6 @@
 import csv
 import shutil
 import zlib
-from datetime import datetime
 
 import msgspec
 import numpy as np
@@ -18,18 +17,12 @@ FEWEST_CASCADES = 60  # enough to train on, in five folds
 LATE_SHARE, LATE_BY_S = 0.1, 3600
 
 
-class Head(msgspec.Struct, gc=False):
-    cascade: str
-    kind: str
-    time: datetime
-
-
 def lines_of(folder):
     return (folder / EVENTS).read_bytes().splitlines()
 
 
-def heads_of(folder):
-    return msgspec.json.Decoder(Head).decode_lines((folder / EVENTS).read_bytes())
+def events_of(folder):
+    return msgspec.json.Decoder(api.Event).decode_lines((folder / EVENTS).read_bytes())
 
 
 def size_of(folder):
@@ -77,7 +70,7 @@ class Inputs:
 
     def out_of_order(self, source):
         def lines():
-            rng, times = np.random.default_rng(0), np.array([head.time.timestamp() for head in heads_of(source)])
+            rng, times = np.random.default_rng(0), np.array([event.time.timestamp() for event in events_of(source)])
             delays = (rng.random(len(times)) < LATE_SHARE) * rng.uniform(0, LATE_BY_S, len(times))
             return map(lines_of(source).__getitem__, np.argsort(times + delays, kind="stable").tolist())
 
@@ -99,7 +92,7 @@ def _copy_labels(source, target, rows_for):
 
 
 def _sample(source, target, share):
-    cascades = [head.cascade for head in heads_of(source)]
+    cascades = [event.cascade for event in events_of(source)]
     shuffled = sorted(set(cascades), key=lambda name: (zlib.crc32(name.encode()), name))
     chosen = set(shuffled[: max(FEWEST_CASCADES, round(share * len(shuffled)))])
     write_lines(target, (line for line, name in zip(lines_of(source), cascades, strict=True) if name in chosen))
@@ -108,7 +101,7 @@ def _sample(source, target, share):
 
 def _multiply(source, target, times):
     """Each copy has cascades and stories of its own."""
-    named = zip(lines_of(source), (head.cascade.encode() for head in heads_of(source)), strict=True)
+    named = zip(lines_of(source), (event.cascade.encode() for event in events_of(source)), strict=True)
     write_lines(target, (line.replace(name, b"%d%b" % (n, name)) for line, name in named for n in range(times)))
     _copy_labels(
         source,

@@ -11,7 +11,7 @@ from harness import PARTITIONS
 from rumorwatch.events import Event
 from rumorwatch.stream.clock import WITNESSES
 from rumorwatch.stream.wire import home_partitions
-from speed.inputs import heads_of, lines_of
+from speed.inputs import events_of, lines_of
 from speed.peers.job import CLOSER
 
 BATCHES = {"1 MB": 1_000_000, "16 kB": 16_384}
@@ -23,11 +23,11 @@ def backlog(folder):
     Each ends with a few posts that are dated after every window, so that all engines close the last ones by event
     time, with no wait for the stream to fall quiet.
     """
-    heads, partitions = heads_of(folder), [[] for _ in range(PARTITIONS)]
-    for head, line, home in zip(heads, lines_of(folder), home_partitions(heads, PARTITIONS).tolist(), strict=True):
-        partitions[home].append((head.cascade.encode(), line))
+    events, partitions = events_of(folder), [[] for _ in range(PARTITIONS)]
+    for event, line, home in zip(events, lines_of(folder), home_partitions(events, PARTITIONS).tolist(), strict=True):
+        partitions[home].append((event.cascade.encode(), line))
     # No event may be later, or these posts' own windows would close too.
-    end = max(head.time + timedelta(hours=73) if head.kind == "post" else head.time for head in heads)
+    end = max(event.time + timedelta(hours=73) if event.kind == "post" else event.time for event in events)
     for number, records in enumerate(partitions):
         posts = (Event(cascade=f"{CLOSER}{n}", id=f"{CLOSER}{n}", kind="post", time=end) for n in count())
         at_home = (post for post in posts if home_partitions([post], PARTITIONS)[0] == number)

@@ -20,14 +20,14 @@ from rumorwatch.models.model import Model
 from rumorwatch.stream.engine import Engine
 from rumorwatch.stream.rules import DEFAULT_RULES
 from rumorwatch.stream.scoring import score_cuts
-from rumorwatch.stream.wire import score_record
+from rumorwatch.stream.wire import Record
 from rumorwatch.windows import END_OF_TIME, SECOND
 
 CLOSER = "closer-"
 """Begins the ids of the posts that end a backlog."""
 SCORE_EVERY_S = 1  # the model is far cheaper in batches
 _LATENESS_S = DEFAULT_RULES.lateness / SECOND
-_decoder = msgspec.json.Decoder(Event)
+_decoder, _encode = msgspec.json.Decoder(Event), msgspec.json.Encoder().encode
 
 
 def read_settings():
@@ -55,7 +55,7 @@ def _score(model, lines):
     engine = Engine(model.windows, model.spec)
     engine.add(to_batch(_decoder.decode_lines(lines)))
     for scores in score_cuts(engine.tick(END_OF_TIME), model):
-        yield from map(score_record, scores)
+        yield from (Record(_encode((one.cascade, one.window)), _encode(one)) for one in scores)
 
 
 class Timers:

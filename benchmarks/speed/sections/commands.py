@@ -5,7 +5,7 @@ from statistics import median
 
 from harness import COMMAND
 from rumorwatch import api
-from speed.inputs import EVENTS, heads_of, lines_of, size_of
+from speed.inputs import EVENTS, events_of, lines_of, size_of
 from speed.scoring import warmed
 from speed.usage import cpu_of, time_command
 
@@ -42,6 +42,6 @@ def _time_all(bench, folder, cascade):
 def growth(bench):
     """On a small input, a usual one, and ten copies of that. The same cascade is explained in each."""
     small, usual = (bench.inputs.workload("twitter15", share) for share in SHARES.values())
-    cascade = heads_of(small)[0].cascade
+    cascade = events_of(small)[0].cascade
     sizes = [(small, cascade), (usual, cascade), (bench.inputs.multiplied(usual, 10), f"0{cascade}")]
     return [_time_all(bench, *size) for size in sizes]
