@@ -57,7 +57,10 @@ def score(reading: Reading, /, source: Path, **settings: Any) -> None:
     if str(source) == "-":
         scored = embedded.score_live(sys.stdin.fileno(), "<stdin>", model, Rules(**settings), reading.rejections)
     else:
-        scored = embedded.score_source(reading.open(source), model, Rules(settings["min_size"]))
+        scored = (
+            some.for_json()
+            for some in embedded.predict_source(reading.open(source), model, Rules(settings["min_size"]))
+        )
     for scores in scored:
         print_records(scores)
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rumorwatch.features.batch import KINDS, UNKNOWN
 from rumorwatch.features.compiled import Array, compiled
+from rumorwatch.features.rows import KINDS, UNKNOWN
 from rumorwatch.features.snapshot import Trees
 from rumorwatch.windows import SECOND, TIMELESS
 

@@ -16,7 +16,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
-def compiled(function: F) -> F:
+def compiled(function: F, **options: Any) -> F:
     """Compiles on first use. The GIL is released so that a worker's heartbeats go on meanwhile."""
     function.__qualname__ += f"_{_SOURCES:08x}"
-    return cast(F, numba.njit(cache=True, nogil=True)(function))
+    return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
+
+
+def inlined(function: F) -> F:
+    """For what allocates nothing and is called for every event. It is spared Numba's counting of references."""
+    return compiled(function, _nrt=False, forceinline=True)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from rumorwatch.features.batch import ROW
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.ingest import ingest
 from rumorwatch.features.layout import CASCADE, COUNT, FREED, LIVE, NODE, NONE, fill_index
 from rumorwatch.features.ragged import Counts
 from rumorwatch.features.relabel import count_patterns
+from rumorwatch.features.rows import ROW
 from rumorwatch.features.snapshot import Trees, snapshot
 from rumorwatch.features.tags import Spec
 from rumorwatch.features.tree import cut_trees
@@ -19,7 +19,8 @@ def grown(array: Array, needed: int) -> Array:
     if needed <= len(array):
         return array
     larger = np.empty((2 * needed, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
+    whole = np.dtype((np.void, array.itemsize)) if array.dtype.names else array.dtype  # not field by field
+    larger.view(whole)[: len(array)] = array.view(whole)
     return larger
 
 
@@ -128,7 +129,7 @@ class Forest:
 
     def live_rows(self) -> Array:
         """Events that rebuild the live cascades, in their present order, in a fresh forest."""
-        nodes = self.nodes[self.cascades["owner"][self.nodes["owner"]] == LIVE]
+        nodes = self.nodes.compress(self.cascades["owner"][self.nodes["owner"]] == LIVE)
         rows = np.zeros(len(nodes), ROW)
         rows["cascade"] = self.cascades["key"][nodes["owner"]]
         rows["id"], rows["parent"], rows["time"] = nodes["key"], nodes["parent_key"], nodes["time"]

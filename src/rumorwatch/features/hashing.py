@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rumorwatch.features.compiled import Array, compiled
+from rumorwatch.features.compiled import Array, compiled, inlined
 
 u64 = np.uint64
 
@@ -54,40 +54,39 @@ def mix(value: np.uint64) -> np.uint64:
 
 @compiled
 def hash_ids(data: Array, ends: Array) -> Array:
-    """A 64-bit key for each id."""
     keys = np.empty(len(ends), np.uint64)
-    start = 0
     for row, end in enumerate(ends):
-        key = mix(u64(end - start))
-        for word_start in range(start, end, 8):
-            word = u64(0)
-            for at in range(word_start, min(word_start + 8, end)):
-                word = word << u64(8) | u64(data[at])
-            key = mix(key ^ word)
-        keys[row] = key
-        start = end
+        keys[row] = hash_span(data, ends[row - 1] if row else 0, end)
     return keys
 
 
-@compiled
-def murmur2_ids(data: Array, ends: Array) -> Array:
-    """For each id, the non-negative MurmurHash2 by which Kafka's Java client picks a partition."""
+@inlined
+def hash_span(data: Array, start: int, end: int) -> np.uint64:
+    """The 64-bit key of an id."""
+    key, word = mix(u64(end - start)), u64(0)
+    while start + 8 <= end:
+        for byte in range(8):
+            word = word << u64(8) | u64(data[u64(start + byte)])
+        key, word, start = mix(key ^ word), u64(0), start + 8
+    for at in range(start, end):
+        word = word << u64(8) | u64(data[u64(at)])
+    return mix(key ^ word) if start < end else key
+
+
+@inlined
+def murmur2_span(data: Array, start: int, end: int) -> int:
+    """The non-negative MurmurHash2 by which Kafka's Java client picks a partition."""
     multiplier, low32 = 0x5BD1E995, 0xFFFFFFFF
-    hashes = np.empty(len(ends), np.int64)
-    start = 0
-    for row, end in enumerate(ends):
-        state = 0x9747B28C ^ (end - start)
-        for word_start in range(start, end, 4):
-            word = 0
-            for byte in range(min(4, end - word_start)):
-                word |= int(data[word_start + byte]) << 8 * byte
-            if end - word_start >= 4:
-                word = word * multiplier & low32
-                word = (word ^ word >> 24) * multiplier & low32
-                state = (state * multiplier & low32) ^ word
-            else:
-                state = (state ^ word) * multiplier & low32
-        state = (state ^ state >> 13) * multiplier & low32
-        hashes[row] = (state ^ state >> 15) & 0x7FFFFFFF
-        start = end
-    return hashes
+    state = 0x9747B28C ^ (end - start)
+    for word_start in range(start, end, 4):
+        word = 0
+        for byte in range(min(4, end - word_start)):
+            word |= int(data[u64(word_start + byte)]) << 8 * byte
+        if end - word_start >= 4:
+            word = word * multiplier & low32
+            word = (word ^ word >> 24) * multiplier & low32
+            state = (state * multiplier & low32) ^ word
+        else:
+            state = (state ^ word) * multiplier & low32
+    state = (state ^ state >> 13) * multiplier & low32
+    return (state ^ state >> 15) & 0x7FFFFFFF

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rumorwatch.features.compiled import Array, compiled
+from rumorwatch.features.compiled import Array, compiled, inlined
 from rumorwatch.features.hashing import mix, u64
 
 NONE = -1
@@ -53,7 +53,7 @@ CASCADE = np.dtype(
 COUNT = np.dtype([("pattern", "u8"), ("count", "i8")])
 
 
-@compiled
+@inlined
 def locate(index: Array, rows: Array, owner: int, key: np.uint64) -> int:
     """Where the row with this owner and key stands in an open-addressing index, or where it would."""
     mask = len(index) - 1

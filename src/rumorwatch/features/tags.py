@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.features.batch import KINDS, UNKNOWN
 from rumorwatch.features.compiled import Array, compiled
 from rumorwatch.features.posts import Encoding
+from rumorwatch.features.rows import KINDS, UNKNOWN
 from rumorwatch.windows import TIMELESS, UNITS
 
 TAGS = ("children", "followees", "followers", "kind", "delay")

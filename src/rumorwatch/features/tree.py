@@ -9,7 +9,7 @@ import numpy as np
 from rumorwatch.features.batch import TOMBSTONE
 from rumorwatch.features.compiled import Array, compiled
 from rumorwatch.features.layout import COUNT, NONE, OUTSIDE, locate
-from rumorwatch.features.wl import count_labels, relink
+from rumorwatch.features.wl import count_touched, relink
 from rumorwatch.windows import START_OF_TIME, TIMELESS
 
 
@@ -34,6 +34,14 @@ def cut_trees(
         cascade = cascades[slot]
         if cutoff < cascade.cutoff:
             _clear(cascades, nodes, slot)
+        if cascade.size == cascade.stored:  # nothing is left to add, as with most tiny cascades
+            start, cascade.cutoff = cascade.counts_start, cutoff
+            counts = _with_room(counts, ends[cut], cascade.counts_end - start)
+            ends[cut + 1] = ends[cut] + cascade.counts_end - start
+            for at in range(ends[cut], ends[cut + 1]):
+                counts[at] = counts[start + at - ends[cut]]
+            sizes[cut], last_times[cut] = cascade.size, cascade.last_time
+            continue
         tagging = (tags, cascade.root_time)
         tally = {np.uint64(0): 0}
         for at in range(cascade.counts_start, cascade.counts_end):
@@ -47,16 +55,10 @@ def cut_trees(
                 relink(nodes, sums, node, np.int64(NONE), tagging, tally, touched, delta)  # type: ignore[arg-type]
         for node in moving:
             relink(nodes, sums, node, np.int64(nodes[node].wanted), tagging, tally, touched, delta)  # type: ignore[arg-type]
-        for node in touched:
-            nodes[node].touched = False
-            count_labels(nodes, sums, node, 1, tagging, tally)
+        count_touched(nodes, sums, touched, tagging, tally)
 
         end = cascade.counts_start = ends[cut]
-        if end + len(tally) > len(counts):
-            grown = np.empty(2 * (end + len(tally)), COUNT)
-            for at in range(end):
-                grown[at] = counts[at]
-            counts = grown
+        counts = _with_room(counts, end, len(tally))
         for pattern, count in tally.items():
             if count:
                 counts[end].pattern, counts[end].count = pattern, count
@@ -64,6 +66,16 @@ def cut_trees(
         ends[cut + 1] = cascade.counts_end = end
         sizes[cut], last_times[cut] = cascade.size, cascade.last_time
     return counts
+
+
+@compiled
+def _with_room(counts: Array, used: int, more: int) -> Array:
+    if used + more <= len(counts):
+        return counts
+    grown = np.empty(2 * (used + more), COUNT)
+    for at in range(used):
+        grown[at] = counts[at]
+    return grown
 
 
 @compiled

@@ -88,6 +88,24 @@ def relink(
 
 
 @compiled
+def count_touched(nodes: Array, sums: Array, touched: list[int], tagging: Tagging, tally: Tally) -> None:
+    """Puts them into the tally. Most are leaves, and a run of leaves with one tag is counted at once."""
+    leaf, leaves = 0, 0
+    for node in touched:
+        nodes[node].touched = False
+        if nodes[node].children:
+            count_labels(nodes, sums, node, 1, tagging, tally)
+        elif leaves and _first_label(nodes[node], tagging) == _first_label(nodes[leaf], tagging):
+            leaves += 1
+        else:
+            if leaves:
+                count_labels(nodes, sums, leaf, leaves, tagging, tally)
+            leaf, leaves = node, 1
+    if leaves:
+        count_labels(nodes, sums, leaf, leaves, tagging, tally)
+
+
+@compiled
 def count_labels(nodes: Array, sums: Array, node: int, weight: int, tagging: Tagging, tally: Tally) -> None:
     label = _first_label(nodes[node], tagging)
     for i in range(sums.shape[1] + 1):

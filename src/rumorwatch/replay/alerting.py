@@ -114,11 +114,11 @@ def alerts_of(source: Source, model: Model, rules: Rules) -> Iterator[Alert]:
     for cuts in cut_source(source, model.windows, model.spec._replace(with_trees=True), rules):
         assert cuts.trees is not None
         spread.update(zip(cuts.cascades, cuts.trees.spread_seconds().tolist(), strict=True))  # the last window's stays
-        for scores, alerts in score_and_alert(
+        for scored, alerts in score_and_alert(
             cuts if model.spec.with_trees else replace(cuts, trees=None), model, rules.alert_risk
         ):
             yield from alerts
-            for score in (score for score in scores if score.cascade in unseen):
+            for score in (score for score in scored.scores() if score.cascade in unseen):
                 found.setdefault(score.cascade, np.full(len(numbers), -1.0))[numbers[score.window]] = score.risk
     if found:
         labels = is_risky([source.labels[cascade].name for cascade in found])

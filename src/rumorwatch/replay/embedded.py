@@ -19,7 +19,7 @@ from rumorwatch.replay.storage.compression import BLOCK_BYTES
 from rumorwatch.stream.clock import TICK_S, LiveClock, combine
 from rumorwatch.stream.engine import Cuts, Engine
 from rumorwatch.stream.rules import Rules, require_finite
-from rumorwatch.stream.scoring import score_cuts
+from rumorwatch.stream.scoring import Scored, predict_cuts, score_cuts
 from rumorwatch.stream.wall import wall_clock
 from rumorwatch.windows import END_OF_TIME, FOREVER, SECOND, START_OF_TIME, TIMELESS, Window
 
@@ -44,11 +44,15 @@ def cut_source(source: Source, windows: tuple[Window, ...], spec: Spec, rules: R
 
 
 def score_source(source: Source, model: Model, rules: Rules) -> Iterator[list[Score]]:
+    return map(Scored.scores, predict_source(source, model, rules))
+
+
+def predict_source(source: Source, model: Model, rules: Rules) -> Iterator[Scored]:
     progress = Progress("scoring, in windows")
     for cuts in cut_source(source, model.windows, model.spec, rules):
-        for scores in score_cuts(cuts, model):
-            yield scores
-            progress.advance(len(scores))
+        for scored in predict_cuts(cuts, model):
+            yield scored
+            progress.advance(len(scored.rows))
 
 
 def score_live(descriptor: int, name: str, model: Model, rules: Rules, rejections: Rejections) -> Iterator[list[Score]]:

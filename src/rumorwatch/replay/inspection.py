@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rumorwatch.features.batch import DELETE, KINDS, POST
+from rumorwatch.features.batch import DELETE, POST
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.rows import KINDS
 from rumorwatch.rejections import printable
 from rumorwatch.replay.repairs import find_repairs
 from rumorwatch.replay.shares import shares

@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 
 from rumorwatch.events import Event
-from rumorwatch.features.batch import ROW, Batch, to_batch
+from rumorwatch.features.batch import Batch, to_batch
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.rows import ROW
 from rumorwatch.progress import Progress
 from rumorwatch.replay.source import Source
 from rumorwatch.replay.spool import Spool

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rumorwatch.events import Alert, Score
+from rumorwatch.events import Alert
 from rumorwatch.features.compiled import Array
 from rumorwatch.models.fusion.fused import SOURCES, shapley_values
 from rumorwatch.models.model import Model
-from rumorwatch.models.risk import is_risky
+from rumorwatch.models.risk import is_risky, risks
 from rumorwatch.stream.engine import Cuts
-from rumorwatch.stream.scoring import evidence_at, score_cuts
+from rumorwatch.stream.scoring import Scored, evidence_at, predict_cuts
 
 # Each takes a number for every pattern and class.
 _AT_A_TIME = 256
@@ -18,20 +18,18 @@ _AT_A_TIME = 256
 
 def score_and_alert(
     cuts: Cuts, model: Model, threshold: float | None, run: str | None = None
-) -> Iterator[tuple[list[Score], list[Alert]]]:
+) -> Iterator[tuple[Scored, list[Alert]]]:
     """Cuts are in order of time, so of a cascade's windows the earliest comes first."""
-    start, serials = 0, cuts.serials.tolist()
-    for scores in score_cuts(cuts, model, run):
+    for scored in predict_cuts(cuts, model, run):
         alerts = []
         if threshold is not None:
-            crossing = (row for row, score in enumerate(scores, start) if score.risk >= threshold)
-            rows = [row for row in crossing if cuts.alerted.claim(serials[row])]
-            for row, evidence in zip(rows, reasons(cuts, np.array(rows, int), model), strict=True):
-                score = scores[row - start]
+            crossing = np.flatnonzero(risks(scored.probabilities, model.classes) >= threshold)
+            is_first = list(map(cuts.alerted.claim, cuts.serials[scored.rows[crossing]].tolist()))
+            alerting = scored.take(crossing[np.array(is_first, bool)])
+            for score, evidence in zip(alerting.scores(), reasons(cuts, alerting.rows, model), strict=True):
                 fields = (score.cascade, score.window, score.as_of, score.size, score.risk, threshold, score.veracity)
                 alerts.append(Alert(*fields, score.rumor_class, score.model, evidence, run))
-        start += len(scores)
-        yield scores, alerts
+        yield scored, alerts
 
 
 def reasons(cuts: Cuts, rows: Array, model: Model) -> list[dict[str, float] | None]:

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from rumorwatch.features.batch import unpack_rows
+from rumorwatch.features.batch import join_rows, take_rows, unpack_rows
 from rumorwatch.features.compiled import Array
 from rumorwatch.windows import END_OF_TIME
 
@@ -66,8 +66,8 @@ def live_state(history: list[Changes], dtype: np.dtype[np.void]) -> tuple[Array,
     status = status[::-1][latest]
     status = status[~status["freed"]]
 
-    rows = np.concatenate([unpack_rows(changes.events, changes.accounts, changes.authors) for changes in history])
-    rows = rows[np.isin(rows["cascade"], status["serial"])]
+    rows = join_rows([unpack_rows(changes.events, changes.accounts, changes.authors) for changes in history])
+    rows = take_rows(rows, np.isin(rows["cascade"], status["serial"]))
     rows["cascade"] = status["key"][np.searchsorted(status["serial"], rows["cascade"])]
 
     live = set(status["serial"].tolist())

@@ -11,7 +11,7 @@ import msgspec
 
 from rumorwatch.features.posts import Post
 from rumorwatch.features.threads import PostChanges
-from rumorwatch.stream.journal import POSTS, POSTS_VERSION, Key
+from rumorwatch.stream.journal import POSTS, Key
 
 CHUNK_BYTES = 64 * 1024
 _FIELD_BYTES = 50
@@ -49,7 +49,7 @@ class Chunks:
         latest = {_name(post.cascade, post.id): post for post in changes.stored}
         entries = []
         for page, posts in enumerate(_bounded(list(latest.values()))):
-            key = step._replace(version=POSTS_VERSION, page=page, holds=POSTS)
+            key = step._replace(page=page, holds=POSTS)
             self._hold(key, posts)
             entries.append((key, msgspec.msgpack.encode(posts)))
         for post in changes.freed:

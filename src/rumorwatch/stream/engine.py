@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rumorwatch.features.batch import POST, ROW, TOMBSTONE, Batch, pack_rows, with_tombstones
+from rumorwatch.features.batch import POST, TOMBSTONE, Batch, join_rows, pack_rows, take_rows, with_tombstones
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.forest import Forest, grown
 from rumorwatch.features.ingest import APPLIED, COUNTED_AS, DELETED, OUTCOMES, OVERSIZED, REPLACING, TIED
@@ -63,14 +63,15 @@ class Engine:
         self._settled = self._oldest_root = START_OF_TIME
         self._forest = Forest(spec)
         self._threads = Threads(spec.encoding) if spec.encoding else None
-        self._names: dict[int, str] = {}
         self._alerted = Alerted()
         self._next_serial = 0
         # By slot. The two times are arrays of their own because every tick scans them.
         self._status = np.empty(0, status_dtype(len(windows)))
         self._due = np.empty(0, np.int64)
         self._expires = np.empty(0, np.int64)
+        self._names = np.empty(0, object)
         self._rootless = np.empty(0, np.int64)
+        self._first_live = 0
         self._unsaved_rows: list[Array] = []
         self._unsaved_status: list[Array] = []
         self._unsaved_names: dict[int, str] = {}
@@ -94,19 +95,17 @@ class Engine:
             self._add_texts(self._threads, rows, batch.texts, outcomes, slots)
             counted[(rows["kind"] == TOMBSTONE) & (counted != OVERSIZED)] = DELETED
         self.outcomes.update(dict(zip(OUTCOMES, np.bincount(counted).tolist(), strict=False)))
-        rows, slots = rows[is_applied], slots[is_applied]
+        rows, slots = take_rows(rows, is_applied), slots[is_applied]
         self._due[slots] = START_OF_TIME
 
         is_root = rows["kind"] == POST
         roots = slots[is_root]
         self._expires[roots] = self._forest.cascades["root_time"][roots] + self._horizon
-        serials = self._status["serial"][roots].tolist()
-        names = {s: batch.names[key] for s, key in zip(serials, rows["cascade"][is_root].tolist(), strict=True)}
-        self._names |= names
+        self._names[roots] = names = list(map(batch.names.__getitem__, rows["cascade"][is_root].tolist()))
         if self._durable and len(rows):
             rows["cascade"] = self._status["serial"][slots]
             self._unsaved_rows.append(rows)
-            self._unsaved_names |= names
+            self._unsaved_names.update(zip(self._status["serial"][roots].tolist(), names, strict=True))
         return counted
 
     def _add_texts(self, threads: Threads, rows: Array, texts: list[str], outcomes: Array, slots: Array) -> None:
@@ -158,10 +157,10 @@ class Engine:
         """Schedules the cascades from slot `known` on. Until its root comes, each waits as orphans."""
         new = self._forest.cascades[known:]
         slots = np.arange(known, known + len(new))
-        self._status, self._due, self._expires = (
-            grown(array, known + len(new)) for array in (self._status, self._due, self._expires)
+        self._status, self._due, self._expires, self._names = (
+            grown(array, known + len(new)) for array in (self._status, self._due, self._expires, self._names)
         )
-        self._status[slots] = 0
+        self._status[known : known + len(new)].view(np.uint8)[:] = 0
         self._status["serial"][slots] = self._next_serial + np.arange(len(new))
         self._status["key"][slots] = new["key"]
         wait_ends = np.maximum(new["changed_from"], self._settled) + self._orphan_wait
@@ -185,12 +184,11 @@ class Engine:
     def _as_cuts(
         self, slots: Array, ends: Array, windows: tuple[Array, Array, Array], shapes: tuple[Array, Counts, Trees | None]
     ) -> Cuts:
-        status, root_times = self._status[slots], self._forest.cascades["root_time"][slots]
-        serials, threads = status["serial"].tolist(), None
+        serials, root_times, threads = self._status["serial"][slots], self._forest.cascades["root_time"][slots], None
         if self._threads:
-            threads = list(map(self._threads.cut, serials, status["key"].tolist(), root_times.tolist(), ends.tolist()))
-        names = list(map(self._names.__getitem__, serials))
-        return Cuts(names, *windows, *shapes, threads, root_times, status["serial"], self._alerted)
+            columns = (serials, self._status["key"][slots], root_times, ends)
+            threads = list(map(self._threads.cut, *(column.tolist() for column in columns)))
+        return Cuts(self._names[slots].tolist(), *windows, *shapes, threads, root_times, serials, self._alerted)
 
     def cut_so_far(self, key: int, now: int) -> Cuts | None:
         """One live cascade as it stands, up to the end of its last window. No score is owed for it."""
@@ -214,7 +212,8 @@ class Engine:
         self._free(slots)
         self._free(self._surplus_orphans())
         if self._forest.is_mostly_waste:
-            self._load(self._forest.live_rows(), self._status[: len(cascades)][cascades["owner"] == LIVE])
+            live = np.flatnonzero(cascades["owner"] == LIVE)
+            self._load(self._forest.live_rows(), self._status.take(live), self._names[live])
 
     def _surplus_orphans(self) -> Array:
         """The slots of those that have waited longest. None is counted until every input has passed its time."""
@@ -233,8 +232,7 @@ class Engine:
 
     def _free(self, slots: Array) -> None:
         serials = self._status["serial"][slots].tolist()
-        for serial in serials:
-            self._names.pop(serial, None)
+        self._names[slots] = None
         self._alerted.serials.difference_update(serials)
         if self._threads:
             self._threads.free(serials)
@@ -244,13 +242,13 @@ class Engine:
         self._forest.free(slots)
         self.live_cascades -= len(slots)
 
-    def _load(self, rows: Array, status: Array) -> None:
+    def _load(self, rows: Array, status: Array, names: Array) -> None:
         """Starts a fresh forest from stored events, whose cascades first appear in the order of `status`."""
         self._forest = Forest(self._forest.spec)
         self._forest.add(rows)
         cascades = self._forest.cascades
         cascades["changed_from"] = END_OF_TIME
-        self._status = status
+        self._status, self._names, self._first_live = status, names, 0
         self._due = np.full(len(status), START_OF_TIME)
         has_root = cascades["root"] != NONE
         self._expires = np.where(has_root, cascades["root_time"] + self._horizon, status["wait_ends"])
@@ -259,15 +257,17 @@ class Engine:
 
     def _save(self, slots: Array, scored_from: Array | int = END_OF_TIME) -> None:
         if self._durable and len(slots):
-            status = self._status[slots]
+            status = self._status.take(slots)
             status["scored_from"] = scored_from
             self._unsaved_status.append(status)
 
     def take_changes(self) -> Changes:
         """What has changed since the last call. Call it after a tick, and store it before its scores go out."""
-        live = self._status[: len(self._forest.cascades)]
-        first_live = live["serial"][live["freed"].argmin()] if self.live_cascades else self._next_serial
-        events, accounts, authors = pack_rows(np.concatenate([np.empty(0, ROW), *self._unsaved_rows]))
+        while self.live_cascades and self._status["freed"][self._first_live]:
+            freed = self._status["freed"][self._first_live : len(self._forest.cascades)][:4096]
+            self._first_live += int(freed.argmin()) or len(freed)
+        first_live = self._status["serial"][self._first_live] if self.live_cascades else self._next_serial
+        events, accounts, authors = pack_rows(join_rows(self._unsaved_rows))
         changes = Changes(
             events=events,
             accounts=accounts,
@@ -289,9 +289,9 @@ class Engine:
 
     def restore(self, history: list[Changes], posts: Sequence[Post] = ()) -> None:
         """Loads earlier changes. The scores of the last one may not have gone out, so they are given again."""
-        status, rows, self._names = live_state(history, self._status.dtype)
-        self._load(rows, status)
-        self._alerted.serials = {serial for changes in history for serial in changes.alerted if serial in self._names}
+        status, rows, names = live_state(history, self._status.dtype)
+        self._load(rows, status, np.fromiter(map(names.get, status["serial"].tolist()), object, len(status)))
+        self._alerted.serials = {serial for changes in history for serial in changes.alerted if serial in names}
         self._forest.cascades["changed_from"] = status["scored_from"]
         if self._threads:
             tombstones = rows[rows["kind"] == TOMBSTONE]

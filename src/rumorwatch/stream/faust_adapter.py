@@ -1,7 +1,8 @@
-"""The Faust app around a Host. Private names of Faust and aiokafka are used only in the `faust_*` modules."""
+"""The Faust app around a Host. Private names of Faust are used only in the `faust_*` modules."""
 
 import asyncio
 import logging
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from time import monotonic
@@ -16,6 +17,10 @@ from rumorwatch.stream.health import Health
 from rumorwatch.stream.host import Host, Table
 from rumorwatch.stream.journal import Entry, Key
 from rumorwatch.stream.topics import Topics
+
+log = logging.getLogger("rumorwatch")
+
+STOP_WITHIN_S = 15
 
 
 class StateTable:
@@ -105,9 +110,14 @@ class WorkerApp(faust.App):
             self.health.turned_at = monotonic()
             await asyncio.sleep(0.1)
         self.health.waiting_for = "stopping"
-        await asyncio.wait([asyncio.ensure_future(self.stop())], timeout=15)
+        _, unfinished = await asyncio.wait([asyncio.ensure_future(self.stop())], timeout=STOP_WITHIN_S)
+        failure = self.failure.result() if self.failure.done() else None
+        if unfinished:
+            # Faust's thread would keep the process alive. Ending it here loses no more than any crash does.
+            log.error("stopped without handing over, as Kafka does not answer%s", f"; {failure}" if failure else "")
+            os._exit(1 if failure else 0)
         await self.host.forget()
-        return self.failure.result() if self.failure.done() else None
+        return failure
 
     def _new_transport(self) -> Any:
         return BatchTransport(self.conf.broker_consumer, self)

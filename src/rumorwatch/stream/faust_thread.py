@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer import fetcher
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
+from mode.utils.futures import maybe_async
 
 from rumorwatch.stream.fetch import Fetch, read_fetch, starts_whole_batch
 
@@ -62,6 +63,20 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
             max_poll_interval_ms=3_600_000,
             metadata_max_age_ms=10_000,
         )
+
+    async def call_thread(self, fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """With Faust's own, a call runs on when its caller is cancelled, and can keep a worker from stopping."""
+
+        async def call() -> Any:
+            return await maybe_async(fun(*args, **kwargs))
+
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call(), self.thread_loop))
+
+    async def on_thread_stop(self) -> None:
+        try:
+            await super().on_thread_stop()
+        except asyncio.CancelledError:  # aiokafka lets it out of a fetch that it cancels between two attempts
+            await self._ensure_consumer()._client.close()
 
     def rejoin(self) -> None:
         if self._consumer:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from rumorwatch.features.batch import KINDS, POST, Batch, pack_rows, unpack_rows
+from rumorwatch.features.batch import POST, Batch, pack_rows, unpack_rows
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.rows import KINDS
 from rumorwatch.stream.wire import FORWARD_VERSION, Forward, Mark
 
 # With the longest ids, and texts, a forwarded record of this many events is still under Kafka's 1 MB.

@@ -18,7 +18,7 @@ from rumorwatch.stream.scoring import provisional
 from rumorwatch.stream.share import Share
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wall import wall_clock
-from rumorwatch.stream.wire import LIVE, Answer, Record, alert_record, score_record
+from rumorwatch.stream.wire import LIVE, Answer, Record, alert_record, score_records
 from rumorwatch.stream.writers import Writers
 
 log = logging.getLogger("rumorwatch")
@@ -154,10 +154,10 @@ class Host:
     async def _send_scores(self, number: int, work: Work, outbox: Outbox) -> None:
         model, rules = self._setup
         for run, cuts in work.cuts.items():
-            for scores, alerts in self.metrics.timed(score_and_alert(cuts, model, rules.alert_risk, run or None)):
-                records = {self.topics.scores: list(map(score_record, scores))}
-                await self._writers.write(number, records | {self.topics.alerts: list(map(alert_record, alerts))})
-                self.metrics.observe_scores(scores, alerts, wall_clock() - rules.lateness)
+            for scored, alerts in self.metrics.timed(score_and_alert(cuts, model, rules.alert_risk, run or None)):
+                records = score_records(scored.for_json()), list(map(alert_record, alerts))
+                await self._writers.write(number, {self.topics.scores: records[0], self.topics.alerts: records[1]})
+                self.metrics.observe_scores(scored, alerts, wall_clock() - rules.lateness)
         for token, answer in work.answers.items():
             outbox.reply(number, Answer(token, provisional(answer, model) if answer else None))
 

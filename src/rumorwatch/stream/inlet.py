@@ -7,8 +7,9 @@ import msgspec
 import numpy as np
 
 from rumorwatch.decoding import UNUSABLE, decode_events
-from rumorwatch.features.batch import Batch, to_batch
+from rumorwatch.features.batch import Batch, batch_of
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.rows import to_rows
 from rumorwatch.stream import wire
 from rumorwatch.stream.clock import MAX_AHEAD, LiveClock, Watermark
 from rumorwatch.stream.fetch import Fetch
@@ -56,7 +57,8 @@ class Inlet:
         if failures:
             outbox.reject(records, failures)
             records = records.take(np.delete(np.arange(len(records)), list(failures)))
-        batch, homes = to_batch(events, self._with_texts), wire.home_partitions(events, self._homes)
+        rows, homes = to_rows(events, self._with_texts, self._homes)
+        batch = batch_of(events, rows, self._with_texts)
         if run == LIVE:
             times = batch.rows["time"]
             if (is_ahead := times > now + MAX_AHEAD).any():

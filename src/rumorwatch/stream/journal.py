@@ -1,6 +1,6 @@
 """Lays one run's state out as table entries that are bounded in size and only appended to.
 
-A *step* is all that one checkpoint changed. Steps are framed and gathered into *segments*: a
+A *step* is all that one checkpoint changed. Steps are compressed, framed and gathered into *segments*: a
 segment is either a few small steps in one entry, or one large step over several entries, its
 *pages*. A step counts only if its frame is whole, so a crash between two pages loses it whole.
 
@@ -13,16 +13,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cramjam
 import msgspec
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream.changes import Changes
 from rumorwatch.stream.clock import Watermark
 
-# Each entry has the first version that could hold it, so that a model with no text needs no later release.
-STEPS, STEPS_VERSION = "steps", 1
-POSTS, POSTS_VERSION = "posts", 2
-FORMAT_VERSION = 2
+# Version 1 has steps, version 2 adds posts, and in version 3 steps are compressed.
+STEPS, POSTS = "steps", "posts"
+FORMAT_VERSION = 3
 PAGE_BYTES = 512 * 1024
 # A segment is rewritten until it has this size, or a trickle of events would need an entry each.
 SMALL_BYTES = 4096
@@ -38,12 +38,12 @@ class Key(NamedTuple):
     holds: str = STEPS
 
     def encode(self) -> bytes:
-        return msgspec.json.encode(self[:-1] if self.version == STEPS_VERSION else self)
+        return msgspec.json.encode(self[:-1] if self.version == 1 else self)
 
     @staticmethod
     def decode(raw: bytes) -> "Key":
         fields = msgspec.json.decode(raw)
-        if fields[0] not in (STEPS_VERSION, POSTS_VERSION):
+        if fields[0] not in range(1, FORMAT_VERSION + 1):
             raise RumorwatchError(
                 f"the stored state has format version {fields[0]}, and this release reads "
                 f"versions up to {FORMAT_VERSION}; upgrade rumorwatch"
@@ -57,7 +57,7 @@ Entry = tuple[Key, bytes | None]
 
 def idle_key(partition: int) -> Key:
     """Has no entry ever, so deleting it is a write that changes nothing."""
-    return Key(STEPS_VERSION, partition, "", 0, 0, 0)
+    return Key(FORMAT_VERSION, partition, "", 0, 0, 0)
 
 
 class Step(msgspec.Struct):
@@ -97,7 +97,7 @@ class Journal:
     @property
     def next_key(self) -> Key:
         """What the next step is known by."""
-        return Key(STEPS_VERSION, self._partition, self.run, self._epoch, self._next_number, 0)
+        return Key(FORMAT_VERSION, self._partition, self.run, self._epoch, self._next_number, 0)
 
     def append(self, step: Step) -> list[tuple[Key, bytes]]:
         """The entries that store this step."""
@@ -107,7 +107,7 @@ class Journal:
         step.number = self._next_number
         step.first_needed = self._segments[0].first_step if self._segments else step.number
         self._next_number += 1
-        body = msgspec.msgpack.encode(step)
+        body = bytes(cramjam.zstd.compress(msgspec.msgpack.encode(step), level=1))
         frame = len(body).to_bytes(8, "little") + body
 
         if self._segments and self._tail and len(self._tail) + len(frame) <= SMALL_BYTES:
@@ -135,7 +135,7 @@ class Journal:
         found: list[tuple[Step, list[Key]]] = []
         for keys in segments.values():
             is_whole = keys[-1].page == len(keys) - 1
-            for step in _frames(b"".join(entries[key] for key in keys) if is_whole else b""):
+            for step in _frames(b"".join(entries[key] for key in keys) if is_whole else b"", keys[0].version):
                 while found and found[-1][0].number >= step.number:
                     found.pop()
                 found.append((step, keys))
@@ -162,8 +162,9 @@ class Journal:
 _decode_step = msgspec.msgpack.Decoder(Step).decode
 
 
-def _frames(data: bytes) -> Iterator[Step]:
+def _frames(data: bytes, version: int) -> Iterator[Step]:
     start = 0
     while (end := start + 8 + int.from_bytes(data[start : start + 8], "little")) <= len(data):
-        yield _decode_step(data[start + 8 : end])
+        body = data[start + 8 : end]
+        yield _decode_step(body if version == 1 else bytes(cramjam.zstd.decompress(body)))
         start = end

@@ -12,14 +12,15 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Info, ProcessCo
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from rumorwatch.events import Alert, Score
-from rumorwatch.features.batch import KINDS
+from rumorwatch.events import Alert
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.posts import Encoding
+from rumorwatch.features.rows import KINDS
 from rumorwatch.models.model import Model
-from rumorwatch.models.risk import is_risky
+from rumorwatch.models.risk import risks
 from rumorwatch.stream.engine import DROPPED
 from rumorwatch.stream.outbox import COUNTED, UNKNOWN_KIND
+from rumorwatch.stream.scoring import Scored
 from rumorwatch.stream.share import Share
 from rumorwatch.stream.wall import wall_clock
 from rumorwatch.stream.wire import LIVE
@@ -97,22 +98,20 @@ class Metrics:
             yield scored
             began = perf_counter()
 
-    def observe_scores(self, scores: list[Score], alerts: list[Alert], closed_by: int) -> None:
-        """Those of one run. Windows that end at `closed_by` close just now."""
-        traffic = _TRAFFIC[scores[0].run is not None]
+    def observe_scores(self, scored: Scored, alerts: list[Alert], closed_by: int) -> None:
+        """Windows that end at `closed_by` close just now."""
+        traffic, cuts = _TRAFFIC[scored.run is not None], scored.cuts
         for labels, count in Tally((one.window, _likeliest(one.rumor_class)) for one in alerts).items():
             self._alerts.labels(*labels, traffic).inc(count)
-        for window in self._windows:
-            if not (own := [score for score in scores if score.window == window]):
-                continue
-            probabilities = np.array([[*score.rumor_class.values()] for score in own])
-            for name, count in zip(self._classes, np.bincount(probabilities.argmax(axis=1)).tolist(), strict=False):
+        for number in np.flatnonzero(np.bincount(cuts.windows[scored.rows])).tolist():
+            own, window = scored.take(cuts.windows[scored.rows] == number), self._windows[number]
+            for name, count in zip(self._classes, np.bincount(own.probabilities.argmax(axis=1)).tolist(), strict=False):
                 self._scores.labels(window, name, traffic).inc(count)
-            self._risks.observe((window, traffic), (probabilities @ is_risky(self._classes)).clip(0, 1))
+            self._risks.observe((window, traffic), risks(own.probabilities, self._classes).clip(0, 1))
             if traffic == "live":
-                ends = np.array([score.as_of.timestamp() for score in own if not score.revision])
-                self._score_delays.observe((window,), (closed_by / SECOND - ends).clip(0))
-                self._revisions.labels(window).inc(len(own) - len(ends))
+                ends = cuts.as_of[own.rows][cuts.revisions[own.rows] == 0]
+                self._score_delays.observe((window,), (closed_by - ends).clip(0) / SECOND)
+                self._revisions.labels(window).inc(len(own.rows) - len(ends))
 
     def observe_state(self, share: Share, state_bytes: int, now: int) -> None:
         engines = [run.engine for partition in share.partitions.values() for run in partition.runs.values()]

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 import msgspec
 import numpy as np
 
-from rumorwatch.features.batch import KINDS
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.ingest import OUTCOMES
+from rumorwatch.features.rows import KINDS
 from rumorwatch.stream.fetch import Fetch
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wire import Answer, Forward, Receipt, Record, Rejected

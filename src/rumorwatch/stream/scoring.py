@@ -1,9 +1,13 @@
 """Turns the windows that the engine has cut into score records."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import repeat
+from operator import add
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from rumorwatch.events import PROVISIONAL, Score
@@ -13,46 +17,67 @@ from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.model import Model
 from rumorwatch.stream.engine import Cuts
 
-SLICE = 8192
+SLICE = 16_384
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_encode = msgspec.json.Encoder().encode
 _POSTS_PER_WINDOW = 4
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _FIRST, _LAST = ((limit.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND for limit in (datetime.min, datetime.max))
 
 
-def score_cuts(cuts: Cuts, model: Model, run: str | None = None) -> Iterator[list[Score]]:
-    """The scores in slices, so that a million windows closing at once need little memory."""
-    for part in _slices(cuts):
-        start, end = part[0], part[-1] + 1
-        evidence = evidence_at(cuts, part)
-        threads = evidence.threads
-        probabilities = model.predict(cuts.windows[part], evidence)
-        veracities = model.veracity(probabilities)
-        yield [
-            Score(
-                cascade,
-                model.windows[window].name,
-                revision,
-                _EPOCH + as_of * _MICROSECOND,
-                size,
-                veracity,
-                dict(zip(model.classes, row, strict=True)),
-                model.id,
-                run,
-                at_limit,
-            )
-            for cascade, window, revision, as_of, size, veracity, row, at_limit in zip(
-                cuts.cascades[start:end],
-                cuts.windows[part].tolist(),
-                cuts.revisions[part].tolist(),
-                cuts.as_of[part].clip(_FIRST, _LAST).tolist(),
-                cuts.sizes[part].tolist(),
-                [None] * len(part) if veracities is None else veracities.tolist(),
-                probabilities.tolist(),
-                [False] * len(part) if threads is None else [len(thread) == MAX_POSTS for thread in threads],
-                strict=True,
-            )
+@dataclass(frozen=True)
+class Scored:
+    """Some of the cuts, with their probabilities."""
+
+    cuts: Cuts
+    rows: Array
+    probabilities: Array
+    model: Model
+    run: str | None
+
+    def scores(self) -> list[Score]:
+        return self._records(*self._verdicts(self.probabilities))
+
+    def for_json(self) -> list[Score]:
+        """Good only for encoding. Tiny cascades come in few shapes, and each one's numbers are spelled once."""
+        fingerprints = self.probabilities.view(np.uint64) @ _ODD ** np.arange(self.probabilities.shape[1], dtype="u8")
+        _, first, kinds = np.unique(fingerprints, return_index=True, return_inverse=True)
+        spelled = (list(map(msgspec.Raw, map(_encode, each))) for each in self._verdicts(self.probabilities[first]))
+        return self._records(*(map(each.__getitem__, kinds.tolist()) for each in spelled))
+
+    def take(self, positions: Array) -> "Scored":
+        return replace(self, rows=self.rows[positions], probabilities=self.probabilities[positions])
+
+    def _verdicts(self, probabilities: Array) -> tuple[list[Any], list[Any]]:
+        veracities, classes = self.model.veracity(probabilities), self.model.classes
+        by_class = list(map(dict, map(zip, repeat(classes), probabilities.tolist())))
+        return [None] * len(by_class) if veracities is None else veracities.tolist(), by_class
+
+    def _records(self, veracities: Iterable[Any], by_class: Iterable[Any]) -> list[Score]:
+        cuts, rows, names = self.cuts, self.rows.tolist(), [window.name for window in self.model.windows]
+        since_epoch = cuts.as_of[self.rows].clip(_FIRST, _LAST).view("timedelta64[us]").tolist()
+        columns: list[Iterable[Any]] = [
+            map(cuts.cascades.__getitem__, rows),
+            map(names.__getitem__, cuts.windows[self.rows].tolist()),
+            cuts.revisions[self.rows].tolist(),
+            map(add, repeat(_EPOCH), since_epoch),
+            cuts.sizes[self.rows].tolist(),
+            *(veracities, by_class, repeat(self.model.id), repeat(self.run)),
+            repeat(False) if cuts.threads is None else [len(cuts.threads[row]) == MAX_POSTS for row in rows],
         ]
+        return list(map(Score, *columns))
+
+
+def predict_cuts(cuts: Cuts, model: Model, run: str | None = None) -> Iterator[Scored]:
+    """In slices, so that a million windows closing at once need little memory."""
+    for rows in _slices(cuts):
+        probabilities = np.ascontiguousarray(model.predict(cuts.windows[rows], evidence_at(cuts, rows)), float)
+        yield Scored(cuts, rows, probabilities, model, run)
+
+
+def score_cuts(cuts: Cuts, model: Model, run: str | None = None) -> Iterator[list[Score]]:
+    return map(Scored.scores, predict_cuts(cuts, model, run))
 
 
 def provisional(cuts: Cuts, model: Model) -> Score:

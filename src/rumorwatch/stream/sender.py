@@ -1,17 +1,19 @@
 """Writes records to Kafka in whole batches, which costs a fraction of sending them one by one."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager
+from typing import Any
 
 from aiokafka import AIOKafkaProducer
 
 from rumorwatch.stream.broker import Broker
-from rumorwatch.stream.wire import Record
+from rumorwatch.stream.wire import Sendable
 
 BATCH_BYTES = 900_000
 
-Placed = Mapping[tuple[str, int], Iterable[Record]]
+Placed = Mapping[tuple[str, int], Iterable[Sendable]]
 """Records by their topic and partition."""
 
 
@@ -37,14 +39,24 @@ class Sender:
         """Returns once the broker has them all, in order within each topic and partition."""
         await asyncio.gather(*(self._send(*place, some) for place, some in records.items()))
 
-    async def _send(self, topic: str, partition: int, records: Iterable[Record]) -> None:
-        batch = self._producer.create_batch()
-        for key, value, headers in records:
-            while batch.append(key=key, value=value, timestamp=None, headers=headers or []) is None:
-                await (await self._producer.send_batch(batch, topic, partition=partition))
-                batch = self._producer.create_batch()
-        if batch.record_count():
+    async def _send(self, topic: str, partition: int, records: Iterable[Sendable]) -> None:
+        for batch in self._batches(records):
             await (await self._producer.send_batch(batch, topic, partition=partition))
+
+    def _batches(self, records: Iterable[Sendable]) -> Iterator[Any]:
+        # Filled past aiokafka's Python wrapper, which takes five times as long as the builder that it wraps.
+        batch, count, now_ms = self._producer.create_batch(), 0, time.time_ns() // 1_000_000
+        append = batch._builder.append
+        for key, value, headers in records:
+            while append(count, now_ms, key, value, headers or []) is None:
+                batch._relative_offset = count
+                yield batch
+                batch, count = self._producer.create_batch(), 0
+                append = batch._builder.append
+            count += 1
+        if count:
+            batch._relative_offset = count
+            yield batch
 
 
 class FencedSender(Sender):

@@ -24,11 +24,8 @@ from rumorwatch.stream.partition import Partition, Work
 from rumorwatch.stream.rules import Rules
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wire import LIVE, Mark
-from rumorwatch.windows import SECOND
 
 log = logging.getLogger("rumorwatch")
-
-HEARTBEAT = SECOND
 
 
 class Share:
@@ -55,7 +52,6 @@ class Share:
         for partition in partitions.values():
             partition.runs[LIVE].expect((topic, number) for topic in topics.others for number in range(counts[topic]))
         self._outbox = Outbox(topics)
-        self._heartbeat_at = 0
         self._caught_up: set[int] = set()
         self._strangers: set[str] = set()
 
@@ -78,8 +74,7 @@ class Share:
 
     def tick(self, now: int) -> tuple[dict[int, Work], Outbox]:
         """Hands over all that is to be written since the last tick."""
-        if self.inlets and abs(now - self._heartbeat_at) >= HEARTBEAT:
-            self._heartbeat_at = now
+        if self.inlets:
             marks = [
                 Mark("" if topic == self._topics.events else topic, number, inlet.watermark)
                 for (topic, number), inlet in self.inlets.items()

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from itertools import repeat
+from operator import attrgetter
 from typing import Annotated, Final, Literal, NamedTuple
 
 import msgspec
 
 from rumorwatch.events import Alert, Event, Score
 from rumorwatch.features.compiled import Array
-from rumorwatch.features.hashing import murmur2_ids, pack_ids
+from rumorwatch.features.rows import to_rows
 from rumorwatch.stream.clock import Watermark
 from rumorwatch.windows import END_OF_TIME, START_OF_TIME
 
@@ -24,6 +26,10 @@ class Record(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, bytes]] = ()
+
+
+Sendable = tuple[bytes | None, bytes | None, Sequence[tuple[str, bytes]]]
+"""A Record, or a plain tuple like it, which is quicker to make."""
 
 
 class Marker(msgspec.Struct):
@@ -93,9 +99,9 @@ class Rejected(msgspec.Struct):
     value: str | None
 
 
-def score_record(score: Score) -> Record:
-    key = msgspec.json.encode([score.run, score.cascade, score.window])
-    return Record(key, msgspec.json.encode(score))
+def score_records(scores: list[Score]) -> list[Sendable]:
+    encode = msgspec.json.Encoder().encode
+    return list(zip(map(encode, map(attrgetter("run", "cascade", "window"), scores)), map(encode, scores), repeat([])))
 
 
 def alert_record(alert: Alert) -> Record:
@@ -104,4 +110,4 @@ def alert_record(alert: Alert) -> Record:
 
 def home_partitions(events: Sequence[Event], partitions: int) -> Array:
     """Where each event belongs: where Kafka's Java client puts a record that is keyed by its cascade."""
-    return murmur2_ids(*pack_ids([event.cascade for event in events])) % partitions
+    return to_rows(events, partitions=partitions)[1]

@@ -1,7 +1,7 @@
 """A worker's ways into Kafka: a fenced one for each partition that it has claimed, and one for all the rest."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 
 from aiokafka import errors
@@ -11,7 +11,7 @@ from rumorwatch.stream.broker import Broker
 from rumorwatch.stream.journal import idle_key
 from rumorwatch.stream.sender import FencedSender, Placed, Sender
 from rumorwatch.stream.topics import Topics
-from rumorwatch.stream.wire import Record
+from rumorwatch.stream.wire import Record, Sendable
 
 PATIENCE_S = 60
 _CURED_BY_A_NEW_CLAIM = (
@@ -55,7 +55,7 @@ class Writers:
             senders, self._plain = [*senders, self._plain], None
         await asyncio.gather(*(sender.stop() for sender in senders))
 
-    async def write(self, number: int, records: dict[str, list[Record]]) -> None:
+    async def write(self, number: int, records: Mapping[str, Sequence[Sendable]]) -> None:
         """All or nothing, by topic, and only while the partition is this worker's."""
         if placed := {(topic, number % self._counts[topic]): some for topic, some in records.items() if some}:
             if number not in self._fenced:
@@ -65,7 +65,7 @@ class Writers:
 
     async def send(self, records: Placed) -> None:
         """For what does no harm if it comes twice, or from a worker that has lost its partitions."""
-        placed: dict[tuple[str, int], list[Record]] = {}
+        placed: dict[tuple[str, int], list[Sendable]] = {}
         for (topic, number), some in records.items():
             placed.setdefault((topic, number % self._counts[topic]), []).extend(some)
         if not self._plain:

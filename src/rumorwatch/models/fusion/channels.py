@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from rumorwatch.features.batch import NOBODY
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import positions
 from rumorwatch.features.posts import VECTOR, stacked
+from rumorwatch.features.rows import NOBODY
 from rumorwatch.features.tokens import TOKEN
 from rumorwatch.models.evidence import Evidence
 

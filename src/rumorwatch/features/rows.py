@@ -1,0 +1,163 @@
+"""The row that stands for an event, and how events become rows.
+
+Reading a field of each event in Python would cost more than parsing it did. So msgspec writes them all
+as MessagePack, which one compiled pass then reads.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, get_args
+
+import msgspec
+import numpy as np
+
+from rumorwatch.events import Event, Kind
+from rumorwatch.features.compiled import Array, compiled, inlined
+from rumorwatch.features.hashing import hash_span, murmur2_span, u64
+from rumorwatch.windows import SECOND, TIMELESS
+
+KINDS: tuple[str, ...] = get_args(Kind)
+# Ids are hashed to keys. An event that names no parent has the root as its parent.
+LINK = np.dtype([("cascade", "<u8"), ("id", "<u8"), ("parent", "<u8"), ("time", "<i8"), ("kind", "u1")])
+ACCOUNT = np.dtype([("followers", "<i4"), ("followees", "<i4")])
+ROW = np.dtype([*LINK.descr, *ACCOUNT.descr, ("author", "<u4")])
+UNKNOWN, NOBODY = -1, 0
+MAX_COUNT = 2**31 - 1
+
+_encode = msgspec.msgpack.Encoder().encode
+_NIL, _TEXT, _NATURAL, _NEGATIVE, _FLOAT, _MOMENT, _OTHER = range(7)
+_CASCADE, _ID, _PARENT, _KIND, _TIME, _AUTHOR, _, _FOLLOWERS, _FOLLOWEES = range(len(Event.__struct_fields__))
+
+
+def _by_signature(names: Sequence[str]) -> Array:
+    """Finds a name's place by its length and its last two bytes."""
+    table = np.full(256, -1, np.int8)
+    table[[(7 * len(name) + 3 * ord(name[-2]) + ord(name[-1])) % 256 for name in names]] = range(len(names))
+    assert (table >= 0).sum() == len(names)
+    return table
+
+
+_FIELDS, _KINDS = _by_signature(Event.__struct_fields__), _by_signature(KINDS)
+
+
+def to_rows(events: Sequence[Event], with_authors: bool = False, partitions: int = 0) -> tuple[Array, Array]:
+    """Given `partitions`, also where Kafka's Java client puts each event if it is keyed by its cascade."""
+    rows, homes = np.empty(len(events), ROW), np.zeros(len(events), np.int64)
+    try:
+        _fill(np.frombuffer(_encode(events), np.uint8), with_authors, partitions, rows, homes)
+    except (OverflowError, TypeError, UnicodeError):
+        _fill(np.frombuffer(_encode(list(map(_plain, events))), np.uint8), with_authors, partitions, rows, homes)
+    return rows, homes
+
+
+def _plain(event: Any) -> Event:
+    """Without what MessagePack has no form for: an integer past 64 bits, or a type that a program has put in."""
+    fields: dict[str, Any] = {"kind": KINDS[KINDS.index(event.kind)], "text": None}
+    for name in ("cascade", "id", "parent", "author"):
+        fields[name] = None if (value := getattr(event, name)) is None else str(value)
+    for name in ("followers", "followees"):
+        fields[name] = None if (count := getattr(event, name)) is None or not count >= 0 else int(min(count, MAX_COUNT))
+    seconds = event.time.timestamp() if isinstance(event.time, datetime) else event.time
+    return Event(**fields, time=None if seconds is None else float(seconds))
+
+
+@compiled
+def _fill(data: Array, with_authors: bool, partitions: int, rows: Array, homes: Array) -> None:
+    digits, bits = np.empty(21, np.uint8), np.empty(1, np.uint64)
+    floats = bits.view(np.float64)
+    at = 1 if len(rows) < 16 else 3 if len(rows) < 65536 else 5
+    for number in range(len(rows)):
+        row, fields, at = rows[number], data[at] & 15, at + 1
+        row.followers, row.followees, row.author = UNKNOWN, UNKNOWN, NOBODY
+        for _ in range(fields):
+            start, at = at + 1, at + 1 + (data[at] & 31)
+            field = _FIELDS[_signature(data, start, at)]
+            form, value, start, at = _next_value(data, at)
+            if field == _KIND and form == _TEXT and _KINDS[_signature(data, start, at)] >= 0:
+                row.kind = _KINDS[_signature(data, start, at)]
+            elif field == _TIME and form != _TEXT and form != _OTHER:
+                bits[0] = value
+                if form == _FLOAT:
+                    row.time = TIMELESS if np.isnan(floats[0]) else np.rint(floats[0] * SECOND)
+                else:
+                    row.time = TIMELESS if form == _NIL else np.int64(value) * (1 if form == _MOMENT else SECOND)
+            elif field >= _FOLLOWERS and form in (_NATURAL, _NEGATIVE):
+                count = UNKNOWN if form == _NEGATIVE else np.int64(min(value, u64(MAX_COUNT)))
+                if field == _FOLLOWERS:
+                    row.followers = count
+                else:
+                    row.followees = count
+            elif field in (_KIND, _TIME, _FOLLOWERS, _FOLLOWEES) or form not in (_TEXT, _NATURAL, _NEGATIVE):
+                raise TypeError("an event has a field of another type")
+            elif field <= _PARENT or (field == _AUTHOR and with_authors):
+                if form == _TEXT:
+                    key = hash_span(data, start, at)
+                else:
+                    key = hash_span(digits, _spell(value, form == _NEGATIVE, digits), len(digits))
+                if field == _CASCADE:
+                    row.cascade = row.parent = key
+                    if partitions and form == _TEXT:
+                        homes[number] = murmur2_span(data, start, at) % partitions
+                    elif partitions:
+                        homes[number] = murmur2_span(digits, _spell(value, form == _NEGATIVE, digits), 21) % partitions
+                elif field == _ID:
+                    row.id = key
+                elif field == _PARENT:
+                    row.parent = key
+                elif start < at or form != _TEXT:
+                    row.author = key >> u64(32)
+
+
+@inlined
+def _signature(data: Array, start: int, end: int) -> int:
+    return int((7 * (end - start) + 3 * data[end - 2] + data[end - 1]) & 255)
+
+
+@inlined
+def _next_value(data: Array, at: int) -> tuple[int, np.uint64, int, int]:
+    """Its form, its number if it has one, and where its content starts and ends. A moment is in microseconds."""
+    tag, at = int(data[at]), at + 1
+    form, size, value = _OTHER, 0, u64(0)
+    if 0xA0 <= tag <= 0xBF:
+        form, size = _TEXT, tag & 31
+    elif 0xD9 <= tag <= 0xDB:
+        form, size, at = _TEXT, np.int64(_big_endian(data, at, 1 << tag - 0xD9)), at + (1 << tag - 0xD9)  # type: ignore[assignment]
+    elif tag == 0xD7:
+        form, size, value = _MOMENT, 9, _big_endian(data, at + 1, 8)
+        value = (value & u64(2**34 - 1)) * u64(SECOND) + (value >> u64(34)) // u64(1000)
+    elif tag == 0xD6:
+        form, size, value = _MOMENT, 5, _big_endian(data, at + 1, 4) * u64(SECOND)
+    elif tag == 0xC7 and data[at] == 12:
+        value = _big_endian(data, at + 6, 8) * u64(SECOND) + _big_endian(data, at + 2, 4) // u64(1000)
+        form, size = _MOMENT, 14
+    elif tag < 0x80 or tag >= 0xE0:
+        form, value = (_NATURAL, u64(tag)) if tag < 0x80 else (_NEGATIVE, u64(tag - 256))
+    elif 0xCC <= tag <= 0xD3:
+        form, size = _NATURAL if tag < 0xD0 else _NEGATIVE, 1 << (tag & 3)
+        value = _big_endian(data, at, size) | (~u64(0) << u64(8 * size - 1) if tag >= 0xD0 else u64(0))
+    elif tag == 0xCB:
+        form, size, value = _FLOAT, 8, _big_endian(data, at, 8)
+    elif tag == 0xC0:
+        form = _NIL
+    return form, value, at, at + size
+
+
+@inlined
+def _big_endian(data: Array, at: int, size: int) -> np.uint64:
+    value = u64(0)
+    for step in range(size):
+        value = value << u64(8) | u64(data[at + step])
+    return value
+
+
+@compiled
+def _spell(value: np.uint64, is_negative: bool, digits: Array) -> int:
+    """Writes an integer at the end of `digits`, since the ids 7 and "7" are the same. Returns where it starts."""
+    at, left = len(digits), u64(0) - value if is_negative else value
+    while left or at == len(digits):
+        at -= 1
+        digits[at], left = u64(48) + left % u64(10), left // u64(10)
+    if is_negative:
+        at -= 1
+        digits[at] = 45
+    return at
