@@ -114,9 +114,12 @@ class Trial:
         self.burst()
 
     def terminate(self):
+        """The second signal may come in the middle of the rebalance that the first has caused."""
+        self.burst()
+        (first := self.victim()).process.terminate()
         self.burst()
         self.victim().stop()
-        self.burst()
+        assert first.process.wait(30) == 0
 
     def grow_and_shrink(self):
         self.scale_to(1)

@@ -168,6 +168,7 @@ class Worker:
     def stop(self):
         self.process.terminate()
         assert self.process.wait(30) == 0, self.log.read_text()
+        assert "without handing over" not in self.log.read_text()
 
     def kill(self):
         self.process.kill()

@@ -117,7 +117,7 @@ def test_workers_alert_once_through_late_events_forwarding_and_a_restart(cluster
     cluster.send((0, record) for _, record in keyed(events))
     (worker,) = cluster.start(1, "--alert-precision", 0.8, model=fused)
     wait_for_finals(cluster, embedded(events, fused))
-    eventually(lambda: sum(worker.metrics()[f"rumorwatch_alerts_total {w}"] for w in ("5m", "1h")) == len(expected))
+    eventually(lambda: worker.total("alerts_total") == len(expected))
     records = cluster.read(cluster.topics.alerts)
     assert {json.loads(record.key)[1]: json.loads(record.value) for record in records} == expected
 

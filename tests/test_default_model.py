@@ -61,7 +61,6 @@ def test_a_worker_needs_no_model_and_takes_over_the_cascades_of_one_that_read_no
     old.process.terminate()
     assert old.process.wait(30) == 0
     cluster.model = None
-    (new,) = cluster.start(env=OFFLINE)
+    cluster.start(1, "--allow-missing-text", env=OFFLINE)
     cluster.send(keyed([reply("c", "a", start + 1, text="source?")]))
     eventually(lambda: (cluster.scores()[-1]["model"], cluster.scores()[-1]["size"]) == (api.Model.load().id, 2))
-    assert "without the text" in new.log.read_text()

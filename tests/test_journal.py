@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from rumorwatch.errors import RumorwatchError
@@ -9,6 +11,11 @@ def step(events, first_live=0, next_serial=1):
     return Step(Changes(events, b"", {}, 0, 0, first_live, next_serial), [], [], 0)
 
 
+def noise(size):
+    """What compression cannot shrink."""
+    return random.Random(0).randbytes(size)
+
+
 def reopen(table, now=0):
     journal = Journal(0, "", dict(table), now)
     return journal, [recovered.changes.events for recovered in journal.take_recovered()[0]]
@@ -16,10 +23,10 @@ def reopen(table, now=0):
 
 def test_a_trickle_shares_entries_and_a_flood_is_cut_into_pages():
     journal, table = Journal(0, "", {}, 0), {}
-    written = [b"%d" % number for number in range(500)] + [bytes(3 * PAGE_BYTES), b"after"]
+    written = [b"%d" % number for number in range(500)] + [noise(3 * PAGE_BYTES), b"after"]
     for events in written:
         table.update(journal.append(step(events)))
-    assert len(table) < 40
+    assert len(table) < 50
     assert max(map(len, table.values())) == PAGE_BYTES
     assert reopen(table)[1] == written
 
@@ -28,7 +35,7 @@ def test_a_trickle_shares_entries_and_a_flood_is_cut_into_pages():
 def test_a_step_that_lacks_a_page_is_lost_whole_and_written_over(lost):
     journal = Journal(0, "", {}, 0)
     table = dict(journal.append(step(b"first")))
-    pages = journal.append(step(b"x" * 2 * PAGE_BYTES))
+    pages = journal.append(step(noise(2 * PAGE_BYTES)))
     del pages[lost]
     table.update(pages)
 
@@ -52,7 +59,7 @@ def test_a_former_owner_that_writes_on_changes_nothing():
 def test_entries_go_when_their_cascades_have_and_a_gap_is_an_error():
     journal, table = Journal(0, "", {}, 0), {}
     for serial in range(20):
-        table.update(journal.append(step(bytes([serial]) * 5000, max(0, serial - 3), serial + 1)))
+        table.update(journal.append(step(bytes([serial]) + noise(5000), max(0, serial - 3), serial + 1)))
         for key in journal.take_obsolete():
             del table[key]
     assert [events[0] for events in reopen(table)[1]] == [16, 17, 18, 19]
@@ -62,5 +69,5 @@ def test_entries_go_when_their_cascades_have_and_a_gap_is_an_error():
 
 
 def test_state_of_a_later_format_is_refused():
-    with pytest.raises(RumorwatchError, match="format version 3"):
-        Key.decode(b'[3,"anything"]')
+    with pytest.raises(RumorwatchError, match="format version 4"):
+        Key.decode(b'[4,"anything"]')

@@ -24,7 +24,7 @@ EVENTS = [
     reply("c", "late", T0 + 2, "a"),
     post("orphan"),
 ]
-# The state in version-3/ and version-4/, which is of version 2, holds all but the last of these.
+# The state in version-3/ and version-4/, which is of version 2, and that in state-3/ hold all but the last of these.
 WORDED = [
     post("c", text="@someone Word1 https://example.org unseen"),
     reply("c", "a", T0 + 1, text="hoax", author="liar1"),
@@ -67,11 +67,13 @@ def test_a_version_2_model_gives_the_scores_it_gave(name):
     assert {score.cascade: score.veracity for score in scores} == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("version", "name"), [(3, "semantic"), (4, "fused")])
-def test_a_model_that_reads_text_and_its_state_give_the_scores_they_gave(version, name):
+@pytest.mark.parametrize(
+    ("version", "name", "state"), [(3, "semantic", "version-3"), (4, "fused", "version-4"), (4, "fused", "state-3")]
+)
+def test_a_model_that_reads_text_and_its_state_give_the_scores_they_gave(version, name, state):
     folder = STORED.with_name(f"version-{version}")
     model, expected = api.Model.load(folder / name), json.loads((folder / "veracity.json").read_text())
-    engine = Partition(0, 1, model, Rules(), stored_state(folder), T0 * SECOND).runs[""].engine
+    engine = Partition(0, 1, model, Rules(), stored_state(STORED.with_name(state)), T0 * SECOND).runs[""].engine
     engine.add(to_batch(WORDED[-1:], with_texts=True))
     (resumed,) = score_cuts(engine.tick(END_OF_TIME), model)
     for scores in (resumed, api.score(api.Source("events", {}, lambda: iter([WORDED])), model)):

@@ -21,6 +21,7 @@ from rumorwatch.stream.clock import Watermark
 from rumorwatch.stream.journal import POSTS, Journal, Key
 from rumorwatch.stream.rules import Rules
 from rumorwatch.stream.run import Run
+from rumorwatch.stream.wire import Mark
 from rumorwatch.windows import END_OF_TIME, SECOND, parse_windows
 from streams import T0, dirty_stream, post, reply
 
@@ -67,7 +68,7 @@ class Stored:
     def step(self, events, at, writes=None):
         """With `writes`, it dies after that many. The scores count as one, between the entries and the cleanup."""
         self.run.add(to_batch(events, with_texts=bool(self.encoding)))
-        self.run.advance(0, Watermark(*[min(round(at * SECOND), END_OF_TIME)] * 2), is_repeated=True)
+        self.run.advance(Mark("", 0, Watermark(*[min(round(at * SECOND), END_OF_TIME)] * 2)), is_repeated=True)
         cuts, entries = self.run.tick(self.now)
         for entry in [*entries, None, *self.run.take_cleanup(False)][:writes]:
             if entry is None:

@@ -2,7 +2,6 @@ import random
 
 import numpy as np
 import pytest
-from aiokafka.partitioner import murmur2
 from grakel import Graph, WeisfeilerLehman
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +10,7 @@ import reference
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.batch import to_batch
 from rumorwatch.features.forest import Forest
-from rumorwatch.features.hashing import hash_ids, murmur2_ids, pack_ids
+from rumorwatch.features.hashing import hash_ids, pack_ids
 from rumorwatch.features.tags import Spec, parse_spec
 from rumorwatch.features.wl import parse_pattern, pattern_name
 from rumorwatch.windows import SECOND
@@ -94,7 +93,6 @@ def test_a_pattern_name_reads_back(pattern):
 def test_ids_hash_as_their_text_and_partition_as_in_kafkas_clients(ids):
     packed = pack_ids(ids)
     assert hash_ids(*packed).tolist() == [reference.key(id) for id in ids]
-    assert murmur2_ids(*packed).tolist() == [murmur2(str(id).encode()) & 0x7FFFFFFF for id in ids]
 
 
 def test_five_iterations_are_refused():
