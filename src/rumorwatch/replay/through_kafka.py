@@ -4,9 +4,9 @@ import asyncio
 import logging
 import secrets
 import time
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from itertools import chain
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -99,13 +99,9 @@ class KafkaReplay:
     async def _send(self, sender: Sender, events: list[Event], watermark: int) -> None:
         encode = msgspec.json.Encoder().encode
         headers = [(wire.RUN_HEADER, self._run.encode())]
-        records = defaultdict(list)
-        for event, home in zip(events, wire.home_partitions(events, len(self._partitions)).tolist(), strict=True):
-            records[self._topics.events, home].append(wire.Record(str(event.cascade).encode(), encode(event), headers))
         marker = wire.Record(None, encode(wire.Marker(watermark)), [*headers, (wire.MARKER_HEADER, b"")])
-        for number in self._partitions:
-            records[self._topics.events, number].append(marker)
-        await sender.send(records)
+        placed = wire.place_events(events, len(self._partitions), headers)
+        await sender.send({(self._topics.events, number): chain(own, [marker]) for number, own in enumerate(placed)})
 
     def _hear(self, fetched: dict[TopicPartition, list[wire.Record]]) -> None:
         for partition, records in fetched.items():

@@ -12,7 +12,7 @@ from rumorwatch.replay.source import regrouped
 from rumorwatch.stream.clock import TICK_S
 from rumorwatch.windows import END_OF_TIME, SECOND, TIMELESS
 
-EVENTS_AT_A_TIME = 16_384
+EVENTS_AT_A_TIME = 8192
 
 
 class Stretch(NamedTuple):

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from time import monotonic
 from typing import Any
 
@@ -20,7 +20,7 @@ from rumorwatch.stream.topics import Topics
 
 log = logging.getLogger("rumorwatch")
 
-STOP_WITHIN_S = 15
+HAND_OVER_WITHIN_S = 13
 
 
 class StateTable:
@@ -109,12 +109,13 @@ class WorkerApp(faust.App):
                 self.fail(error)
             self.health.turned_at = monotonic()
             await asyncio.sleep(0.1)
-        self.health.waiting_for = "stopping"
-        _, unfinished = await asyncio.wait([asyncio.ensure_future(self.stop())], timeout=STOP_WITHIN_S)
+        if not await _ends_within(HAND_OVER_WITHIN_S, self.consumer.leave()):  # type: ignore[attr-defined]
+            log.warning("stopping without handing over, as Kafka does not answer")
         failure = self.failure.result() if self.failure.done() else None
-        if unfinished:
-            # Faust's thread would keep the process alive. Ending it here loses no more than any crash does.
-            log.error("stopped without handing over, as Kafka does not answer%s", f"; {failure}" if failure else "")
+        if not await _ends_within(2, self.stop()):
+            # Faust hangs if it is stopped in the middle of a rebalance, and its thread keeps the process alive.
+            if failure:
+                log.error("error: %s", failure)
             os._exit(1 if failure else 0)
         await self.host.forget()
         return failure
@@ -124,3 +125,7 @@ class WorkerApp(faust.App):
 
     def _create_directories(self) -> None:
         """The table is in memory, so the worker needs no folder."""
+
+
+async def _ends_within(seconds: float, job: Awaitable[None]) -> bool:
+    return bool((await asyncio.wait([asyncio.ensure_future(job)], timeout=seconds))[0])

@@ -37,7 +37,7 @@ class BatchConsumer(driver.Consumer):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._in_flight = 0
+        self._in_flight, self._is_leaving = 0, False
         self._processed, self._claiming = asyncio.Event(), asyncio.Lock()
         # Rebalances: the one whose assignment is served, and the last for which that was tried.
         self._serving = self._tried = -1
@@ -49,6 +49,13 @@ class BatchConsumer(driver.Consumer):
 
     def rejoin(self) -> None:
         self._thread.rejoin()
+
+    async def leave(self) -> None:
+        """Hands its partitions over for good."""
+        self._is_leaving = True
+        await self.commit_and_end_transactions()
+        self.app.health.waiting_for = "stopping"
+        await self._thread.leave()
 
     def finish_fetch(self, rebalance: int) -> None:
         if rebalance == self.app.rebalancing_count:  # or the count has started again from nothing
@@ -65,7 +72,7 @@ class BatchConsumer(driver.Consumer):
     async def _wait_next_records(self, timeout: float) -> tuple[Any, None]:
         """All that reads or seeks is called from here, so no such call is ever left over from an earlier assignment."""
         app, rebalance = self.app, self.app.rebalancing_count
-        if not (app.rebalancing or app.failure.done()) and self._tried != rebalance:
+        if not (app.rebalancing or app.failure.done() or self._is_leaving) and self._tried != rebalance:
             self._tried = rebalance
             await self._try_to_serve(rebalance)
         elif not self.is_serving or self._in_flight or not app.host.has_room:
@@ -116,7 +123,7 @@ class BatchConsumer(driver.Consumer):
         homes = sorted(tp.partition for tp in inputs if tp.topic == topics.forward)
         # The fence comes first, so that nothing is added to a changelog once its end has been asked for.
         async with self._claiming:
-            if rebalance != app.rebalancing_count:
+            if rebalance != app.rebalancing_count or self._is_leaving:
                 return
             unread = {TP(topics.state, number) for number in await host.claim(homes)}
         async for fetch in self._thread.read_all(unread):
@@ -130,7 +137,7 @@ class BatchConsumer(driver.Consumer):
         for tp, count in (await self._thread.resume(inputs)).items():
             log.error("Kafka deleted %d records of %s, partition %d, before they were read", count, *tp)
             host.metrics.skipped.inc(count)
-        if rebalance == app.rebalancing_count:
+        if rebalance == app.rebalancing_count and not self._is_leaving:
             host.serve((tp for tp in inputs if tp.topic != topics.forward), counts)
             self._serving, self._in_flight, self._answered_ms = rebalance, 0, {}
             app.health.waiting_for, app.health.heard_at, app.health.checkpointed_at = None, monotonic(), monotonic()

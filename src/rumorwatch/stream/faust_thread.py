@@ -82,6 +82,11 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
         if self._consumer:
             self.thread_loop.call_soon_threadsafe(self._consumer._coordinator.request_rejoin)
 
+    async def leave(self) -> None:
+        """So that the others need not wait for its session to end."""
+        if self._consumer and self._consumer._coordinator:
+            await self.call_thread(self._consumer._coordinator.close)
+
     async def partition_counts(self, topics: Iterable[str]) -> dict[str, int]:
         """Asked for anew, since only the group's leader is sure to know them."""
         cluster = await self.call_thread(self._ensure_consumer()._client.fetch_all_metadata)
