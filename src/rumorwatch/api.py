@@ -99,7 +99,9 @@ def features(
 ) -> Iterator[Features]:
     """The WL counts of each cascade in each window, and its attributes if asked for."""
     cut_at, spec = parse_windows(windows), parse_spec(iterations, tag or "children", neighbours)
-    for cuts in embedded.cut_source(_source(source), cut_at, spec._replace(with_trees=attributes), Rules(min_size)):
+    for cuts in embedded.cut_source(
+        _source(source, with_labels=False), cut_at, spec._replace(with_trees=attributes), Rules(min_size)
+    ):
         ends, values = cuts.counts.ends.tolist(), Evidence.of(cuts.counts, cuts.trees).attributes
         for row, cascade in enumerate(cuts.cascades):
             counts = sorted(cuts.counts.entries[ends[row] : ends[row + 1]].tolist())
@@ -161,7 +163,9 @@ def write_plot(result: Study | Explanation, file: StrPath) -> None:
 
 def score(source: Source | StrPath, model: Model | StrPath | None = None, min_size: int = 1) -> Iterator[Score]:
     """One score per cascade and window. The events may be in any order."""
-    return chain.from_iterable(embedded.score_source(_source(source), _model(model), Rules(min_size)))
+    return chain.from_iterable(
+        embedded.score_source(_source(source, with_labels=False), _model(model), Rules(min_size))
+    )
 
 
 def alerts(
@@ -198,7 +202,7 @@ def explain(
     top: int = 10,
 ) -> Explanation:
     """Why a cascade has its score in one window, by default the model's last."""
-    return explain_score(_source(source), _model(model), str(cascade), window, top)
+    return explain_score(_source(source, with_labels=False), _model(model), str(cascade), window, top)
 
 
 def replay(
@@ -251,8 +255,8 @@ def _examples(sources: Iterable[Source | StrPath], windows: tuple[Window, ...], 
     return collect(list(map(_source, sources)), windows, spec_for(recipe), recipe.hindsight)
 
 
-def _source(source: Source | StrPath) -> Source:
-    return source if isinstance(source, Source) else open_source(source)
+def _source(source: Source | StrPath, with_labels: bool = True) -> Source:
+    return source if isinstance(source, Source) else open_source(source, with_labels=with_labels)
 
 
 def _model(model: Model | StrPath | None) -> Model:

@@ -21,6 +21,7 @@ from rumorwatch.windows import SECOND
 log = logging.getLogger("rumorwatch")
 
 LINES_PER_PIECE = 4096
+_NUMBER = (float, int)
 
 _encode_lines = msgspec.json.Encoder().encode_lines
 _decoder = msgspec.json.Decoder(Event)
@@ -88,7 +89,7 @@ class History:
 
 
 def _to_lines(events: list[Event]) -> list[bytes]:
-    dated = [replace(e, time=as_datetime(e.time)) if isinstance(e.time, float | int) else e for e in events]
+    dated = [replace(e, time=as_datetime(e.time)) if isinstance(e.time, _NUMBER) else e for e in events]
     return _encode_lines(dated).split(b"\n")[:-1]
 
 
