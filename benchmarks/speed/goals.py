@@ -74,6 +74,12 @@ def _wide(figures):
     return rate(_first(figures, "twitter15")) / rate(_first(figures, "wide"))
 
 
+def _latency(figures):
+    """It does not count if the producer could not keep the load up."""
+    run = figures["latency"]
+    return run["p99_ms"] if run["rate"] > 0.45 * run["full_rate"] else None
+
+
 def _text(model):
     return _ratio("score_s", "encoding_s", "text", "models", model)
 
@@ -87,7 +93,7 @@ GOALS = [
     Goal("WL counts against GraKeL", TIMES, AT_LEAST, 30, 100, _ratio("grakel_s", "ours_s", "grakel")),
     Goal("CPU of `fused` against its encoder alone", TIMES, AT_MOST, 1.5, 1.2, _text("fused")),
     Goal("The same of the packaged model", TIMES, AT_MOST, 1.5, 1.2, _text("packaged")),
-    Goal("Window due to score, p99 at half load", "{:,.0f} ms", AT_MOST, 500, 100, lambda f: f["latency"]["p99_ms"]),
+    Goal("Window due to score, p99 at half load", "{:,.0f} ms", AT_MOST, 500, 100, _latency),
     Goal("Memory per live event, at worst", "{:,.0f} bytes", AT_MOST, 200, 80, _worst(memory_per_event)),
     Goal("Changelog bytes per input byte, at worst", "{:.2f}", AT_MOST, 1, 0.3, _worst(changelog_share)),
     Goal(

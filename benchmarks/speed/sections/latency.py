@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from itertools import cycle
+from itertools import chain, cycle
 
 import msgspec
 import numpy as np
@@ -71,12 +71,15 @@ def _plan(folder, rate, seconds):
 
 
 async def _play(address, topic, plan):
-    """An event is dated as it is sent, so a producer that falls behind lowers the load but adds no latency."""
+    """An event is dated as it is sent, so the producer's own delays add no latency. Overdue ticks go together."""
     sent = []
     async with producing.open_producer(address, producing.BATCHES["1 MB"]) as producer:
-        began = time.time()
-        for tick, partitions in enumerate(plan):
+        began, tick = time.time(), 0
+        while tick < len(plan):
             await asyncio.sleep(began + tick * TICK_S - time.time())
+            due = plan[tick : max(tick, int((time.time() - began) / TICK_S)) + 1]
+            tick += len(due)
+            partitions = map(chain.from_iterable, zip(*due, strict=True))
             blank, now = NOW.encode(), datetime.now(UTC).isoformat().encode()
             dated = [[(key, lines.replace(blank, now)) for key, lines in some] for some in partitions]
             records = [[(key, line) for key, lines in some for line in lines.splitlines()] for some in dated]
