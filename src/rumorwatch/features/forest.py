@@ -11,7 +11,11 @@ from rumorwatch.features.rows import ROW
 from rumorwatch.features.snapshot import Trees, snapshot
 from rumorwatch.features.tags import Spec
 from rumorwatch.features.tree import cut_trees
-from rumorwatch.windows import FOREVER, START_OF_TIME
+from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME
+
+SMALL_TREE = 8
+_SPARE_COUNTS = 1 << 16
+_RAW_COUNT = np.dtype((np.void, COUNT.itemsize))
 
 
 def grown(array: Array, needed: int) -> Array:
@@ -114,8 +118,21 @@ class Forest:
             *(self._cascades.rows, self._nodes.rows, self._nodes.index, self._sums, self.spec.tags, self._counts),
             *(slots, cutoffs, ends, sizes, last_times),
         )
-        self._counts_end = int(ends[-1])
-        return Counts(self._counts[start : self._counts_end], ends - start), sizes, last_times
+        counts = Counts(self._counts[start : ends[-1]].view(_RAW_COUNT).copy().view(COUNT), ends - start)
+        self._keep(slots, counts, sizes)
+        return counts, sizes, last_times
+
+    def _keep(self, slots: Array, counts: Counts, sizes: Array) -> None:
+        """The counts of each cascade's last cut, for the next to go on from. A small tree is built anew instead."""
+        is_kept = (np.diff(slots, append=-1) != 0) & (sizes > SMALL_TREE)
+        cascades, kept, start = self.cascades, counts.take(np.flatnonzero(is_kept)), self._counts_end
+        cutoffs, cascades["cutoff"][slots] = cascades["cutoff"][slots[is_kept]], END_OF_TIME
+        slots, self._counts_end = slots[is_kept], start + len(kept.entries)
+        cascades["cutoff"][slots] = cutoffs
+        cascades["counts_start"][slots], cascades["counts_end"][slots] = start + kept.ends[:-1], start + kept.ends[1:]
+        self._counts[start : self._counts_end] = kept.entries
+        if len(self._counts) > 4 * self._counts_end + _SPARE_COUNTS:
+            self._counts = self._counts[: self._counts_end].copy()
 
     def free(self, slots: Array) -> None:
         self.cascades["owner"][slots] = FREED

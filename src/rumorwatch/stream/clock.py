@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import msgspec
+import numpy as np
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.stream.rules import Rules
@@ -54,12 +55,13 @@ class LiveClock:
         self._witnesses: dict[tuple[int, int], int] = {}
 
     def observe(self, rows: Array, now: int) -> None:
-        rows = rows[(rows["time"] > self._reached) & (rows["time"] <= now + MAX_AHEAD)]
-        if len(rows):
+        times = rows["time"].copy()
+        ahead = np.flatnonzero((times > self._reached) & (times <= now + MAX_AHEAD))
+        if len(ahead):
             self._heard_at = now
-        self._current |= bool((rows["time"] >= now - self._horizon).any())
+            self._current |= bool(times[ahead].max() >= now - self._horizon)
         # The latest arrivals say all there is to say about a batch in order, and less is always safe.
-        for cascade, event, time in rows[["cascade", "id", "time"]][-8 * WITNESSES :].tolist():
+        for cascade, event, time in rows.take(ahead[-8 * WITNESSES :])[["cascade", "id", "time"]].tolist():
             if time > self._reached:
                 self._witnesses[cascade, event] = min(time, self._witnesses.get((cascade, event), now))
             if len(self._witnesses) == WITNESSES:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition, conn
 from aiokafka.consumer import fetcher
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
@@ -47,6 +47,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         # For the whole process, which has no other consumer.
         fetcher.MemoryRecords, fetcher.PartitionRecords = _Bytes, _OneFetch
+        conn.READER_LIMIT = 1 << 23  # or a socket is paused and resumed many times in each fetch
         self._assignor = self.app.assignor
         return AIOKafkaConsumer(
             **self.app.broker.settings,  # type: ignore[attr-defined]
