@@ -43,12 +43,18 @@ class _Json(logging.Formatter):
         return msgspec.json.encode(fields).decode()
 
 
+class _Dated(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        """Why it has failed is said as by any command."""
+        return record.getMessage() if record.getMessage().startswith("error: ") else super().format(record)
+
+
 def set_up_logging() -> None:
     _install(logging.Formatter(), logging.Filter(log.name))
 
 
 def set_up_service_logging(form: str) -> None:
-    text = logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s")
+    text = _Dated("%(asctime)s %(levelname)s %(name)s: %(message)s")
     _install(_Json() if form == "json" else text, _LibraryNoise())
     sys.excepthook = lambda *error: log.critical("stopped by an unexpected error", exc_info=error)
 

@@ -11,7 +11,7 @@ from rumorwatch.windows import START_OF_TIME, UNITS
 
 WITNESSES = 4
 MAX_AHEAD = UNITS["d"]
-TICK_S = 0.2
+TICK_S = 0.1
 
 
 class Watermark(msgspec.Struct, frozen=True, array_like=True):

@@ -11,7 +11,6 @@ from typing import Any
 import faust
 
 from rumorwatch.stream.broker import Broker
-from rumorwatch.stream.clock import TICK_S
 from rumorwatch.stream.faust_consumer import BatchTransport
 from rumorwatch.stream.health import Health
 from rumorwatch.stream.host import Host, Table
@@ -65,7 +64,7 @@ class WorkerApp(faust.App):
             topic_disable_leader=True,
             table_standby_replicas=0,
             stream_recovery_delay=0,
-            broker_commit_interval=TICK_S,
+            broker_commit_interval=3600,  # the consumer keeps its own beat
             loop=asyncio.get_running_loop(),
         )
         self.broker, self.health = broker, health

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from aiokafka.errors import IllegalStateError, KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
+from mode import Service
 
 from rumorwatch.stream.clock import TICK_S
 from rumorwatch.stream.faust_thread import FetchingThread
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 log = logging.getLogger("rumorwatch")
 
 RETRY_AFTER_S = 2
+# With a backlog no score is prompt anyway, and fewer checkpoints leave more time for catching up.
+BACKLOG_RECORDS, BACKLOG_TICK_S = 100_000, 0.5
 
 
 class BatchConsumer(driver.Consumer):
@@ -37,7 +40,7 @@ class BatchConsumer(driver.Consumer):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._in_flight, self._is_leaving = 0, False
+        self._in_flight, self._lag, self._is_leaving = 0, 0, False
         self._processed, self._claiming = asyncio.Event(), asyncio.Lock()
         # Rebalances: the one whose assignment is served, and the last for which that was tried.
         self._serving = self._tried = -1
@@ -46,6 +49,15 @@ class BatchConsumer(driver.Consumer):
     @property
     def is_serving(self) -> bool:
         return self._serving == self.app.rebalancing_count and not self.app.rebalancing
+
+    @Service.task
+    async def _keep_the_beat(self) -> None:
+        """Faust's timer would sleep for a whole tick after each checkpoint, however long that took."""
+        while not self.should_stop:
+            began = monotonic()
+            await self.commit()
+            tick_s = BACKLOG_TICK_S if self._lag > BACKLOG_RECORDS else TICK_S
+            await asyncio.sleep(max(tick_s / 10, began + tick_s - monotonic()))
 
     def rejoin(self) -> None:
         self._thread.rejoin()
@@ -159,7 +171,9 @@ class BatchConsumer(driver.Consumer):
         host, inputs = self.app.host, self._inputs()
         if not inputs:
             self.app.health.heard_at = monotonic()
-        for tp, (answered_ms, lag) in self._thread.progress(inputs).items():
+        progress = self._thread.progress(inputs)
+        self._lag = sum(lag for _, lag in progress.values())
+        for tp, (answered_ms, lag) in progress.items():
             before_ms = self._answered_ms.get(tp)
             if before_ms != answered_ms:
                 self._answered_ms[tp], self.app.health.heard_at = answered_ms, monotonic()
@@ -169,7 +183,7 @@ class BatchConsumer(driver.Consumer):
             host.metrics.lag.labels(*tp).set(lag)
 
     async def force_commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
-        """Faust calls this every tick, and once more before it gives partitions up. Never twice at once."""
+        """Called every tick, and once more before partitions are given up. Never twice at once."""
         app = self.app
         is_handing_over = not start_new_transaction
         if app.failure.done() or self._serving < 0 or not (self.is_serving or is_handing_over):

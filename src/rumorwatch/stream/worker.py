@@ -5,6 +5,7 @@ import ctypes
 import gc
 import logging
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -61,6 +62,7 @@ def run_worker(
     # Each fetch makes tens of thousands of short-lived objects, which would set off collection after collection.
     gc.freeze()
     gc.set_threshold(200_000, 20, 20)
+    sys.setswitchinterval(0.001)  # the consumer's thread and this one wait for each other many times in a checkpoint
     threading.Thread(target=_purge_forwarded, args=(broker, topics), daemon=True).start()
     _keep_large_arrays_off_the_heap()
     log.info("joining the group %s", topics.group)
