@@ -31,6 +31,7 @@ class Post(msgspec.Struct, gc=False):
     text: str | None = None
     reply: Reply | None = None
     embed: Embed | None = None
+    langs: Any = None
 
 
 class Repost(msgspec.Struct, gc=False):
@@ -79,10 +80,10 @@ def parse(raw: bytes, parsed: Parsed) -> None:
     elif commit.operation == "update":
         parsed.skipped.append("later edits of a post")
     else:
-        parsed.events.append(_event(message, commit))
+        parsed.events.append(_event(message, commit, parsed))
 
 
-def _event(message: Message, commit: Commit) -> Event:
+def _event(message: Message, commit: Commit, parsed: Parsed) -> Event:
     # `createdAt` is the client's word, and can be years off.
     time = message.time if message.time_us is None else message.time_us / 1e6
     if time is None or not message.did or not commit.rkey:
@@ -105,6 +106,8 @@ def _event(message: Message, commit: Commit) -> Event:
             kind, ancestor, parent = "reply", post.reply.root.uri, post.reply.parent.uri
         elif parent := _quoted(post.embed):
             kind, ancestor = "quote", parent
+        else:
+            parsed.note_languages(own, post.langs)
     return Event(cascade=ancestor, id=own, parent=parent, kind=kind, time=time, author=message.did, text=text)
 
 

@@ -34,6 +34,7 @@ class Tweet(Identified):
     created_at: str | None = None
     text: str | None = None
     full_text: str | None = None
+    lang: Any = None
     extended_tweet: Extended | None = None
     user: User | None = None
     in_reply_to_status_id: int | float | str | None = None
@@ -111,7 +112,9 @@ def parse(raw: bytes, parsed: Parsed) -> None:
 
 def _add(tweet: Tweet, parsed: Parsed, is_embedded: bool) -> None:
     # An embedded tweet shows its author's counts as they were later, when it was shared.
-    parsed.events.append(tweet.event(with_counts=not is_embedded))
+    parsed.events.append(event := tweet.event(with_counts=not is_embedded))
+    if event.kind == "post":
+        parsed.note_languages(str(event.id), tweet.lang)
     for inner in filter(None, [tweet.retweeted_status, tweet.quoted_status]):
         if inner.created_at:
             _add(inner, parsed, is_embedded=True)

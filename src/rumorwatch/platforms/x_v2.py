@@ -37,6 +37,7 @@ class Deletion(msgspec.Struct, gc=False):
 class Tweet(msgspec.Struct, gc=False):
     id: str | int | None = None
     text: str | None = None
+    lang: Any = None
     note_tweet: Note | None = None
     created_at: Moment | None = None
     conversation_id: str | int | None = None
@@ -124,6 +125,8 @@ def _add(tweet: Tweet, counted: User | None, parsed: Parsed) -> None:
         return
     if tweet.id is None or not (tweet.created_at or len(own) >= _DIGITS_OF_A_TIMED_ID):
         raise ValueError("the tweet has no `id`, or no `created_at`")
+    if kind == "post":
+        parsed.note_languages(str(versions[0]) if versions else own, tweet.lang)
     metrics = (counted and counted.public_metrics) or _NO_METRICS
     author = tweet.author_id or (tweet.author and tweet.author.id)
     parsed.events.append(

@@ -7,6 +7,7 @@ import numpy as np
 from rumorwatch.events import Event
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import keys_of, positions
+from rumorwatch.platforms.parsed import as_first_versions
 from rumorwatch.replay.ledger import Ledger
 from rumorwatch.replay.source import Read
 from rumorwatch.replay.spool import spooled
@@ -20,7 +21,7 @@ def link(batches: Iterable[list[Event]], first_versions: dict[str, str], ledger:
     parsed = spooled(batches)
 
     def read() -> Iterator[list[Event]]:
-        return (_first_versions(events, first_versions) for events in parsed())
+        return (as_first_versions(events, first_versions) for events in parsed())
 
     posts, tops = _tops(read)
     roots = _names(read, np.unique(tops))
@@ -42,14 +43,6 @@ def link(batches: Iterable[list[Event]], first_versions: dict[str, str], ledger:
                 ledger.skipped["posts that are their own ancestor"] += 1
                 unusable.add(row)
         yield [event for row, event in enumerate(events) if row not in unusable] if unusable else events
-
-
-def _first_versions(events: list[Event], first: dict[str, str]) -> list[Event]:
-    """An edited post is one post, whose later versions are repeats."""
-    for event in events if first else ():
-        event.cascade, event.id = first.get(str(event.cascade), event.cascade), first.get(str(event.id), event.id)
-        event.parent = first.get(str(event.parent), event.parent)
-    return events
 
 
 def _tops(read: Read) -> tuple[Array, Array]:

@@ -1,18 +1,16 @@
 """Files of a platform's records."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from rumorwatch.decoding import UNUSABLE, check_events, reason
 from rumorwatch.events import Event
 from rumorwatch.platforms import bluesky, x_v1, x_v2
-from rumorwatch.platforms.parsed import Parsed
+from rumorwatch.platforms.parsed import Parse, Parsed
 from rumorwatch.replay.ledger import Ledger
 from rumorwatch.replay.linking import link
 from rumorwatch.replay.storage.entries import Entry
 from rumorwatch.replay.tables.json_records import read_records, without_padding
-
-Parse = Callable[[bytes, Parsed], None]
 
 PLATFORMS: dict[str, tuple[Callable[[dict[str, Any]], bool], Parse]] = {
     "Bluesky Jetstream": (bluesky.recognises, bluesky.parse),
@@ -25,29 +23,26 @@ def platform_of(records: Sequence[dict[str, Any]]) -> str | None:
     return next((name for record in records for name, (knows, _) in PLATFORMS.items() if knows(record)), None)
 
 
-def read_exports(files: Sequence[tuple[Entry, str]], ledger: Ledger) -> Iterator[list[Event]]:
+def read_exports(
+    files: Sequence[tuple[Entry, str]], ledger: Ledger, parsed: Parsed | None = None
+) -> Iterator[list[Event]]:
     """All files are linked together, since a thread may go on in the next one."""
-    parsed = Parsed()
+    parsed = parsed or Parsed()
 
     def parse_all() -> Iterator[list[Event]]:
         for entry, platform in files:
-            parse = PLATFORMS[platform][1]
+            parse = partial(_parse_padded, PLATFORMS[platform][1])
             for numbers, records in read_records(entry, ledger):
-                origins: list[int] = []
-                for number, record in zip(numbers, records, strict=True):
-                    try:
-                        if record := without_padding(record):
-                            parse(record, parsed)
-                    except UNUSABLE as error:
-                        ledger.add(f"{entry.place}:{number}", reason(error))
-                    while parsed.failures:
-                        ledger.add(f"{entry.place}:{number}", parsed.failures.pop(0))
-                    origins += [number] * (len(parsed.events) - len(origins))
-                events, failures = check_events(parsed.events)
-                for position, cause in failures.items():
-                    ledger.add(f"{entry.place}:{origins[position]}", cause)
+                events, failures = parsed.read(parse, zip(numbers, records, strict=True))
+                for number, cause in failures:
+                    ledger.add(f"{entry.place}:{number}", cause)
                 ledger.skipped.update(parsed.skipped)
-                parsed.events, parsed.skipped = [], []
+                parsed.skipped.clear()
                 yield events
 
     return link(parse_all(), parsed.first_versions, ledger)
+
+
+def _parse_padded(parse: Parse, record: bytes, parsed: Parsed) -> None:
+    if record := without_padding(record):
+        parse(record, parsed)
