@@ -9,6 +9,8 @@ import click
 
 from rumorwatch.cli import options
 from rumorwatch.cli.connecting import connects
+from rumorwatch.cli.console import compare, console, demo_console, port_option, reviews
+from rumorwatch.cli.ingest import ingest
 from rumorwatch.cli.output import json_lines, log, print_records, print_report
 from rumorwatch.cli.research import evaluate, study
 from rumorwatch.cli.scoring import alerts, explain, score
@@ -25,13 +27,21 @@ DEMO_CASCADES = 1600
 @click.command()
 @connects("Stream through Kafka and a worker.")
 @click.option("-o", "--output", type=options.PATH, help="Also write the cascades as a cascade folder.")
+@click.option("--console", "in_console", is_flag=True, help="Open the console on a running replay instead.")
+@port_option
 @options.seed
-def demo(broker: "Broker | None", output: Path | None, seed: int) -> None:
+def demo(broker: "Broker | None", output: Path | None, in_console: bool, port: int, seed: int) -> None:
     """Train on simulated cascades, stream others, and print their F1."""
+    if in_console and (broker or output):
+        raise click.UsageError("--console takes neither --broker nor -o")
+    if not in_console and options.given({"port": port}):
+        raise click.UsageError("--port is for --console")
     from rumorwatch import api
 
     log.info("simulating %d cascades (a first run also compiles, for some seconds)", DEMO_CASCADES)
     source = api.simulate(DEMO_CASCADES, seed)
+    if in_console:
+        return demo_console(source, seed, port)
     report = api.replay(source, broker=broker, seed=seed, root_encoder="static")
     if output:
         api.convert(source, output)
@@ -155,3 +165,5 @@ def replay(reading: Reading, /, source: Path, scores: Path | None, base_rate: fl
 
 
 ALL = [demo, inspect, convert, features, train, score, alerts, explain, evaluate, study, replay, worker, provisional]
+ALL += [console, reviews, compare]
+ALL += [ingest]

@@ -1,0 +1,109 @@
+"""The commands that turn a platform's feed into events."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rumorwatch.cli import options
+from rumorwatch.cli.connecting import connects
+from rumorwatch.cli.logs import set_up_service_logging
+from rumorwatch.rejections import Rejections
+
+if TYPE_CHECKING:
+    from rumorwatch.stream.feeds.pipeline import Intake
+
+TOKEN = "RUMORWATCH_X_TOKEN"
+# Not the workers' RUMORWATCH_PORT and the like: the two often share an environment.
+_OWN_VARIABLES = {"auto_envvar_prefix": "RUMORWATCH_INGEST"}
+
+_feeding = options.stacked(
+    connects(),
+    options.prefix,
+    click.option(
+        "--language",
+        "--lang",
+        "language",
+        multiple=True,
+        metavar="TAG",
+        help="Only roots in this language, such as en.",
+    ),
+    click.option("--keyword", multiple=True, metavar="WORDS", help="Only roots with this word or phrase."),
+    click.option("--sample", type=click.FloatRange(0, 1, min_open=True), default=1.0, help="The share of cascades."),
+    click.option(
+        "--state",
+        type=options.PATH,
+        show_default="~/.local/state/rumorwatch/PREFIX.FEED.sqlite",
+        help="The file of the index and the cursor.",
+    ),
+    click.option("--remember", type=options.Duration(), default="5d", help="How long the index keeps a post."),
+    click.option("--partitions", type=click.IntRange(1, 1024), show_default="4", help="If it creates the topics."),
+    click.option("--replication-factor", type=click.IntRange(1, 32767), show_default="up to 3", help="Likewise."),
+    click.option("--host", default="127.0.0.1", help="The address of /metrics."),
+    click.option("--port", type=click.IntRange(0, 65535), help="Serve /metrics on this port; 0 picks a free one."),
+    options.log_format,
+)
+
+
+def _intake(language: list[str], keyword: list[str], sample: float, log_format: str, **settings: Any) -> "Intake":
+    set_up_service_logging(log_format)
+    from rumorwatch.stream.feeds.choice import Choice
+    from rumorwatch.stream.feeds.pipeline import Intake
+
+    return Intake(choice=Choice(language, keyword, sample), **settings)
+
+
+@click.group()
+def ingest() -> None:
+    """Turn a platform's feed into events in Kafka.
+
+    --language and --keyword can be repeated, or list several with commas. Each option can also be set as
+    RUMORWATCH_INGEST_<OPTION>.
+    """
+
+
+@ingest.command(context_settings=_OWN_VARIABLES)
+@click.option("--url", default="wss://jetstream1.us-east.bsky.network/subscribe", help="A Jetstream server.")
+@click.option("--since", type=options.Duration(), help="On the first start, begin this long ago.")
+@_feeding
+def bluesky(url: str, since: int | None, host: str, port: int | None, **settings: Any) -> None:
+    """Follow Bluesky's Jetstream, and resume where the last run ended."""
+    intake = _intake(**settings)
+    from rumorwatch.stream.feeds.follower import follow
+    from rumorwatch.stream.feeds.jetstream import Jetstream
+
+    follow(Jetstream(url, since), intake, host, port)
+
+
+@ingest.command(context_settings=_OWN_VARIABLES)
+@click.argument("files", metavar="[FILE]...", type=options.PATH, nargs=-1)
+@click.option("--url", default="https://api.x.com/2/tweets/search/stream", help="The filtered stream.")
+@click.option("--token-file", type=options.PATH, help=f"Holds the app's bearer token. Or set {TOKEN}.")
+@click.option("--backfill", is_flag=True, help="Ask for what was missed while away. It needs Enterprise access.")
+@_feeding
+@click.pass_obj
+def x(
+    rejections: Rejections,
+    /,
+    files: list[Path],
+    url: str,
+    token_file: Path | None,
+    backfill: bool,
+    host: str,
+    port: int | None,
+    **settings: Any,
+) -> None:
+    """Follow X's filtered stream, or send files or folders of its records."""
+    intake = _intake(**settings)
+    if files:
+        from rumorwatch.replay.feeding import send_files
+
+        return send_files(files, intake, rejections)
+    token = token_file.read_text("utf-8-sig", errors="replace") if token_file else os.environ.get(TOKEN)
+    if not token:
+        raise click.UsageError(f"give files, or a bearer token in --token-file or {TOKEN}")
+    from rumorwatch.stream.feeds.follower import follow
+    from rumorwatch.stream.feeds.x_stream import FilteredStream
+
+    follow(FilteredStream(url, token, backfill), intake, host, port)
