@@ -9,6 +9,9 @@ from typing import Unpack
 
 import msgspec
 
+from rumorwatch.console import comparing, exporting
+from rumorwatch.console.comparing import Comparison
+from rumorwatch.console.store import open_store
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Alert, Event, Score
 from rumorwatch.features.attributes import ATTRIBUTES
@@ -42,6 +45,7 @@ from rumorwatch.windows import DEFAULT_WINDOWS, Window, parse_windows
 __all__ = [
     "Alert",
     "Broker",
+    "Comparison",
     "Evaluation",
     "Event",
     "Explanation",
@@ -56,14 +60,17 @@ __all__ = [
     "Source",
     "Study",
     "alerts",
+    "compare",
     "convert",
     "evaluate",
     "explain",
+    "export_reviews",
     "features",
     "inspect",
     "open_source",
     "provisional",
     "replay",
+    "reviews_csv",
     "score",
     "simulate",
     "study",
@@ -245,6 +252,26 @@ def replay(
         else:
             scores = replayer.replay_embedded(events, model, rules, speed)
     return measure((score for score in scores if score.size >= min_size), source.labels, model)
+
+
+def reviews_csv(store: StrPath) -> bytes:
+    """The verdicts in a console's store, safe to open in a spreadsheet."""
+    with open_store(Path(store)) as opened, opened.reading() as db:
+        return exporting.reviews_csv(db)
+
+
+def export_reviews(store: StrPath, folder: StrPath, hold_out: float = 0) -> int:
+    """Writes the reviewed cascades as a cascade folder, less that share of the stories, and returns their number."""
+    with open_store(Path(store)) as opened, opened.reading() as db:
+        source = exporting.reviewed_source(db, str(store), hold_out)
+        write_folder(source, Path(folder))
+    return len(source.labels)
+
+
+def compare(store: StrPath, model: Model | StrPath) -> Comparison:
+    """A new model beside the scores that were given live, on reviewed cascades that it has not learned from."""
+    with open_store(Path(store)) as opened, opened.reading() as db:
+        return comparing.compare(db, str(store), _model(model))
 
 
 def _examples(sources: Iterable[Source | StrPath], windows: tuple[Window, ...], recipe: Recipe) -> Examples:

@@ -1,0 +1,1 @@
+"""The analyst's page, the store behind it, and what verdicts say about the model."""

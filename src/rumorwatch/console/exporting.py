@@ -1,0 +1,51 @@
+"""Reviews as a table for people, and as a source for training."""
+
+from collections.abc import Iterator
+
+from rumorwatch.console import verdicts
+from rumorwatch.console.intake import stored_event, stored_events
+from rumorwatch.console.store import Db
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.events import Event
+from rumorwatch.replay.source import EVENTS_AT_A_TIME, Label, Source, regrouped
+from rumorwatch.replay.tables.writing import write_csv
+
+COLUMNS = ("cascade", "label", "group", "note", "reviewer", "reviewed_at", "size", "window", "risk", "text")
+
+
+def reviews_csv(db: Db) -> bytes:
+    rows = []
+    for verdict in verdicts.find(db, "label NOT NULL ORDER BY time"):
+        cascade = str(verdict.cascade)
+        own = db.execute("SELECT * FROM cascades WHERE id = ?", [cascade]).fetchone()
+        root, risk = stored_event(db, cascade, cascade), "" if own["risk"] is None else f"{own['risk']:.3f}"
+        said = [cascade, own["label"], _group(own["story"] or cascade), verdict.note, verdict.reviewer]
+        known = [f"{verdict.time:%Y-%m-%dT%H:%M:%SZ}", str(own["size"]), own["window"], risk, root and root.text]
+        # Some spreadsheets start a new row at a lone carriage return, even inside quotes.
+        rows.append([(cell or "").replace("\r\n", "\n").replace("\r", "\n") for cell in (*said, *known)])
+    # Without the mark, Excel does not take the file for UTF-8.
+    return b"\xef\xbb\xbf" + write_csv(COLUMNS, rows)
+
+
+def _group(story: str) -> str:
+    return f"story {story}"
+
+
+def reviewed_source(db: Db, name: str, hold_out: float = 0) -> Source:
+    """The reviewed cascades whose events are still kept, but for that share of their stories: the newest."""
+    if not 0 <= hold_out < 1:
+        raise RumorwatchError(f"the share to hold out must be from 0 to below 1, not {hold_out}")
+    rows = db.execute(
+        """SELECT id, label, coalesce(story, id) FROM cascades WHERE label NOT NULL
+        AND EXISTS (SELECT 1 FROM events WHERE cascade = cascades.id AND events.id = cascades.id) ORDER BY root_time"""
+    ).fetchall()
+    if not rows:
+        raise RumorwatchError(f"{name}: has no reviewed cascade with its events")
+    stories = list(dict.fromkeys(story for *_, story in rows))
+    kept = set(stories[: max(1, round(len(stories) * (1 - hold_out)))])
+    labels = {id: Label(label, _group(story)) for id, label, story in rows if story in kept}
+
+    def read() -> Iterator[list[Event]]:
+        return regrouped((stored_events(db, cascade) for cascade in labels), EVENTS_AT_A_TIME)
+
+    return Source(name, labels, read)

@@ -1,0 +1,77 @@
+"""Who may ask: no page of another site, and beyond this machine nobody without the password."""
+
+import hmac
+import ipaddress
+from base64 import b64decode
+from collections.abc import Awaitable, Callable
+from urllib.parse import urlsplit
+
+from aiohttp import web
+
+from rumorwatch.errors import RumorwatchError
+
+PASSWORD = "RUMORWATCH_CONSOLE_PASSWORD"
+MIN_PASSWORD = 12
+MAX_NAME = 100
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    # A browser's cache would outlive a delete.
+    "Cache-Control": "no-store",
+}
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def require_password(host: str, password: str | None) -> None:
+    if password is None and not is_loopback(host):
+        raise RumorwatchError(f"on the address {host!r} the console needs a password, in --password-file or {PASSWORD}")
+    if password is not None and len(password) < MIN_PASSWORD:
+        raise RumorwatchError(f"the console's password must have at least {MIN_PASSWORD} characters")
+
+
+def credentials(request: web.Request) -> tuple[str, bytes]:
+    """The name and the password of HTTP's basic scheme."""
+    scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
+    try:
+        name, _, password = b64decode(encoded if scheme.lower() == "basic" else "").partition(b":")
+    except ValueError:
+        return "", b""
+    return name.decode(errors="replace")[:MAX_NAME], password
+
+
+def check(request: web.Request, password: str | None) -> None:
+    host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
+    # A site can point its own name at this machine, but a browser would not hand it the password.
+    if password is None and not is_loopback(_host_name(host)):
+        raise web.HTTPForbidden(text="Without a password the console answers only as localhost.\n")
+    follows_link = request.path == "/" and request.headers.get("Sec-Fetch-Mode") == "navigate"
+    is_own = request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin") or follows_link
+    if not is_own or origin not in (None, f"http://{host}", f"https://{host}"):
+        raise web.HTTPForbidden(text="The console answers no other site's pages.\n")
+    if password is not None and not hmac.compare_digest(credentials(request)[1], password.encode()):
+        challenge = {"WWW-Authenticate": 'Basic realm="rumorwatch", charset="UTF-8"'}
+        raise web.HTTPUnauthorized(headers=challenge, text="Give your name and the console's password.\n")
+    # No form can send this type, and no other site's script without a leave that is never given.
+    if request.method == "POST" and request.content_type != "application/json":
+        raise web.HTTPUnsupportedMediaType(text="Send application/json.\n")
+
+
+def _host_name(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""

@@ -1,0 +1,164 @@
+"""Puts events and scores into the store. Taking one a second time changes nothing."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from rumorwatch.console.store import Db, Store, fact, note_change_of_feedback, set_fact
+from rumorwatch.events import Event, Score, as_datetime
+from rumorwatch.features.batch import event_times, to_batch
+from rumorwatch.features.posts import MAX_CHARACTERS
+from rumorwatch.models.model import Model
+from rumorwatch.replay.repairs import find_repairs
+from rumorwatch.replay.report import predicted_class
+from rumorwatch.stream.wall import wall_clock
+from rumorwatch.windows import SECOND, START_OF_TIME, TIMELESS, UNITS
+
+GROWTH_SPAN = UNITS["h"]
+
+_encode = msgspec.json.Encoder().encode
+decode_event = msgspec.json.Decoder(Event).decode
+decode_score = msgspec.json.Decoder(Score).decode
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def open_cascades(db: Db, ids: Iterable[str]) -> None:
+    now = wall_clock()
+    rows = ((name, now) for name in dict.fromkeys(ids))
+    db.executemany("INSERT OR IGNORE INTO cascades (id, arrived) VALUES (?, ?)", rows)
+
+
+def advance(db: Db, now: int) -> None:
+    """Moves the stream's clock on, which takes the events of more than an hour ago out of each cascade's growth."""
+    now = max(now, fact(db, "now", START_OF_TIME))
+    set_fact(db, "now", now)
+    aged = Counter(row[0] for row in db.execute("SELECT cascade FROM recent WHERE time <= ?", [now - GROWTH_SPAN]))
+    db.executemany("UPDATE cascades SET growth = max(0, growth - ?) WHERE id = ?", [(n, c) for c, n in aged.items()])
+    db.execute("DELETE FROM recent WHERE time <= ?", [now - GROWTH_SPAN])
+
+
+def add_events(store: Store, db: Db, events: Sequence[Event]) -> None:
+    timed = [(_plain(event), time) for event, time in zip(events, event_times(events).tolist(), strict=True)]
+    since = fact(db, "now", START_OF_TIME) - GROWTH_SPAN
+    open_cascades(db, (str(event.cascade) for event, _ in timed))
+    added: Counter[str] = Counter()
+    recent = []
+    for event, time in timed:
+        cascade, key = str(event.cascade), (event.cascade, event.id)
+        if event.kind == "delete":
+            _delete(db, event, time)
+            store.holds_erased = True
+            added[cascade] += 0
+            continue
+        if db.execute("SELECT 1 FROM deletes WHERE cascade = ? AND id = ?", key).fetchone():
+            event = _erased(event)
+        if db.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", (*key, _encode(event))).rowcount:
+            added[cascade] += 1
+            if event.kind == "post":
+                _note_root(db, event)
+            elif since < time != TIMELESS:
+                recent.append((time, cascade))
+        elif _outranks(event, stored_event(db, cascade, str(event.id))):
+            _replace(db, event)
+            added[cascade] += 0
+    db.executemany("INSERT INTO recent VALUES (?, ?)", recent)
+    growth = Counter(cascade for _, cascade in recent)
+    db.executemany(
+        "UPDATE cascades SET size = size + ?, growth = growth + ?, edits = edits + 1 WHERE id = ?",
+        [(count, growth[cascade], cascade) for cascade, count in added.items()],
+    )
+
+
+def _plain(event: Event) -> Event:
+    parent = None if event.parent is None else str(event.parent)
+    return replace(event, cascade=str(event.cascade), id=str(event.id), parent=parent)
+
+
+def _erased(event: Event) -> Event:
+    return Event(cascade=event.cascade, id=event.id, parent=event.parent, kind=event.kind, time=event.time)
+
+
+def _outranks(copy: Event, stored: Event | None) -> bool:
+    if stored is None or copy == stored:
+        return False
+    return bool(
+        find_repairs(to_batch([stored, copy], with_authors=True).rows, [_encode(stored), _encode(copy)]).is_repeat[0]
+    )
+
+
+def _delete(db: Db, delete: Event, time: int) -> None:
+    db.execute(
+        "INSERT INTO deletes VALUES (?, ?, ?) ON CONFLICT (cascade, id) DO UPDATE SET time = min(time, excluded.time)",
+        (delete.cascade, delete.id, time),
+    )
+    if target := stored_event(db, str(delete.cascade), str(delete.id)):
+        _replace(db, _erased(target))
+
+
+def _replace(db: Db, event: Event) -> None:
+    db.execute("UPDATE events SET json = ? WHERE cascade = ? AND id = ?", (_encode(event), event.cascade, event.id))
+    if event.kind == "post":
+        _note_root(db, event)
+
+
+def _note_root(db: Db, root: Event) -> None:
+    words = folded(f"{(root.text or '')[:MAX_CHARACTERS]}\n{root.author or ''}\n{root.id}")
+    time = int(event_times([root])[0])
+    db.execute("UPDATE cascades SET root_time = ?, folded = ? WHERE id = ?", (time, words, root.id))
+
+
+def stored_event(db: Db, cascade: str, id: str) -> Event | None:
+    row = db.execute("SELECT json FROM events WHERE cascade = ? AND id = ?", (cascade, id)).fetchone()
+    return decode_event(row[0]) if row else None
+
+
+def stored_events(db: Db, cascade: str) -> list[Event]:
+    """Its nodes, and after them its deletes."""
+    nodes = [decode_event(row[0]) for row in db.execute("SELECT json FROM events WHERE cascade = ?", [cascade])]
+    deletes = db.execute("SELECT id, time FROM deletes WHERE cascade = ?", [cascade])
+    return nodes + [Event(cascade=cascade, id=id, kind="delete", time=as_datetime(at / SECOND)) for id, at in deletes]
+
+
+def add_scores(db: Db, scores: Sequence[Score], model: Model) -> None:
+    """The highest revision stays, except that no other model changes what was said of a reviewed cascade."""
+    if not scores:
+        return
+    cascades = list(dict.fromkeys(score.cascade for score in scores))
+    open_cascades(db, cascades)
+    unseen = model.manifest.seen.others(cascades)
+    db.executemany(
+        """INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (cascade, window) DO UPDATE
+        SET (revision, as_of, model, risk, class, seen, json) = (excluded.revision, excluded.as_of, excluded.model,
+            excluded.risk, excluded.class, excluded.seen, excluded.json)
+        WHERE excluded.revision > revision
+            AND (excluded.model = model OR (SELECT label IS NULL FROM cascades WHERE id = excluded.cascade))""",
+        [
+            (
+                *(score.cascade, score.window, score.revision, round(score.as_of.timestamp() * SECOND), score.model),
+                *(score.risk, predicted_class(score), is_by(score, model) and score.cascade not in unseen),
+                _encode(score),
+            )
+            for score in scores
+        ],
+    )
+    db.executemany(
+        """UPDATE cascades SET (window, risk, class) =
+        (SELECT window, risk, class FROM scores WHERE cascade = ?1 ORDER BY as_of DESC LIMIT 1) WHERE id = ?1""",
+        [(cascade,) for cascade in cascades],
+    )
+    db.executemany(
+        "INSERT OR IGNORE INTO facts VALUES (?, '')", [(f"window {name}",) for name in {s.window for s in scores}]
+    )
+    if any(db.execute("SELECT 1 FROM verdicts WHERE cascade = ?", [cascade]).fetchone() for cascade in cascades):
+        note_change_of_feedback(db)
+
+
+def is_by(score: Score, model: Model) -> bool:
+    """At whatever base rate."""
+    return score.model.partition("@")[0] == model.manifest.id

@@ -1,0 +1,95 @@
+// Which view is shown, the keys, and keeping everything up to date.
+
+import * as cascade from "./cascade.js";
+import { byId } from "./dom.js";
+import * as feedback from "./feedback.js";
+import * as queue from "./queue.js";
+import * as review from "./review.js";
+import { get } from "./server.js";
+import * as spread from "./spread.js";
+import { count, date, linkTo } from "./words.js";
+
+const REFRESH_MS = 1500;
+const wide = matchMedia("(min-width: 861px)");
+const view = () => document.body.dataset.view;
+
+function route() {
+  const place = new URLSearchParams(location.hash.slice(1)), id = place.get("cascade");
+  document.body.dataset.view = place.has("feedback") ? "feedback" : id == null ? "queue" : "cascade";
+  if (view() === "feedback") return feedback.refresh();
+  queue.choose(id);
+  return cascade.open(id, queue.chosenWindow());
+}
+
+function go(id) {
+  if (id == null) return undefined;
+  history.replaceState(null, "", linkTo(id));
+  return route();
+}
+
+function showProblem(text) {
+  Object.assign(byId("problem"), { textContent: text ?? "", hidden: !text });
+  byId("status").classList.toggle("troubled", Boolean(text));
+}
+
+function showStatus({ name, state, problem, now, lag, unsent }) {
+  const parts = [name, state === "catching up" ? `${count(lag, "record")} behind` : state, state !== "live" && now != null && date(now)];
+  byId("status").textContent = parts.filter(Boolean).join(" · ");
+  byId("status").classList.toggle("running", state !== "replayed");
+  showProblem(problem && `Waiting: ${problem}. Verdicts are kept here meanwhile${unsent ? `; ${count(unsent, "is", "are")} yet to be sent` : ""}.`);
+}
+
+async function refresh() {
+  const status = await get("status");
+  queue.follow(status);
+  if (view() === "feedback") await feedback.refresh();
+  else await Promise.all([queue.refresh(), cascade.refresh()]);
+  showStatus(status);
+  if (view() === "queue" && wide.matches) await go(queue.first());
+}
+
+async function keepRefreshing() {
+  const began = performance.now();
+  if (!document.hidden) await refresh().catch((error) => showProblem(`Not up to date: ${error.message}.`));
+  setTimeout(keepRefreshing, Math.min(10000, Math.max(REFRESH_MS, 3 * (performance.now() - began))));
+}
+
+const step = async (by) => go(await queue.neighbour(by));
+const MOVES = { j: () => step(1), k: () => step(-1) };
+const ACTIONS = {
+  t: () => review.decide("true"),
+  f: () => review.decide("false"),
+  u: () => review.decide("unverified"),
+  n: () => review.decide("non-rumor"),
+  c: () => byId("note").focus(),
+  a: review.toggleStory,
+  z: review.undo,
+  p: spread.play,
+  "/": () => byId("search").select(),
+  "?": () => byId("keys").showModal(),
+};
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || byId("keys").open) return;
+  if (event.target.matches("#search, #note")) {
+    if (event.key === "Enter" || event.key === "Escape") event.target.blur();
+    return;
+  }
+  // A key that is held down moves on, but gives no run of verdicts.
+  const key = event.key.toLowerCase(), action = MOVES[key] ?? (event.repeat ? null : ACTIONS[key]);
+  if (!action || (view() === "feedback" && key !== "?") || event.target.matches("select")) return;
+  event.preventDefault();
+  action();
+});
+// A list that was set with the mouse would otherwise take the next key for itself.
+let isPointing = false;
+document.addEventListener("pointerdown", () => (isPointing = true));
+document.addEventListener("keydown", () => (isPointing = false));
+byId("filters").addEventListener("change", (event) => isPointing && event.target.blur());
+
+addEventListener("hashchange", route);
+addEventListener("unhandledrejection", ({ reason }) => showProblem(`Not up to date: ${reason.message}.`));
+byId("show-keys").addEventListener("click", ACTIONS["?"]);
+review.navigateBy(go);
+route();
+keepRefreshing();

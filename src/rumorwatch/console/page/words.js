@@ -1,0 +1,39 @@
+// How numbers, times and labels read.
+
+import { el } from "./dom.js";
+
+export const NAMES = { false: "False", unverified: "Unverified", rumor: "Rumor", true: "True", "non-rumor": "Not a rumor" };
+
+export const whole = (number) => number.toLocaleString("en");
+export const count = (number, one, many = `${one}s`) => `${whole(number)} ${number === 1 ? one : many}`;
+export const percent = (share) => `${Math.round(share * 100)}%`;
+export const decimal = (figure) => (figure == null ? "–" : figure.toFixed(2));
+export const linkTo = (cascade) => `#${new URLSearchParams({ cascade })}`;
+
+export function span(seconds) {
+  if (seconds < 60) return `${Math.max(0, Math.round(seconds))}s`;
+  if (seconds < 3570) return `${Math.round(seconds / 60)}m`;
+  return seconds <= 72 * 3600 ? `${Math.round(seconds / 3600)}h` : `${Math.round(seconds / 86400)}d`;
+}
+
+export const date = (time) =>
+  new Date(typeof time === "number" ? time * 1000 : time).toLocaleString("en-GB", {
+    day: "numeric", month: "short", year: "numeric", hour: "2-digit", minute: "2-digit", timeZoneName: "short",
+  });
+
+export function said(text, deleted = false) {
+  if (text) return el("p", { class: "said", dir: "auto" }, text);
+  return el("p", { class: "said absent" }, deleted ? "Deleted" : "No text");
+}
+
+export const verdictChip = (label) => el("span", { class: "chip verdict", "data-label": label }, `✓ ${NAMES[label]}`);
+
+export const growing = (growth) => growth > 0 && el("span", { class: "growing" }, `+${whole(growth)} in 1h`);
+
+export const tone = (change) => (Math.abs(change) < 0.0005 ? "" : change > 0 ? "raises" : "lowers");
+
+// In percentage points.
+export function effect(change) {
+  const sign = { raises: "+", lowers: "−", "": "" }[tone(change)];
+  return el("span", { class: `effect ${tone(change)}` }, sign + Math.abs(change * 100).toFixed(1));
+}

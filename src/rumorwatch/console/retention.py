@@ -1,0 +1,63 @@
+"""How long things stay in the store."""
+
+from dataclasses import dataclass
+
+from rumorwatch.console.store import Db, Store
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.windows import END_OF_TIME, UNITS
+
+UNDO_WITHIN = UNITS["d"]
+_AT_A_TIME = 1000
+
+
+@dataclass(frozen=True)
+class Retention:
+    """In microseconds, from when the console first heard of a cascade."""
+
+    unreviewed: int = 14 * UNITS["d"]
+    reviewed: int = 365 * UNITS["d"]
+    """Of its events. The verdict and the scores stay."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.unreviewed <= self.reviewed:
+            raise RumorwatchError("--keep must be more than 0, and no longer than --keep-reviewed")
+
+
+def expire(store: Store, retention: Retention, now: int) -> None:
+    with store.writing() as db:
+        db.execute("DELETE FROM replaced WHERE time < ?", [now - UNDO_WITHIN])
+    # A verdict that is withdrawn by a slip can still be undone.
+    unreviewed = "label IS NULL AND id NOT IN (SELECT cascade FROM replaced WHERE label NOT NULL)"
+    _forget(store, unreviewed, now - retention.unreviewed)
+    _forget(store, "label NOT NULL AND size > 0", now - retention.reviewed)
+
+
+def forget_unreviewed(store: Store) -> None:
+    """Before history is replayed anew."""
+    _forget(store, "label IS NULL", END_OF_TIME)
+    with store.writing() as db:
+        db.execute("DELETE FROM recent")
+        db.execute("DELETE FROM facts WHERE name = 'now'")
+        db.execute("UPDATE cascades SET growth = 0")
+
+
+def _forget(store: Store, condition: str, arrived_before: int) -> None:
+    """In short transactions, so that no review has to wait."""
+    while True:
+        with store.writing() as db:
+            due = f"SELECT id FROM cascades WHERE arrived < ? AND {condition} LIMIT {_AT_A_TIME}"
+            if not (ids := db.execute(due, [arrived_before]).fetchall()):
+                return
+            _drop(db, list(map(tuple, ids)))
+            store.holds_erased = True
+
+
+def _drop(db: Db, ids: list[tuple[str]]) -> None:
+    for statement in (
+        "DELETE FROM events WHERE cascade = ?",
+        "UPDATE cascades SET size = 0, growth = 0, folded = NULL, edits = edits + 1 WHERE id = ?",
+        "DELETE FROM cascades WHERE id = ? AND label IS NULL",
+        "DELETE FROM scores WHERE cascade = ?1 AND NOT EXISTS (SELECT 1 FROM cascades WHERE id = ?1)",
+        "DELETE FROM deletes WHERE cascade = ?1 AND NOT EXISTS (SELECT 1 FROM cascades WHERE id = ?1)",
+    ):
+        db.executemany(statement, ids)

@@ -1,0 +1,62 @@
+-- Version 1 of the console's store. Times are Unix microseconds.
+
+CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE offsets (
+    topic TEXT, partition INTEGER, next INTEGER NOT NULL,
+    PRIMARY KEY (topic, partition)
+) WITHOUT ROWID;
+
+-- All that the queue filters and ranks by, so that it reads one table.
+CREATE TABLE cascades (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    arrived INTEGER NOT NULL,  -- by the wall clock
+    root_time INTEGER,
+    size INTEGER NOT NULL DEFAULT 0,
+    growth INTEGER NOT NULL DEFAULT 0,  -- its rows in `recent`
+    edits INTEGER NOT NULL DEFAULT 0,  -- tells the page when to fetch the tree again
+    story TEXT,  -- the id of the story's first cascade; NULL until it is grouped
+    window TEXT, risk REAL, class TEXT,  -- of its latest window
+    label TEXT,
+    folded TEXT  -- the root's text and author, for search
+);
+CREATE INDEX cascades_by_story ON cascades (story);
+CREATE INDEX cascades_by_arrival ON cascades (arrived);
+
+CREATE TABLE events (
+    cascade TEXT, id TEXT, json BLOB NOT NULL,
+    PRIMARY KEY (cascade, id)
+) WITHOUT ROWID;
+
+CREATE TABLE deletes (
+    cascade TEXT, id TEXT, time INTEGER NOT NULL,
+    PRIMARY KEY (cascade, id)
+) WITHOUT ROWID;
+
+-- The events of the last hour.
+CREATE TABLE recent (time INTEGER NOT NULL, cascade TEXT NOT NULL);
+CREATE INDEX recent_by_time ON recent (time);
+
+CREATE TABLE scores (
+    cascade TEXT, window TEXT,
+    revision INTEGER NOT NULL, as_of INTEGER NOT NULL, model TEXT NOT NULL, risk REAL NOT NULL, class TEXT NOT NULL,
+    seen INTEGER NOT NULL,  -- whether that model is known to have been trained on the cascade
+    json BLOB NOT NULL,
+    PRIMARY KEY (cascade, window)
+) WITHOUT ROWID;
+
+-- A withdrawn verdict stays, with no label, so that an older one cannot come back.
+CREATE TABLE verdicts (
+    cascade TEXT PRIMARY KEY, label TEXT, note TEXT NOT NULL, reviewer TEXT NOT NULL, time INTEGER NOT NULL,
+    unsent INTEGER NOT NULL,
+    review TEXT  -- that gave it, if it was given here
+) WITHOUT ROWID;
+CREATE INDEX verdicts_unsent ON verdicts (time) WHERE unsent;
+
+-- What each review replaced, for undo.
+CREATE TABLE replaced (
+    review TEXT, cascade TEXT, time INTEGER NOT NULL,
+    label TEXT, note TEXT NOT NULL, reviewer TEXT NOT NULL, earlier_review TEXT,
+    PRIMARY KEY (review, cascade)
+) WITHOUT ROWID;
