@@ -1,6 +1,7 @@
 """The commands that turn a platform's feed into events."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +16,17 @@ if TYPE_CHECKING:
     from rumorwatch.stream.feeds.pipeline import Intake
 
 TOKEN = "RUMORWATCH_X_TOKEN"
-# Not the workers' RUMORWATCH_PORT and the like: the two often share an environment.
-_OWN_VARIABLES = {"auto_envvar_prefix": "RUMORWATCH_INGEST"}
+_VARIABLES = {"auto_envvar_prefix": "RUMORWATCH"}
+
+
+class _Phrase(click.types.StringParamType):
+    envvar_list_splitter = ","
+
+
+def _own(name: str, **settings: Any) -> Callable[[options.Command], options.Command]:
+    """A worker in the same environment listens on RUMORWATCH_PORT."""
+    return click.option(f"--{name}", envvar=f"RUMORWATCH_INGEST_{name.upper()}", allow_from_autoenv=False, **settings)
+
 
 _feeding = options.stacked(
     connects(),
@@ -29,7 +39,9 @@ _feeding = options.stacked(
         metavar="TAG",
         help="Only roots in this language, such as en.",
     ),
-    click.option("--keyword", multiple=True, metavar="WORDS", help="Only roots with this word or phrase."),
+    click.option(
+        "--keyword", type=_Phrase(), multiple=True, metavar="WORDS", help="Only roots with this word or phrase."
+    ),
     click.option("--sample", type=click.FloatRange(0, 1, min_open=True), default=1.0, help="The share of cascades."),
     click.option(
         "--state",
@@ -40,8 +52,8 @@ _feeding = options.stacked(
     click.option("--remember", type=options.Duration(), default="5d", help="How long the index keeps a post."),
     click.option("--partitions", type=click.IntRange(1, 1024), show_default="4", help="If it creates the topics."),
     click.option("--replication-factor", type=click.IntRange(1, 32767), show_default="up to 3", help="Likewise."),
-    click.option("--host", default="127.0.0.1", help="The address of /metrics."),
-    click.option("--port", type=click.IntRange(0, 65535), help="Serve /metrics on this port; 0 picks a free one."),
+    _own("host", default="127.0.0.1", help="The address of /metrics."),
+    _own("port", type=click.IntRange(0, 65535), help="Serve /metrics on this port; 0 picks a free one."),
     options.log_format,
 )
 
@@ -59,15 +71,15 @@ def ingest() -> None:
     """Turn a platform's feed into events in Kafka.
 
     --language and --keyword can be repeated, or list several with commas. Each option can also be set as
-    RUMORWATCH_INGEST_<OPTION>.
+    RUMORWATCH_<OPTION>, but --host and --port as RUMORWATCH_INGEST_HOST and RUMORWATCH_INGEST_PORT.
     """
 
 
-@ingest.command(context_settings=_OWN_VARIABLES)
+@ingest.command(context_settings=_VARIABLES)
 @click.option("--url", default="wss://jetstream1.us-east.bsky.network/subscribe", help="A Jetstream server.")
-@click.option("--since", type=options.Duration(), help="On the first start, begin this long ago.")
+@click.option("--since", type=options.Duration(), default="0", help="On the first start, begin this long ago.")
 @_feeding
-def bluesky(url: str, since: int | None, host: str, port: int | None, **settings: Any) -> None:
+def bluesky(url: str, since: int, host: str, port: int | None, **settings: Any) -> None:
     """Follow Bluesky's Jetstream, and resume where the last run ended."""
     intake = _intake(**settings)
     from rumorwatch.stream.feeds.follower import follow
@@ -76,7 +88,7 @@ def bluesky(url: str, since: int | None, host: str, port: int | None, **settings
     follow(Jetstream(url, since), intake, host, port)
 
 
-@ingest.command(context_settings=_OWN_VARIABLES)
+@ingest.command(context_settings=_VARIABLES)
 @click.argument("files", metavar="[FILE]...", type=options.PATH, nargs=-1)
 @click.option("--url", default="https://api.x.com/2/tweets/search/stream", help="The filtered stream.")
 @click.option("--token-file", type=options.PATH, help=f"Holds the app's bearer token. Or set {TOKEN}.")

@@ -23,6 +23,8 @@ MAX_WAIT_S = 960
 class Feed(Protocol):
     name: str
     url: URL
+    since: int
+    """How far back the very first connection starts."""
 
     def parse(self, raw: bytes, parsed: Parsed) -> None: ...
 

@@ -15,6 +15,7 @@ from rumorwatch.rejections import Rejections, printable
 from rumorwatch.stream.feeds.feed import Backoff, Feed, Refused, dated, is_encrypted, shown
 from rumorwatch.stream.feeds.inbox import Inbox
 from rumorwatch.stream.feeds.pipeline import Intake, Pipeline, open_pipeline
+from rumorwatch.stream.wall import wall_clock
 from rumorwatch.stream.wire import home_partitions
 from rumorwatch.windows import SECOND
 
@@ -55,7 +56,7 @@ class Follower:
     async def _connection(self, session: ClientSession, stop: asyncio.Event) -> Exception | None:
         """Returns why it ended, once all that it brought is in Kafka. So the next one can start at the cursor."""
         inbox, index = Inbox(), self._pipeline.index
-        reading = asyncio.ensure_future(self._feed.read(session, index.cursor, inbox, self._connected))
+        reading = asyncio.ensure_future(self._feed.read(session, index.resumes_at, inbox, self._connected))
         stopping = asyncio.ensure_future(stop.wait())
         stopping.add_done_callback(lambda _: reading.cancel())
         reading.add_done_callback(lambda _: self._disconnected(inbox))
@@ -74,6 +75,7 @@ class Follower:
 
     def _connected(self, has_gap: bool) -> None:
         self._connected_at, cursor = monotonic(), self._pipeline.index.cursor
+        self._pipeline.index.begin(wall_clock() - self._feed.since)
         self._metrics.connected.set(1)
         self._metrics.gaps.inc(has_gap)
         log.info("connected to %s%s", shown(self._feed.url), f"; the cursor is at {dated(cursor)}" if cursor else "")

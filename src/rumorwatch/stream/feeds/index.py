@@ -28,7 +28,7 @@ _KEYS = 2**64
 
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE feed (name TEXT NOT NULL, topic TEXT NOT NULL, cursor INTEGER, clock INTEGER NOT NULL);
+CREATE TABLE feed (name TEXT NOT NULL, topic TEXT NOT NULL, start INTEGER, cursor INTEGER, clock INTEGER NOT NULL);
 CREATE TABLE posts (key INTEGER PRIMARY KEY, top TEXT, wanted INTEGER, counted INTEGER NOT NULL, seen INTEGER NOT NULL);
 CREATE TABLE edits (key INTEGER PRIMARY KEY, first TEXT NOT NULL, seen INTEGER NOT NULL);
 CREATE TABLE waiting (awaited INTEGER NOT NULL, event BLOB NOT NULL, sent INTEGER NOT NULL, seen INTEGER NOT NULL);
@@ -63,11 +63,23 @@ class Index:
     def __init__(self, database: sqlite3.Connection, remember: int) -> None:
         self._execute, self._database, self._remember = database.execute, database, remember
         self.cursor: int | None
-        self.cursor, self._clock = self._execute("SELECT cursor, clock FROM feed").fetchone()
+        self._start: int | None
+        self._start, self.cursor, self._clock = self._execute("SELECT start, cursor, clock FROM feed").fetchone()
         self._swept_at: int = self._clock
         self._known: dict[int, Place | None] = {}
         self._changed: set[int] = set()
         self._awaited: set[int] = set()
+
+    @property
+    def resumes_at(self) -> int | None:
+        return self.cursor or self._start
+
+    def begin(self, time: int) -> None:
+        """Notes where the first connection began, for a crash that comes before there is a cursor."""
+        if not self.resumes_at:
+            self._execute("UPDATE feed SET start = ?", [time])
+            self._database.commit()
+            self._start = time
 
     def advance(self, time: int) -> None:
         self._clock = max(self._clock, time)
@@ -174,7 +186,7 @@ def _prepare(database: sqlite3.Connection, path: Path, feed: str, topic: str) ->
     database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
     if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
         database.executescript(_SCHEMA)
-        database.execute("INSERT INTO feed VALUES (?, ?, NULL, 0)", (feed, topic))
+        database.execute("INSERT INTO feed VALUES (?, ?, NULL, NULL, 0)", (feed, topic))
         database.commit()
     if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
         raise RumorwatchError(f"{path}: not the state of a feed; give another --state")

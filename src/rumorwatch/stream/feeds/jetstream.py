@@ -34,13 +34,11 @@ class _Notice(msgspec.Struct):
 class Jetstream:
     name = "bluesky"
 
-    def __init__(self, url: str, since: int | None = None) -> None:
-        """`since` is how far back to start if there is no cursor."""
+    def __init__(self, url: str, since: int = 0) -> None:
         self.url = checked_url(url, ("wss", "ws", "https", "http"))
         if self.url.path == "/":
             self.url = self.url.with_path("/subscribe", keep_query=True)
-        self._since = since
-        self._start = wall_clock() - (since or 0)
+        self.since = since
         self._resumed_at: int | None = None
 
     def parse(self, raw: bytes, parsed: Parsed) -> None:
@@ -61,7 +59,7 @@ class Jetstream:
         except WSServerHandshakeError as error:
             raise refusal(self.url, error.status, error.headers or {}, "instead of opening a WebSocket") from None
         async with socket:
-            self._resumed_at = cursor or 0
+            self._resumed_at = cursor
             if has_gap := cursor is not None and wall_clock() - cursor > LOOKBACK:
                 log.warning("Jetstream keeps 36 hours by default, so events after %s may be lost", dated(cursor or 0))
             connected(has_gap)
@@ -79,8 +77,8 @@ class Jetstream:
         if cursor is not None:
             # If the last connection did not get past what it repeated, the next might not either.
             query["cursor"] = cursor if cursor == self._resumed_at else cursor - REWIND
-        elif self._since is not None or self._resumed_at is not None:
-            query["cursor"] = self._start
+        elif self.since:
+            query["cursor"] = wall_clock() - self.since
         return query
 
 

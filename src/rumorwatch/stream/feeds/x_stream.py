@@ -31,7 +31,7 @@ _FIELDS = {
 
 
 class FilteredStream:
-    name = "x"
+    name, since = "x", 0
 
     def __init__(self, url: str, token: str, backfill: bool = False) -> None:
         self.url = checked_url(url, ("https", "http"))
