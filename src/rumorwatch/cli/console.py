@@ -67,13 +67,15 @@ def console(reading: Reading, /, source: Path | None, broker: "Broker | None", *
 
     from rumorwatch.console import guard
     from rumorwatch.console.retention import Retention
-    from rumorwatch.console.serving import serve
 
     password = os.environ.get(guard.PASSWORD) or None
     if settings["password_file"]:
         password = settings["password_file"].read_text("utf-8-sig", errors="replace").rstrip("\r\n")
     guard.require_password(settings["host"], password)
     retention = Retention(settings["keep"], settings["keep_reviewed"])
+
+    from rumorwatch.console.serving import serve  # slow to import, so after the checks
+
     feed, name = _following(broker, settings) if broker else _replaying(reading, Path(source or ""), settings)
     store = settings["store"] or Path(f"{name}.reviews.sqlite")
     serve(feed, store, retention, settings["host"], settings["port"], password)
@@ -84,7 +86,8 @@ def _following(broker: "Broker", settings: dict[str, Any]) -> tuple["Feed", str]
     from rumorwatch.stream.topics import Topics
 
     topics, run = Topics(settings["prefix"], settings["topics"]), settings["run"]
-    return TopicFeed(broker, topics, run, served(settings)), f"{topics.prefix}.{run}" if run else topics.prefix
+    feed = TopicFeed(broker, topics, run, served(settings), settings["keep"])
+    return feed, f"{topics.prefix}.{run}" if run else topics.prefix
 
 
 def _replaying(reading: Reading, source: Path, settings: dict[str, Any]) -> tuple["Feed", str]:

@@ -26,7 +26,7 @@ def cli(context: click.Context) -> None:
     folder, or a public data set such as PHEME. Folders, archives and compressed files are read as they are.
     """
     set_up_logging()
-    if context.invoked_subcommand in ("demo", "score", "alerts", "explain", "worker"):
+    if context.invoked_subcommand in ("demo", "score", "alerts", "explain", "worker", "console", "reviews", "compare"):
         # LightGBM imports scikit-learn wherever it is installed, which takes a second, and these fit no linear model.
         sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
 

@@ -26,6 +26,8 @@ class Records:
     topics: Topics
     run: str | None
     now: int
+    keep: int
+    """The scores topic forgets nothing, so a new console passes over what was written longer ago than this."""
     events: list[Event] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
@@ -39,8 +41,9 @@ class Records:
             try:
                 if topic == self.topics.labels:
                     self.verdicts.append(self._verdict(record))
-                elif record.value is not None and (score := _checked(decode_score(record.value))).run == self.run:
-                    self.scores.append(score)
+                elif record.value is not None and record.timestamp * 1000 > self.now - self.keep:
+                    score = _checked(decode_score(record.value))
+                    self.scores += [score] * (score.run == self.run)
             except (*UNUSABLE, RumorwatchError) as error:
                 self.faults.append((record, reason(error)))
 

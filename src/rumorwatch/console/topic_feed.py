@@ -37,13 +37,13 @@ RETRY_AFTER_S = 1
 
 
 class TopicFeed(Feed):
-    def __init__(self, broker: Broker, topics: Topics, run: str | None, model: Model) -> None:
+    def __init__(self, broker: Broker, topics: Topics, run: str | None, model: Model, keep: int) -> None:
         if run is not None and not wire.RUN_ID.fullmatch(run):
             raise RumorwatchError(f"the run {run!r} must be 1 to 64 letters, digits, - or _")
         name = f"{topics.prefix}, run {run}" if run else topics.prefix
         super().__init__(name, f"the topics of {name}", model)
         self.sends_labels = True
-        self._broker, self._topics, self._run = broker, topics, run
+        self._broker, self._topics, self._run, self._keep = broker, topics, run, keep
         self._followed = [*topics.inputs, topics.scores, topics.labels]
         self._rejections = Rejections()
         self._problems: dict[str, str] = {}
@@ -111,7 +111,7 @@ class TopicFeed(Feed):
             await asyncio.wait([asyncio.ensure_future(consumer.stop())], timeout=2)
 
     def _take(self, store: Store, fetched: dict[Any, list[Any]]) -> None:
-        found = Records(self._topics, self._run, wall_clock())
+        found = Records(self._topics, self._run, wall_clock(), self._keep)
         for place, records in fetched.items():
             found.read(place.topic, records)
         times = [time for time in event_times(found.events).tolist() if time != TIMELESS] if self._run else [found.now]

@@ -4,7 +4,7 @@ import { byId, el, redraw } from "./dom.js";
 import { newestOnly } from "./server.js";
 import * as spread from "./spread.js";
 import * as why from "./why.js";
-import { NAMES, count, date, growing, linkTo, percent, said, span, verdictChip, whole } from "./words.js";
+import { NAMES, chance, count, date, growing, linkTo, said, span, verdictChip, whole } from "./words.js";
 
 const LISTED_AT_FIRST = 8;
 const REST_MS_PER_NODE = 0.5;
@@ -80,7 +80,7 @@ function drawScores() {
     return el("button", { "aria-pressed": given === chosen, onclick: choose },
       el("span", {}, score.window),
       el("span", { class: "stack" }, classesOf(score).map((name) => el("i", { "data-label": name, style: { flex: score.rumor_class[name] } }))),
-      el("span", { class: "number" }, el("small", {}, "risk "), el("b", {}, percent(given.risk))),
+      el("span", { class: "number" }, el("small", {}, "risk "), el("b", {}, chance(given.risk))),
       el("small", {}, count(score.size, "post")),
     );
   };
@@ -88,7 +88,7 @@ function drawScores() {
     chosen.seen && el("p", { class: "caveat" }, "The model was trained on this cascade, so its scores flatter it."),
     scores.map(line),
     el("p", { class: "facts" }, classesOf(chosen.score).map((name) =>
-      el("span", { class: "key", "data-label": name }, `${NAMES[name]} ${percent(chosen.score.rumor_class[name])}`),
+      el("span", { class: "key", "data-label": name }, `${NAMES[name]} ${chance(chosen.score.rumor_class[name])}`),
     )),
   ]);
   why.show(id, chosen, loaded?.deletes ?? 0);

@@ -2,7 +2,7 @@
 
 import { byId, el, fill, redraw } from "./dom.js";
 import { newestOnly } from "./server.js";
-import { NAMES, count, growing, linkTo, percent, said, span, verdictChip, whole } from "./words.js";
+import { NAMES, chance, count, growing, linkTo, percent, said, span, verdictChip, whole } from "./words.js";
 
 const PAGE = 50;
 const form = byId("filters");
@@ -59,7 +59,7 @@ function cells(row, age) {
   return [
     row.risk == null
       ? el("span", { class: "risk growing" }, "new", el("small", {}, "no score"))
-      : el("span", { class: "risk number", title: "Risk: false or unverified" }, percent(row.risk), meter, el("small", {}, `at ${row.window}`)),
+      : el("span", { class: "risk number", title: "Risk: false or unverified" }, chance(row.risk), meter, el("small", {}, `at ${row.window}`)),
     row.text || row.deleted ? said(row.text, row.deleted) : el("p", { class: "said absent" }, row.cascade),
     el("span", { class: "facts" },
       row.label ? verdictChip(row.label) : row.predicted && el("span", { class: "chip", "data-label": row.predicted, title: "The model's likeliest class" }, `${NAMES[row.predicted]}?`),

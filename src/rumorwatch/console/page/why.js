@@ -2,7 +2,7 @@
 
 import { byId, el, fill, svg } from "./dom.js";
 import { newestOnly } from "./server.js";
-import { count, effect, percent, said, span, tone } from "./words.js";
+import { chance, count, effect, said, span, tone } from "./words.js";
 
 const BRANCHES_DRAWN = 5;
 const fetchWhy = newestOnly("why");
@@ -12,7 +12,7 @@ export async function show(cascade, given, deletes) {
   const question = JSON.stringify([cascade, given?.score]);
   // Later events are outside the window, but a delete takes a text away.
   if (asked?.question === question && asked.deletes === deletes) return;
-  const heading = el("h2", {}, given ? `Why ${percent(given.risk)} at ${given.score.window}` : "Why");
+  const heading = el("h2", {}, given ? `Why ${chance(given.risk)} at ${given.score.window}` : "Why");
   if (asked?.question !== question) {
     fill(byId("why"), heading, el("p", { class: "soft" }, given ? "Working it out…" : "With no score yet, it ranks by its growth alone."));
     byId("weighed").hidden = true;
@@ -39,8 +39,11 @@ export async function show(cascade, given, deletes) {
 }
 
 function steps({ baseline, evidence }) {
+  // Part of the way, the steps may lead below 0 or above 1.
+  const stops = Object.values(evidence).reduce((sums, step) => [...sums, sums.at(-1) + step], [baseline]);
+  const low = Math.min(0, ...stops), unit = 100 / (Math.max(1, ...stops) - low);
   const lane = (from, to, kind = "") => {
-    const style = { left: `${100 * Math.min(from, to)}%`, width: `${100 * Math.abs(to - from)}%` };
+    const style = { left: `${unit * (Math.min(from, to) - low)}%`, width: `${unit * Math.abs(to - from)}%` };
     return el("span", { class: "lane" }, el("i", { class: kind, style }));
   };
   let risk = baseline;
@@ -48,14 +51,15 @@ function steps({ baseline, evidence }) {
     el("span", {}, name[0].toUpperCase() + name.slice(1)), lane(risk, (risk += step), tone(step)), effect(step),
   ]);
   return el("div", { class: "steps" },
-    el("span", { class: "soft" }, "No evidence"), lane(0, baseline), el("span", { class: "soft number" }, percent(baseline)),
+    el("span", { class: "soft" }, "No evidence"), lane(0, baseline), el("span", { class: "soft number" }, chance(baseline)),
     sources,
-    el("b", {}, "Risk"), lane(0, risk), el("b", { class: "number" }, percent(risk)),
+    el("b", {}, "Risk"), lane(0, risk), el("b", { class: "number" }, chance(risk)),
   );
 }
 
 function inWords(tag) {
-  return tag.replace(/([\d?-]+) min/, "delay $1 min").replace(/\b0 children/, "no children").replace("delay 0 min", "delay under 1 min");
+  const plain = tag.replace(/post, 0 min/, "the first post").replace(/\b0 children/, "no children");
+  return plain.replace(/([\d?-]+) min/, (_, range) => `delay ${range === "0" ? "<1" : range}\u00a0min`);
 }
 
 function pattern({ name, count: nodes, effect: change }, motifs) {
@@ -81,7 +85,7 @@ function weighed(found) {
   const posts = found ? [found.root, ...(found.replies ?? [])].filter((post) => post.text && tone(post.effect)) : [];
   byId("weighed").hidden = !posts.length;
   fill(byId("weighed"),
-    el("h2", {}, "Posts that weighed most", el("small", {}, `what each one's text adds to ${found?.figure}, in percentage points`)),
+    el("h2", {}, "Posts that weighed most", el("small", {}, `the points that ${found?.figure} would lose without its text`)),
     el("ul", { class: "posts" }, posts.map((post) =>
       el("li", {}, effect(post.effect), said(post.text), el("small", {}, !post.number ? "first post" : post.minutes == null ? "" : `after ${span(post.minutes * 60)}`)),
     )),

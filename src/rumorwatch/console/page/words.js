@@ -7,6 +7,8 @@ export const NAMES = { false: "False", unverified: "Unverified", rumor: "Rumor",
 export const whole = (number) => number.toLocaleString("en");
 export const count = (number, one, many = `${one}s`) => `${whole(number)} ${number === 1 ? one : many}`;
 export const percent = (share) => `${Math.round(share * 100)}%`;
+// No model is certain, however its figure rounds.
+export const chance = (share) => (share >= 0.995 ? ">99%" : share < 0.005 ? "<1%" : percent(share));
 export const decimal = (figure) => (figure == null ? "–" : figure.toFixed(2));
 export const linkTo = (cascade) => `#${new URLSearchParams({ cascade })}`;
 
