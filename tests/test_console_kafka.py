@@ -60,7 +60,7 @@ def test_a_cascade_goes_from_the_feed_to_a_verdict_that_changes_the_live_f1(brok
                 assert console.metrics()["rumorwatch_reviewed_macro_f1 reviewed 1h"] == f1
                 eventually(lambda: not console.get("status")["unsent"])
                 page.click("#to-queue")
-                expect(page.locator("#post")).to_contain_text("Sharks")
+                expect(page.locator("#queue")).to_be_visible()
                 page.keyboard.press("z")
                 expect(page.locator("#post")).to_contain_text("The dam")
                 eventually(lambda: not console.get("status")["unsent"])

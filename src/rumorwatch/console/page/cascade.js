@@ -84,7 +84,7 @@ function drawScores() {
       el("small", {}, count(score.size, "post")),
     );
   };
-  redraw(byId("scores"), [scores, chosen], () => !chosen ? el("p", { class: "soft" }, "Its first window has not closed yet.") : [
+  redraw(byId("scores"), [scores, chosen], () => !chosen ? el("p", { class: "soft" }, "None yet. The first comes when its first window has closed.") : [
     chosen.seen && el("p", { class: "caveat" }, "The model was trained on this cascade, so its scores flatter it."),
     scores.map(line),
     el("p", { class: "facts" }, classesOf(chosen.score).map((name) =>

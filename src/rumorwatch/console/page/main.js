@@ -33,7 +33,8 @@ function showProblem(text) {
 }
 
 function showStatus({ name, state, problem, now, lag, unsent }) {
-  const parts = [name, state === "catching up" ? `${count(lag, "record")} behind` : state, state !== "live" && now != null && date(now)];
+  const doing = problem ? "waiting" : state === "catching up" ? `${count(lag, "record")} behind` : state;
+  const parts = [name, doing, state !== "live" && now != null && date(now)];
   byId("status").textContent = parts.filter(Boolean).join(" · ");
   byId("status").classList.toggle("running", state !== "replayed");
   showProblem(problem && `Waiting: ${problem}. Verdicts are kept here meanwhile${unsent ? `; ${count(unsent, "is", "are")} yet to be sent` : ""}.`);

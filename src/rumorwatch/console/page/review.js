@@ -9,7 +9,7 @@ import { NAMES, count, whole } from "./words.js";
 const [note, wholeStory] = ["note", "whole-story"].map(byId);
 // Kept for the tab, so that each analyst undoes only their own, even after a reload.
 const done = JSON.parse(sessionStorage.getItem("reviews") ?? "[]");
-let about = null, isBusy = false, go;
+let about = null, undone = null, isBusy = false, go;
 
 export const navigateBy = (navigate) => (go = navigate);
 
@@ -31,6 +31,8 @@ function draw() {
     wholeStory.checked = queue.isGrouped() && !shown.verdict;
   }
   about = shown?.row.cascade;
+  // The note comes back with the cascade, for the verdict that takes its place.
+  if (undone && undone.cascade === about) [note.value, undone] = [undone.note, null];
   if (shown) byId("whole").querySelector("span").textContent = `and ${whole(unreviewed(shown).length)} alike`;
 }
 
@@ -90,8 +92,8 @@ export function undo() {
     toast(`Undone: ${count(cascades.length, "cascade")}.`);
     await showing(async () => {
       await queue.refresh();
+      undone = last;
       await go(last.cascade);
-      note.value = last.note;
     });
   });
 }

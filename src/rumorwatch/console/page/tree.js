@@ -76,6 +76,7 @@ export class TreePicture {
     const { x, y, radius, tree } = this;
     pen.strokeStyle = this.colours.edge;
     pen.lineWidth = 1 / this.ratio;
+    pen.globalCompositeOperation = "destination-over"; // or these edges would cover earlier nodes
     for (let node = Math.max(1, from); node < to; node++) {
       const parent = tree.parents[node];
       // The root's own edges are many and say little, so those of the branches stand out.
@@ -85,6 +86,7 @@ export class TreePicture {
       pen.lineTo(x[node], y[node]);
       pen.stroke();
     }
+    pen.globalCompositeOperation = "source-over";
     pen.globalAlpha = 0.85;
     for (let node = Math.max(1, from); node < to; node++) {
       pen.fillStyle = this.colours[tree.kinds[node]];

@@ -15,7 +15,8 @@ export const linkTo = (cascade) => `#${new URLSearchParams({ cascade })}`;
 export function span(seconds) {
   if (seconds < 60) return `${Math.max(0, Math.round(seconds))}s`;
   if (seconds < 3570) return `${Math.round(seconds / 60)}m`;
-  return seconds <= 72 * 3600 ? `${Math.round(seconds / 3600)}h` : `${Math.round(seconds / 86400)}d`;
+  if (seconds <= 72 * 3600) return `${Math.round(seconds / 3600)}h`;
+  return seconds < 730 * 86400 ? `${Math.round(seconds / 86400)}d` : `${Math.round(seconds / 31557600)}y`;
 }
 
 export const date = (time) =>
