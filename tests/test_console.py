@@ -114,7 +114,9 @@ def test_a_verdict_survives_a_kill_and_a_password_guards_everything(source, mode
     def as_ann(password):
         return {"Authorization": "Basic " + base64.b64encode(f"Ann:{password}".encode()).decode()}
 
-    with Console(tmp_path, source, "--model", model, env={"RUMORWATCH_CONSOLE_PASSWORD": password}) as console:
+    (options,) = re.findall(r"^\./run console SOURCE(.*)", (REPO / "docs/console.md").read_text(), re.MULTILINE)
+    arguments = [source, "--model", model, *shlex.split(options, comments=True)]
+    with Console(tmp_path, *arguments, env={"RUMORWATCH_CONSOLE_PASSWORD": password}) as console:
         for path in ("", "main.js", "api/queue", "metrics", "reviews.csv"):
             for headers in ({}, as_ann("a wrong one"), {"Authorization": "Basic \xe9"}):
                 assert console.request(path, None, headers)[0] == 401
@@ -122,8 +124,10 @@ def test_a_verdict_survives_a_kill_and_a_password_guards_everything(source, mode
         eventually(lambda: console.request("api/review", body, headers)[0] == 200)
         console.kill()
         assert password not in console.log.read_text()
-    with Console(tmp_path, source, "--model", model) as console:
+    (tmp_path / "simulated.csv").write_text("cascade,label\ndam1,true\ndam2,true\n")
+    with Console(tmp_path, source, "--model", model, "--labels", "simulated.csv", "--labels-after", "3d") as console:
         console.wait_for("replayed")
+        assert console.labels() == {"dam1": "false", "dam2": "true"}
         found = console.get("cascade", id="dam1")
         assert (found["verdict"]["label"], found["verdict"]["reviewer"], found["row"]["size"]) == ("false", "Ann", 4)
         assert "wl gives no reasons" in console.get("why", id="dam1", window="1h")["caveat"]

@@ -1,5 +1,7 @@
 """The console's store: what goes in, the queue that comes out, and what leaves it."""
 
+import random
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -185,6 +187,27 @@ def test_a_deleted_post_leaves_the_files_and_the_exports(store, packaged, tmp_pa
     assert b"innocent" in bytes_in(tmp_path / "folder/events.jsonl")
     tree = read(store, cascade.tree, "c")
     assert (tree.parents, sorted(tree.deleted)) == ([-1, 0, 1, 0, 0], [0, 1, 3, 4])
+
+
+def test_no_stale_copy_stays_in_a_busy_file_and_freed_room_is_used_again(store, packaged):
+    rng = random.Random(0)
+    roots = [post(str(rng.random()), text=f"<{number}> " + "y" * rng.randrange(300)) for number in range(4000)]
+
+    def left():
+        store.scrub()
+        return {int(number) for number in re.findall(rb"<(\d+)> ", store.path.read_bytes())}
+
+    def count_slots():
+        return read(store, lambda db: db.execute("SELECT count(*) FROM slots").fetchone()[0])
+
+    fill(store, packaged, roots, **{root.id: "true" for root in roots[:1000]})
+    expire(store, Retention(), wall_clock() + 15 * UNITS["d"])
+    assert left() == set(range(1000))
+    before = count_slots()
+    fill(store, packaged, roots[1000:])
+    assert count_slots() == before
+    fill(store, packaged, [reply(root.id, root.id, T0 + 1, kind="delete") for root in roots[::2]])
+    assert left() == set(range(1, 4000, 2))
 
 
 def test_the_unreviewed_expire_first_and_verdicts_with_their_scores_never(store, packaged):

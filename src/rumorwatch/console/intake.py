@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from rumorwatch.console import slots
 from rumorwatch.console.store import Db, Store, fact, note_change_of_feedback, set_fact
 from rumorwatch.events import Event, Score, as_datetime
 from rumorwatch.features.batch import event_times, to_batch
@@ -19,6 +20,7 @@ from rumorwatch.windows import SECOND, START_OF_TIME, TIMELESS, UNITS
 
 GROWTH_SPAN = UNITS["h"]
 
+_EVENTS_OF = "SELECT content FROM events JOIN slots USING (slot) WHERE cascade = ?"
 _encode = msgspec.json.Encoder().encode
 decode_event = msgspec.json.Decoder(Event).decode
 decode_score = msgspec.json.Decoder(Score).decode
@@ -58,13 +60,14 @@ def add_events(store: Store, db: Db, events: Sequence[Event]) -> None:
             continue
         if db.execute("SELECT 1 FROM deletes WHERE cascade = ? AND id = ?", key).fetchone():
             event = _erased(event)
-        if db.execute("INSERT OR IGNORE INTO events VALUES (?, ?, ?)", (*key, _encode(event))).rowcount:
+        if (stored := stored_event(db, cascade, str(event.id))) is None:
+            db.execute("INSERT INTO events VALUES (?, ?, ?)", (*key, slots.put(db, _encode(event))))
             added[cascade] += 1
             if event.kind == "post":
                 _note_root(db, event)
             elif since < time != TIMELESS:
                 recent.append((time, cascade))
-        elif _outranks(event, stored_event(db, cascade, str(event.id))):
+        elif _outranks(event, stored):
             _replace(db, event)
             added[cascade] += 0
     db.executemany("INSERT INTO recent VALUES (?, ?)", recent)
@@ -84,8 +87,8 @@ def _erased(event: Event) -> Event:
     return Event(cascade=event.cascade, id=event.id, parent=event.parent, kind=event.kind, time=event.time)
 
 
-def _outranks(copy: Event, stored: Event | None) -> bool:
-    if stored is None or copy == stored:
+def _outranks(copy: Event, stored: Event) -> bool:
+    if copy == stored:
         return False
     return bool(
         find_repairs(to_batch([stored, copy], with_authors=True).rows, [_encode(stored), _encode(copy)]).is_repeat[0]
@@ -102,25 +105,28 @@ def _delete(db: Db, delete: Event, time: int) -> None:
 
 
 def _replace(db: Db, event: Event) -> None:
-    db.execute("UPDATE events SET json = ? WHERE cascade = ? AND id = ?", (_encode(event), event.cascade, event.id))
+    key = (event.cascade, event.id)
+    slots.erase(db, "SELECT slot FROM events WHERE cascade = ? AND id = ?", *key)
+    db.execute("UPDATE events SET slot = ? WHERE cascade = ? AND id = ?", (slots.put(db, _encode(event)), *key))
     if event.kind == "post":
         _note_root(db, event)
 
 
 def _note_root(db: Db, root: Event) -> None:
     words = folded(f"{(root.text or '')[:MAX_CHARACTERS]}\n{root.author or ''}\n{root.id}")
-    time = int(event_times([root])[0])
-    db.execute("UPDATE cascades SET root_time = ?, folded = ? WHERE id = ?", (time, words, root.id))
+    slots.erase(db, "SELECT words FROM cascades WHERE id = ?", root.id)
+    time, slot = int(event_times([root])[0]), slots.put(db, words.encode())
+    db.execute("UPDATE cascades SET root_time = ?, words = ? WHERE id = ?", (time, slot, root.id))
 
 
 def stored_event(db: Db, cascade: str, id: str) -> Event | None:
-    row = db.execute("SELECT json FROM events WHERE cascade = ? AND id = ?", (cascade, id)).fetchone()
+    row = db.execute(f"{_EVENTS_OF} AND id = ?", (cascade, id)).fetchone()
     return decode_event(row[0]) if row else None
 
 
 def stored_events(db: Db, cascade: str) -> list[Event]:
     """Its nodes, and after them its deletes."""
-    nodes = [decode_event(row[0]) for row in db.execute("SELECT json FROM events WHERE cascade = ?", [cascade])]
+    nodes = [decode_event(row[0]) for row in db.execute(_EVENTS_OF, [cascade])]
     deletes = db.execute("SELECT id, time FROM deletes WHERE cascade = ?", [cascade])
     return nodes + [Event(cascade=cascade, id=id, kind="delete", time=as_datetime(at / SECOND)) for id, at in deletes]
 

@@ -87,8 +87,9 @@ def _matching(filters: Filters, of: str) -> tuple[str, list[Any]]:
     states = {"open": ("label IS NULL",), "reviewed": ("label IS NOT NULL",), "all": ("1",)}
     conditions.append(states.get(filters.state, ("label = ?", filters.state)))
     in_notes = "id IN (SELECT cascade FROM verdicts WHERE note != '' AND instr(lower(note), ?))"
+    in_root = "instr(coalesce((SELECT content FROM slots WHERE slot = words), CAST(lower(id) AS BLOB)), ?)"
     for word in folded(filters.search).split():
-        conditions.append((f"(instr(coalesce(folded, lower(id)), ?) OR {in_notes})", word, word))
+        conditions.append((f"({in_root} OR {in_notes})", word.encode(), word))
     # Reading the table in its own order is several times as fast as following the index of stories.
     tables = "cascades NOT INDEXED" + " CROSS JOIN scores" * (of == "scores")
     where = " AND ".join(condition for condition, *_ in conditions)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from rumorwatch.console import slots
 from rumorwatch.console.store import Db, Store
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.windows import END_OF_TIME, UNITS
@@ -53,9 +54,12 @@ def _forget(store: Store, condition: str, arrived_before: int) -> None:
 
 
 def _drop(db: Db, ids: list[tuple[str]]) -> None:
+    held = "SELECT slot FROM events WHERE cascade = ?1 UNION ALL SELECT words FROM cascades WHERE id = ?1"
+    for (cascade,) in ids:
+        slots.erase(db, held, cascade)
     for statement in (
         "DELETE FROM events WHERE cascade = ?",
-        "UPDATE cascades SET size = 0, growth = 0, folded = NULL, edits = edits + 1 WHERE id = ?",
+        "UPDATE cascades SET size = 0, growth = 0, words = NULL, edits = edits + 1 WHERE id = ?",
         "DELETE FROM cascades WHERE id = ? AND label IS NULL",
         "DELETE FROM scores WHERE cascade = ?1 AND NOT EXISTS (SELECT 1 FROM cascades WHERE id = ?1)",
         "DELETE FROM deletes WHERE cascade = ?1 AND NOT EXISTS (SELECT 1 FROM cascades WHERE id = ?1)",

@@ -19,13 +19,17 @@ CREATE TABLE cascades (
     story TEXT,  -- the id of the story's first cascade; NULL until it is grouped
     window TEXT, risk REAL, class TEXT,  -- of its latest window
     label TEXT,
-    folded TEXT  -- the root's text and author, for search
+    words INTEGER  -- the slot of the root's text, author and id, folded for search
 );
 CREATE INDEX cascades_by_story ON cascades (story);
 CREATE INDEX cascades_by_arrival ON cascades (arrived);
 
+-- Nothing that a post says, and no author, is kept anywhere else. See slots.py.
+CREATE TABLE slots (slot INTEGER PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE spare_slots (size INTEGER, slot INTEGER, PRIMARY KEY (size, slot)) WITHOUT ROWID;
+
 CREATE TABLE events (
-    cascade TEXT, id TEXT, json BLOB NOT NULL,
+    cascade TEXT, id TEXT, slot INTEGER NOT NULL,  -- of its JSON
     PRIMARY KEY (cascade, id)
 ) WITHOUT ROWID;
 
