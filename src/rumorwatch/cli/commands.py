@@ -124,12 +124,7 @@ def train(reading: Reading, /, sources: tuple[Path, ...], output: Path, **settin
 @options.base_rate
 @connects("Stream through Kafka instead of the embedded engine.")
 @options.prefix
-@click.option(
-    "--speed",
-    type=click.FloatRange(0, min_open=True),
-    show_default="as fast as possible",
-    help="Seconds of history per second.",
-)
+@options.speed
 @click.option("--scores", type=options.PATH, help="Write the final scores to this file as JSON Lines.")
 @click.option(
     "--timeout", "timeout_s", type=click.FloatRange(1), default=60, help="Seconds to wait for silent workers."
@@ -165,5 +160,4 @@ def replay(reading: Reading, /, source: Path, scores: Path | None, base_rate: fl
 
 
 ALL = [demo, inspect, convert, features, train, score, alerts, explain, evaluate, study, replay, worker, provisional]
-ALL += [console, reviews, compare]
-ALL += [ingest]
+ALL += [ingest, console, reviews, compare]

@@ -37,12 +37,7 @@ port_option = click.option(
 @options.topics
 @click.option("--run", metavar="ID", help="Show this replay instead of live traffic.")
 @options.serving
-@click.option(
-    "--speed",
-    type=click.FloatRange(0, min_open=True),
-    show_default="as fast as possible",
-    help="Seconds of a SOURCE's history per second.",
-)
+@options.speed
 @click.option("--labels-after", type=options.Duration(), help="A SOURCE's own labels arrive this long after each root.")
 @click.option("--store", type=options.PATH, show_default="NAME.reviews.sqlite, after the SOURCE or prefix")
 @click.option("--keep", type=options.Duration(), default="14d", help="How long an unreviewed cascade is kept.")

@@ -71,6 +71,12 @@ topics = click.option(
     metavar="NAME",
     help="Another topic of live events. Repeat it, or list several with commas.",
 )
+speed = click.option(
+    "--speed",
+    type=click.FloatRange(0, min_open=True),
+    show_default="as fast as possible",
+    help="Seconds of history per second.",
+)
 log_format = click.option("--log-format", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
 min_size = click.option("--min-size", type=click.IntRange(1), default=1, help="Hold back smaller windows.")
 
