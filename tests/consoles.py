@@ -14,14 +14,14 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness import COMMAND, eventually
+from harness import COMMAND, Service, eventually
 from rumorwatch.console import intake, verdicts
 from rumorwatch.events import Score, as_datetime
 from rumorwatch.windows import SECOND, parse_duration
 from streams import T0
 
 
-class Console:
+class Console(Service):
     """A command that serves the console, in a folder and on a free port. It is killed on exit."""
 
     def __init__(self, folder, *arguments, env=None, command=(*COMMAND, "console")):
@@ -77,14 +77,6 @@ class Console:
 
     def wait_for(self, state):
         eventually(lambda: self.get("status")["state"] == state, 200)
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
-    def stop(self):
-        self.process.terminate()
-        assert self.process.wait(30) == 0
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from itertools import count
 
 from aiohttp import web
 
-from harness import COMMAND, eventually
+from harness import COMMAND, Service, eventually
 
 POST, REPOST = "app.bsky.feed.post", "app.bsky.feed.repost"
 TOKEN = "made-up-bearer-token"
@@ -193,7 +193,7 @@ def _enveloped(raw):
     return json.dumps({"$type": "message", "payload": payload}).encode()
 
 
-class Ingest:
+class Ingest(Service):
     """`rumorwatch ingest` into a harness's cluster, with its state in the cluster's folder. It is killed on exit."""
 
     def __init__(self, cluster, *arguments):
@@ -211,14 +211,8 @@ class Ingest:
         self.kill()
         print(self.log.read_text())
 
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-
     def stop(self):
         """Returns its log."""
-        self.process.terminate()
-        assert self.process.wait(30) == 0
-        log = self.log.read_text()
+        log = super().stop()
         assert "Traceback" not in log
         return log

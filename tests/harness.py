@@ -131,7 +131,21 @@ def local_kafka(folder):
         yield node.address
 
 
-class Worker:
+class Service:
+    """Has a `process`, and the `log` that it writes."""
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        """Returns its log."""
+        self.process.terminate()
+        assert self.process.wait(30) == 0, self.log.read_text()
+        return self.log.read_text()
+
+
+class Worker(Service):
     def __init__(self, arguments, log, env):
         (self.port,), self.log = free_ports(1), log
         with log.open("w") as output:
@@ -166,13 +180,7 @@ class Worker:
         )
 
     def stop(self):
-        self.process.terminate()
-        assert self.process.wait(30) == 0, self.log.read_text()
-        assert "without handing over" not in self.log.read_text()
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
+        assert "without handing over" not in super().stop()
 
 
 def wait_until_shared(workers):

@@ -181,3 +181,12 @@ def test_a_long_stream_is_scored_right_in_memory_that_stays_flat(restart):
     assert finals == {(str(c), w): final for (c, w), final in expected_finals(everything).items()}
     assert max(rows) < 700
     assert len(history) < 25
+
+
+def test_a_cascade_keeps_its_exact_id_through_growth_and_a_rebuild():
+    names = ["nul\0", " spaced ", "谣言" * 200, *map(str, range(50))]
+    engine = Engine(parse_windows(["10s"]), Spec(), Rules(lateness=0, grace=0))
+    step(engine, [post(f"old{number}", T0 - 100) for number in range(200)], T0 - 50)
+    for name in names:
+        step(engine, [post(name)], T0)
+    assert [cascade for cascade, *_ in step(engine, at=T0 + 10)] == names

@@ -35,6 +35,7 @@ SECTIONS = {
     "start": commands.start,
     "commands": commands.growth,
 }
+MANUAL, FENCE = REPO / "docs/benchmarks.md", "<!-- benchmarks/speed writes between these lines -->"
 LIBRARIES = ("rumorwatch", "faust-streaming", "aiokafka", "quixstreams", "grakel")
 
 
@@ -57,7 +58,7 @@ def parse_arguments():
     parser.add_argument("--scale", type=float, default=1.0, help="shrinks the inputs, such as 0.05")
     parser.add_argument("--repeats", type=int, default=3, help="of the headline rows (3)")
     parser.add_argument("--work", type=Path, default=REPO / ".cache/speed", help="keeps inputs and models")
-    parser.add_argument("--out", type=Path, help="for speed.json, .md and .png (docs/results, or WORK if scaled)")
+    parser.add_argument("--out", type=Path, help="for speed.json and .png (docs/results, or WORK if scaled)")
     arguments = parser.parse_args()
     if not 0 < arguments.scale <= 1 or arguments.repeats < 1:
         parser.error("--scale must be above 0 and at most 1, and --repeats at least 1")
@@ -81,6 +82,8 @@ def main():
             file.write_text(json.dumps(results, indent=1) + "\n")
             print(f"{name}: {took_s} s", flush=True)
     page = tables.page({name: results[name] for name in SECTIONS if name in results})
-    (out / "speed.md").write_text(page)
+    if out == REPO / "docs/results":
+        before, _, after = MANUAL.read_text().split(FENCE)
+        MANUAL.write_text(FENCE.join([before, f"\n{page}\n", after]))
     plot.draw(results, out / "speed.png")
     print(f"\n{page}\nWritten to {out}")

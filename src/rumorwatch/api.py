@@ -238,10 +238,10 @@ def replay(
 
             require_finite(cut_at)
             cluster = stack.enter_context(open_cluster(Broker.of(broker), prefix, private=given is None))
-        history = History(source)
+        history = History(source, with_names=bool(cluster))
         if not history.size:
             raise RumorwatchError(f"{source.name}: no events to replay")
-        events: Iterable[list[Event]] = history.read()
+        seen: list[str] = []
         if given:
             model = given
             require_counts(model.spec, history.known_counts, source.name)
@@ -249,10 +249,10 @@ def replay(
             examples = _examples([replace(source, read=history.read)], cut_at, recipe)
             examples = replayer.hold_out(examples, recipe.seed)
             model = training.train(examples, recipe)
-            events = replayer.without(events, {row.cascade for row in examples.rows})
-        events = replayer.within_reach(events, model)
+            seen = [row.cascade for row in examples.rows]
+        events = replayer.to_replay(history, seen, model)
         if cluster:
-            scores = cluster.replay(events, model, rules, speed, timeout_s)
+            scores = cluster.replay(events, history.names, model, rules, speed, timeout_s)
         else:
             scores = replayer.replay_embedded(events, model, rules, speed)
     return measure((score for score in scores if score.size >= min_size), source.labels, model)

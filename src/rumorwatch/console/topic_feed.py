@@ -16,7 +16,6 @@ from rumorwatch.console.feed import Feed
 from rumorwatch.console.records import Records
 from rumorwatch.console.store import Store
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.events import Event
 from rumorwatch.features.batch import event_times
 from rumorwatch.models.model import Model
 from rumorwatch.rejections import Rejections
@@ -141,9 +140,9 @@ class TopicFeed(Feed):
         while not (waiting := await asyncio.to_thread(due)):
             await asyncio.sleep(0.3)
         partitions = (await asyncio.to_thread(self._partition_counts))[self._topics.labels]
-        roots = [Event(cascade=one.cascade, id=one.cascade, kind="post", time=0) for one in waiting]
+        homes = wire.cascade_homes([one.cascade for one in waiting], partitions)
         placed = defaultdict(list)
-        for verdict, home in zip(waiting, wire.home_partitions(roots, partitions).tolist(), strict=True):
+        for verdict, home in zip(waiting, homes.tolist(), strict=True):
             record = wire.Record(str(verdict.cascade).encode(), msgspec.json.encode(verdict))
             placed[self._topics.labels, home].append(record)
         async with asyncio.timeout(ANSWER_WITHIN_S), open_sender(self._broker) as sender:

@@ -23,8 +23,10 @@ def grown(array: Array, needed: int) -> Array:
     if needed <= len(array):
         return array
     larger = np.empty((2 * needed, *array.shape[1:]), array.dtype)
-    whole = np.dtype((np.void, array.itemsize)) if array.dtype.names else array.dtype  # not field by field
-    larger.view(whole)[: len(array)] = array.view(whole)
+    if array.dtype.names:  # as bytes, which is several times as fast as field by field
+        larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
+    else:
+        larger[: len(array)] = array
     return larger
 
 

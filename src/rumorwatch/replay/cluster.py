@@ -7,8 +7,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.events import Event, Score
+from rumorwatch.events import Score
 from rumorwatch.models.model import Model
+from rumorwatch.replay.history import Lines
 from rumorwatch.replay.private_worker import private_worker
 from rumorwatch.replay.through_kafka import KafkaReplay
 from rumorwatch.stream.admin import Admin, connect
@@ -29,7 +30,13 @@ class Cluster:
     private: bool
 
     def replay(
-        self, events: Iterable[list[Event]], model: Model, rules: Rules, speed: float | None, timeout_s: float
+        self,
+        events: Iterable[Lines],
+        names: dict[int, str],
+        model: Model,
+        rules: Rules,
+        speed: float | None,
+        timeout_s: float,
     ) -> list[Score]:
         with ExitStack() as stack:
             if self.private:
@@ -37,7 +44,7 @@ class Cluster:
                 stack.callback(self.admin.delete_everything)
                 stack.enter_context(private_worker(self.admin, self.broker, self.topics, model, rules))
             counts = self.admin.partition_counts()
-            return KafkaReplay(self.broker, self.topics, counts, model.id, timeout_s).run(events, speed)
+            return KafkaReplay(self.broker, self.topics, counts, model.id, timeout_s).run(events, names, speed)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
@@ -20,11 +21,33 @@ from rumorwatch.windows import SECOND
 
 log = logging.getLogger("rumorwatch")
 
-LINES_PER_PIECE = 4096
+LINES_PER_PIECE = 8192
 _NUMBER = (float, int)
 
 _encode_lines = msgspec.json.Encoder().encode_lines
 _decoder = msgspec.json.Decoder(Event)
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Events as JSON, with all that is needed to send them on unread."""
+
+    order: Array
+    cascades: Array
+    json: Array
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def __getitem__(self, selection: Array | slice) -> "Lines":
+        return Lines(self.order[selection], self.cascades[selection], self.json[selection])
+
+    @property
+    def times(self) -> Array:
+        return self.order // 2
+
+    def events(self) -> list[Event]:
+        return list(map(_decoder.decode, self.json.tolist()))
 
 
 class History:
@@ -33,14 +56,17 @@ class History:
     Parents stay as they are: whether one is missing, or closes a cycle, depends on the window.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, with_names: bool = False) -> None:
         self.size = 0
+        self.names: dict[int, str] = {}
+        """The id of each cascade by its key, if asked for."""
         self.known_counts = 0
         self._spool, self._runs = Spool(), 0
         self._repairs: Counter[str] = Counter()
         self._rootless = 0
         for share in shares(source, _to_lines, with_authors=True):
             self.known_counts |= known_counts(share.batch.rows)
+            self.names |= share.batch.names if with_names else {}
             self._add_run(share)
         if repairs := +self._repairs:
             log.info("%s: repairs: %s", source.name, ", ".join(f"{n} {rule}" for rule, n in repairs.items()))
@@ -61,31 +87,35 @@ class History:
         order = kept[np.lexsort((rows["cascade"][kept], keys[kept]))]
         for start in range(0, len(order), LINES_PER_PIECE):
             part = order[start : start + LINES_PER_PIECE]
-            piece = (keys[part].tobytes(), list(map(lines.__getitem__, part.tolist())))
+            piece = (keys[part].tobytes(), rows["cascade"][part].tobytes(), list(map(lines.__getitem__, part.tolist())))
             self._spool.put(self._runs, msgspec.msgpack.encode(piece))
         self._runs += 1
         self.size += len(order)
 
-    def lines(self) -> Iterator[list[bytes]]:
-        """The events as JSON, some thousands at a time. It merges the sorted runs."""
+    def sorted(self) -> Iterator[Lines]:
+        """The events, some thousands at a time. It merges the sorted runs."""
         runs = [map(_unpack, self._spool.pieces(run)) for run in range(self._runs)]
         heads = {run: head for run in runs if (head := next(run, None))}
         while heads:
             # Nothing that is still on disk comes before the end of any run's head.
-            bound = min(keys[-1] for keys, _ in heads.values())
-            due_keys, due_lines = [], []
-            for run, (keys, lines) in list(heads.items()):
-                end = int(keys.searchsorted(bound, side="right"))
-                due_keys.append(keys[:end])
-                due_lines += lines[:end]
-                if head := (keys[end:], lines[end:]) if end < len(lines) else next(run, None):
-                    heads[run] = head
+            bound, due = min(head.order[-1] for head in heads.values()), []
+            for run, head in list(heads.items()):
+                end = int(head.order.searchsorted(bound, side="right"))
+                due.append(head[:end])
+                if rest := head[end:] or next(run, None):
+                    heads[run] = rest
                 else:
                     del heads[run]
-            yield list(map(due_lines.__getitem__, np.argsort(np.concatenate(due_keys), kind="stable").tolist()))
+            joined = Lines(
+                *map(np.concatenate, zip(*((one.order, one.cascades, one.json) for one in due), strict=True))
+            )
+            yield joined[np.argsort(joined.order, kind="stable")]
+
+    def lines(self) -> Iterator[list[bytes]]:
+        return (some.json.tolist() for some in self.sorted())
 
     def read(self) -> Iterator[list[Event]]:
-        return (list(map(_decoder.decode, lines)) for lines in self.lines())
+        return map(Lines.events, self.sorted())
 
 
 def _to_lines(events: list[Event]) -> list[bytes]:
@@ -93,6 +123,6 @@ def _to_lines(events: list[Event]) -> list[bytes]:
     return _encode_lines(dated).split(b"\n")[:-1]
 
 
-def _unpack(piece: bytes) -> tuple[Array, list[bytes]]:
-    keys, lines = msgspec.msgpack.decode(piece)
-    return np.frombuffer(keys, np.int64), lines
+def _unpack(piece: bytes) -> Lines:
+    order, cascades, lines = msgspec.msgpack.decode(piece)
+    return Lines(np.frombuffer(order, np.int64), np.frombuffer(cascades, np.uint64), np.array(lines, object))

@@ -4,18 +4,22 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.events import Event, Score
+from rumorwatch.events import Score
 from rumorwatch.features.batch import to_batch
+from rumorwatch.features.hashing import keys_of, positions
 from rumorwatch.models.model import Model
 from rumorwatch.progress import Progress
 from rumorwatch.replay.evaluation.splits import make_folds
 from rumorwatch.replay.examples import Examples
+from rumorwatch.replay.history import History, Lines
 from rumorwatch.replay.timeline import stretches
 from rumorwatch.stream.engine import Engine
 from rumorwatch.stream.rules import Rules
 from rumorwatch.stream.scoring import score_cuts
-from rumorwatch.windows import FOREVER
+from rumorwatch.windows import FOREVER, TIMELESS
 
 log = logging.getLogger("rumorwatch")
 
@@ -34,22 +38,18 @@ def hold_out(examples: Examples, seed: int) -> Examples:
     return examples.take(train)
 
 
-def without(history: Iterable[list[Event]], seen: set[str]) -> Iterator[list[Event]]:
-    return ([event for event in events if str(event.cascade) not in seen] for events in history)
+def to_replay(history: History, seen: list[str], model: Model) -> Iterator[Lines]:
+    """Without those cascades, and without the replies that have no time unless the model has the window `all`."""
+    keys, takes_timeless = np.sort(keys_of(seen)), model.windows[-1].length == FOREVER
+    for some in history.sorted():
+        yield some[(positions(keys, some.cascades) < 0) & ((some.times != TIMELESS) | takes_timeless)]
 
 
-def within_reach(history: Iterable[list[Event]], model: Model) -> Iterable[list[Event]]:
-    """Without the replies that have no time, unless the model has the window `all`."""
-    if model.windows[-1].length == FOREVER:
-        return history
-    return ([event for event in events if event.time is not None] for events in history)
-
-
-def replay_embedded(events: Iterable[list[Event]], model: Model, rules: Rules, speed: float | None) -> list[Score]:
+def replay_embedded(history: Iterable[Lines], model: Model, rules: Rules, speed: float | None) -> list[Score]:
     engine = Engine(model.windows, model.spec, rules)
     progress = Progress("replaying, in events")
     scores: list[Score] = []
-    for stretch in stretches(events, speed):
+    for stretch in stretches(map(Lines.events, history), speed):
         engine.add(to_batch(stretch.events, model.spec.with_texts))
         for some in score_cuts(engine.tick(stretch.watermark), model):
             scores += some

@@ -6,16 +6,19 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, repeat
 
 import msgspec
+import numpy as np
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.events import Event, Score
+from rumorwatch.events import Score
+from rumorwatch.features.hashing import positions
 from rumorwatch.progress import Progress
-from rumorwatch.replay.timeline import stretches
+from rumorwatch.replay.history import Lines
+from rumorwatch.replay.timeline import paced
 from rumorwatch.stream import wire
 from rumorwatch.stream.broker import Broker
 from rumorwatch.stream.sender import Sender, open_sender
@@ -35,13 +38,19 @@ class KafkaReplay:
         self._confirmed: dict[int, int] = {}
         self._heard_at = time.monotonic()
 
-    def run(self, events: Iterable[list[Event]], speed: float | None) -> list[Score]:
+    def run(self, events: Iterable[Lines], names: dict[int, str], speed: float | None) -> list[Score]:
+        """`names` are the cascades' ids by their keys."""
+        self._cascades = np.array(sorted(names), np.uint64)
+        ids = list(map(names.__getitem__, self._cascades.tolist()))
+        # The last of each is for cascades with no root, which are never scored.
+        self._keys = np.array([*map(str.encode, ids), None], object)
+        self._homes = np.append(wire.cascade_homes(ids, len(self._partitions)), 0)
         try:
             return asyncio.run(self._replay(events, speed))
         except KafkaError as error:
             raise RumorwatchError(f"Kafka at {self._broker}: {error}") from None
 
-    async def _replay(self, events: Iterable[list[Event]], speed: float | None) -> list[Score]:
+    async def _replay(self, events: Iterable[Lines], speed: float | None) -> list[Score]:
         consumer = AIOKafkaConsumer(**self._broker.settings, fetch_max_wait_ms=100)
         try:
             async with open_sender(self._broker) as sender:
@@ -63,7 +72,7 @@ class KafkaReplay:
         task.result()
 
     async def _converse(
-        self, sender: Sender, consumer: AIOKafkaConsumer, events: Iterable[list[Event]], speed: float | None
+        self, sender: Sender, consumer: AIOKafkaConsumer, events: Iterable[Lines], speed: float | None
     ) -> None:
         scores, receipts = (
             [TopicPartition(topic, number) for number in range(self._counts[topic])]
@@ -79,16 +88,17 @@ class KafkaReplay:
                 self._hear(await consumer.getmany(timeout_ms=100))
 
         # Every partition's worker names its model before any event is sent.
-        await self._send(sender, [], START_OF_TIME)
+        await self._send(sender, None, START_OF_TIME)
         await listen_until(lambda: len(self._confirmed) == len(self._partitions))
 
         log.info("replaying as run %s on %s", self._run, self._topics.events)
         progress = Progress("replaying, in events")
-        for stretch in stretches(events, speed):
-            await self._send(sender, stretch.events, stretch.watermark)
-            progress.advance(len(stretch.events))
+        for some, watermark, pause_s in paced(((some, some.times) for some in events), speed):
+            await self._send(sender, some, watermark)
+            progress.advance(len(some))
             self._hear(await consumer.getmany())
-            await asyncio.sleep(stretch.pause_s)
+            await asyncio.sleep(pause_s)
+        await self._send(sender, None, END_OF_TIME)
         await listen_until(lambda: min(self._confirmed.values()) == END_OF_TIME)
 
         # The last receipts were written after the last scores.
@@ -96,12 +106,17 @@ class KafkaReplay:
             while await consumer.position(partition) < end:
                 self._hear(await consumer.getmany(timeout_ms=100))
 
-    async def _send(self, sender: Sender, events: list[Event], watermark: int) -> None:
-        encode = msgspec.json.Encoder().encode
+    async def _send(self, sender: Sender, events: Lines | None, watermark: int) -> None:
         headers = [(wire.RUN_HEADER, self._run.encode())]
-        marker = wire.Record(None, encode(wire.Marker(watermark)), [*headers, (wire.MARKER_HEADER, b"")])
-        placed = wire.place_events(events, len(self._partitions), headers)
-        await sender.send({(self._topics.events, number): chain(own, [marker]) for number, own in enumerate(placed)})
+        marker = wire.Record(None, msgspec.json.encode(wire.Marker(watermark)), [*headers, (wire.MARKER_HEADER, b"")])
+        records: list[Iterable[wire.Sendable]] = [[marker] for _ in self._partitions]
+        if events:
+            cascades = positions(self._cascades, events.cascades)
+            for number in self._partitions:
+                own = np.flatnonzero(self._homes[cascades] == number)
+                keys, values = self._keys[cascades[own]].tolist(), events.json[own].tolist()
+                records[number] = chain(zip(keys, values, repeat(headers)), [marker])
+        await sender.send({(self._topics.events, number): own for number, own in enumerate(records)})
 
     def _hear(self, fetched: dict[TopicPartition, list[wire.Record]]) -> None:
         for partition, records in fetched.items():

@@ -8,7 +8,7 @@ import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.events import Event, Score
+from rumorwatch.events import Score
 from rumorwatch.stream import wire
 from rumorwatch.stream.admin import connect
 from rumorwatch.stream.broker import Broker
@@ -22,7 +22,7 @@ def provisional_score(cascade: str, broker: Broker, prefix: str, timeout_s: floa
         counts = admin.partition_counts()
     if not {topics.forward, topics.receipts} <= counts.keys():
         raise RumorwatchError(f"no worker has ever read {topics.events} at {broker}")
-    (home,) = wire.home_partitions([Event(cascade=cascade, id=cascade, kind="post", time=0)], counts[topics.forward])
+    (home,) = wire.cascade_homes([cascade], counts[topics.forward])
     answers = TopicPartition(topics.receipts, int(home) % counts[topics.receipts])
     question = wire.Question(secrets.token_hex(8), cascade)
 

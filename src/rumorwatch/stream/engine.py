@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.dtypes import StringDType
 
 from rumorwatch.features.batch import POST, TOMBSTONE, Batch, join_rows, pack_rows, take_rows, with_tombstones
 from rumorwatch.features.compiled import Array
@@ -69,7 +70,7 @@ class Engine:
         self._status = np.empty(0, status_dtype(len(windows)))
         self._due = np.empty(0, np.int64)
         self._expires = np.empty(0, np.int64)
-        self._names = np.empty(0, object)
+        self._names = np.empty(0, StringDType())
         self._rootless = np.empty(0, np.int64)
         self._first_live = 0
         self._unsaved_rows: list[Array] = []
@@ -232,7 +233,6 @@ class Engine:
 
     def _free(self, slots: Array) -> None:
         serials = self._status["serial"][slots].tolist()
-        self._names[slots] = None
         self._alerted.serials.difference_update(serials)
         if self._threads:
             self._threads.free(serials)
@@ -290,7 +290,9 @@ class Engine:
     def restore(self, history: list[Changes], posts: Sequence[Post] = ()) -> None:
         """Loads earlier changes. The scores of the last one may not have gone out, so they are given again."""
         status, rows, names = live_state(history, self._status.dtype)
-        self._load(rows, status, np.fromiter(map(names.get, status["serial"].tolist()), object, len(status)))
+        self._load(
+            rows, status, np.array([names.get(serial, "") for serial in status["serial"].tolist()], StringDType())
+        )
         self._alerted.serials = {serial for changes in history for serial in changes.alerted if serial in names}
         self._forest.cascades["changed_from"] = status["scored_from"]
         if self._threads:

@@ -1,13 +1,12 @@
 """What travels on the topics beside events and scores, and how records are keyed and placed."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import repeat
 from operator import attrgetter
 from typing import Annotated, Final, Literal, NamedTuple
 
 import msgspec
-import numpy as np
 
 from rumorwatch.events import Alert, Event, Score
 from rumorwatch.features.compiled import Array
@@ -109,14 +108,8 @@ def alert_record(alert: Alert) -> Record:
     return Record(msgspec.json.encode([alert.run, alert.cascade]), msgspec.json.encode(alert))
 
 
-def place_events(
-    events: Sequence[Event], partitions: int, headers: Sequence[tuple[str, bytes]] = ()
-) -> Iterator[Iterator[Sendable]]:
-    """For each partition its records, keyed by their cascade."""
-    homes, encode = home_partitions(events, partitions), msgspec.json.Encoder().encode
-    for own in np.split(np.argsort(homes, kind="stable"), np.bincount(homes, minlength=partitions).cumsum()[:-1]):
-        some = list(map(events.__getitem__, own.tolist()))
-        yield zip([f"{event.cascade}".encode() for event in some], map(encode, some), repeat(headers))
+def cascade_homes(cascades: Iterable[str], partitions: int) -> Array:
+    return home_partitions([Event(cascade=name, id=name, kind="post", time=0) for name in cascades], partitions)
 
 
 def home_partitions(events: Sequence[Event], partitions: int) -> Array:
