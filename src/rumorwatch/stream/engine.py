@@ -70,7 +70,7 @@ class Engine:
         self._status = np.empty(0, status_dtype(len(windows)))
         self._due = np.empty(0, np.int64)
         self._expires = np.empty(0, np.int64)
-        self._names = np.empty(0, StringDType())
+        self._names: Array = np.empty(0, StringDType())
         self._rootless = np.empty(0, np.int64)
         self._first_live = 0
         self._unsaved_rows: list[Array] = []

@@ -108,7 +108,7 @@ def alert_record(alert: Alert) -> Record:
     return Record(msgspec.json.encode([alert.run, alert.cascade]), msgspec.json.encode(alert))
 
 
-def cascade_homes(cascades: Iterable[str], partitions: int) -> Array:
+def cascade_homes(cascades: Iterable[str | int], partitions: int) -> Array:
     return home_partitions([Event(cascade=name, id=name, kind="post", time=0) for name in cascades], partitions)
 
 
