@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from consoles import Console, browsing, score
 from feed_server import FeedServer, Ingest
 from harness import REPO, Cluster, eventually, free_ports, keyed
-from rumorwatch.stream.wire import RUN_HEADER, Record, score_record
+from rumorwatch.stream.wire import RUN_HEADER, Record, score_records
 from streams import HOUR, post, reply
 
 expect.set_options(timeout=60_000)
@@ -76,7 +76,7 @@ def test_bad_records_replays_an_absent_broker_and_a_kill_cost_nothing(cluster, t
     cluster.send([(0, Record(None, b"{broken")), (0, Record(None, None)), (0, of_run), *keyed(events)])
     scores = [score("a", revision=1, false=0.9), score("a", false=0.1), score("b", run="run1", false=0.9)]
     scores += [score("b", false=7.0), msgspec.structs.replace(score("b"), window="soon")]
-    cluster.send([(0, Record(b"k", b"[]")), *((0, score_record(one)) for one in scores)], topic=topics.scores)
+    cluster.send([(0, Record(b"k", b"[]")), *((0, Record(*one)) for one in score_records(scores))], topic=topics.scores)
     labels = [b'{"cascade": "b", "label": "maybe"}', b'{"cascade": "b"}', b"\xff", b'{"cascade": 7, "label": "true"}']
     cluster.send([(0, Record(b"7", label)) for label in labels], topic=topics.labels)
 

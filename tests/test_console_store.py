@@ -22,7 +22,7 @@ from rumorwatch.console.verdicts import Review, Verdict
 from rumorwatch.console.why import why
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wall import wall_clock
-from rumorwatch.stream.wire import score_record
+from rumorwatch.stream.wire import score_records
 from rumorwatch.windows import SECOND, UNITS
 from streams import HOUR, T0, dirty_stream, post, reply
 
@@ -244,7 +244,7 @@ def test_only_the_model_and_the_posts_that_gave_a_score_explain_it_without_a_cav
 def test_a_new_console_passes_over_scores_that_it_would_not_have_kept():
     found = Records(Topics("p"), None, now=20 * UNITS["d"], keep=14 * UNITS["d"])
     written = [
-        SimpleNamespace(value=score_record(score(f"day {day}")).value, timestamp=day * 86_400_000) for day in (5, 7)
+        SimpleNamespace(value=score_records([score(f"day {day}")])[0][1], timestamp=day * 86_400_000) for day in (5, 7)
     ]
     found.read("p.scores", written)
     assert [one.cascade for one in found.scores] == ["day 7"]

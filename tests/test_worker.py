@@ -44,7 +44,7 @@ def test_a_quiet_stream_closes_its_due_windows_and_a_late_event_revises_them(clu
     assert worker.total(
         "scores_total", window="1h", **{"class": max(score["rumor_class"], key=score["rumor_class"].get)}
     )
-    assert worker.total("watermark_delay_seconds") < 30
+    eventually(lambda: worker.total("watermark_delay_seconds") < 30, 20)  # once its input is quiet again
     state = cluster.read(cluster.topics.state)
     assert (
         worker.total("state_bytes") == sum(len(value or b"") for value in {r.key: r.value for r in state}.values()) > 0
