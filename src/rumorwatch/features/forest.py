@@ -131,7 +131,7 @@ class Forest:
         cutoffs, cascades["cutoff"][slots] = cascades["cutoff"][slots[is_kept]], END_OF_TIME
         slots, self._counts_end = slots[is_kept], start + len(kept.entries)
         cascades["cutoff"][slots] = cutoffs
-        cascades["counts_start"][slots], cascades["counts_end"][slots] = start + kept.ends[:-1], start + kept.ends[1:]
+        cascades["counts_start"][slots] = start + kept.ends[:-1]
         self._counts[start : self._counts_end] = kept.entries
         if len(self._counts) > 4 * self._counts_end + _SPARE_COUNTS:
             self._counts = self._counts[: self._counts_end].copy()

@@ -16,8 +16,7 @@ NODE = np.dtype(
         ("time", "i8"),
         ("owner", "i4"),  # its cascade's slot
         ("older", "i4"),  # the node of the same cascade that arrived before it
-        ("parent", "i4"),  # OUTSIDE the tree, in it but linked to NONE, or linked to this node
-        ("wanted", "i4"),  # the node that it is, or is about to be, linked to
+        ("parent", "i4"),  # OUTSIDE the tree, NONE for the root, or the node that it hangs on
         ("children", "i4"),
         ("next_stray", "i4"),
         ("walk", "i4"),  # during a search for cycles, the walk that came by
@@ -25,7 +24,7 @@ NODE = np.dtype(
         ("followees", "i4"),
         ("author", "u4"),
         ("kind", "u1"),
-        ("touched", "?"),  # during an update, whether its labels are out of the counts
+        ("touched", "?"),  # during an update, whether it is listed for relabelling
     ],
     align=True,
 )
@@ -38,7 +37,7 @@ CASCADE = np.dtype(
         ("cutoff", "i8"),  # the tree holds the nodes up to this time
         ("last_time", "i8"),  # of the latest node in the tree
         ("counts_start", "i8"),
-        ("counts_end", "i8"),
+        ("patterns", "i4"),  # how many counts it has from there on
         ("owner", "i4"),  # LIVE or FREED
         ("root", "i4"),
         ("newest", "i4"),  # the node that arrived last

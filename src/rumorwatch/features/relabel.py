@@ -11,6 +11,7 @@ from rumorwatch.features.layout import COUNT
 from rumorwatch.features.ragged import Counts
 from rumorwatch.features.snapshot import Trees
 from rumorwatch.features.tags import Spec, tag_code
+from rumorwatch.features.tally import add_count, open_tally
 from rumorwatch.features.wl import pattern_of, refine
 
 
@@ -49,12 +50,9 @@ def _label(nodes: Array, ends: Array, tags: int, with_parent: bool, codes: Array
 
 @compiled
 def _count(patterns: Array, bounds: Array, entries: Array, ends: Array) -> None:
-    end = 0
     for tree in range(len(bounds) - 1):
-        places = {np.uint64(0): 0 for _ in range(0)}
-        for pattern in patterns[bounds[tree] : bounds[tree + 1]]:
-            if pattern not in places:
-                places[pattern], entries[end].pattern, entries[end].count = end, pattern, 0
-                end += 1
-            entries[places[pattern]].count += 1
-        ends[tree + 1] = end
+        own = patterns[bounds[tree] : bounds[tree + 1]]
+        tally, used = open_tally(entries[ends[tree] : ends[tree] + len(own)]), 0
+        for pattern in own:
+            used = add_count(tally, used, pattern, 1)
+        ends[tree + 1] = ends[tree] + used

@@ -7,9 +7,10 @@ built anew only for an earlier cutoff, or when a better copy has replaced one of
 import numpy as np
 
 from rumorwatch.features.batch import TOMBSTONE
-from rumorwatch.features.compiled import Array, compiled
+from rumorwatch.features.compiled import Array, compiled, inlined
 from rumorwatch.features.layout import COUNT, NONE, OUTSIDE, locate
-from rumorwatch.features.wl import count_touched, relink
+from rumorwatch.features.tally import add_count, drop_zeros, open_tally
+from rumorwatch.features.wl import TOUCHED, relabel, touch, touch_ancestors
 from rumorwatch.windows import START_OF_TIME, TIMELESS
 
 
@@ -28,43 +29,28 @@ def cut_trees(
     last_times: Array,
 ) -> Array:
     """Appends the counts of cut k to `counts`, from ends[k] to ends[k + 1]. Returns it, grown if need be."""
-    delta = np.empty(sums.shape[1], np.uint64)
+    iterations, touched = sums.shape[1], np.empty(0, TOUCHED)
     for cut in range(len(slots)):
-        slot, cutoff = slots[cut], cutoffs[cut]
+        slot, cutoff, end = slots[cut], cutoffs[cut], ends[cut]
         cascade = cascades[slot]
         if cutoff < cascade.cutoff:
             _clear(cascades, nodes, slot)
-        if cascade.size == cascade.stored:  # nothing is left to add, as with most tiny cascades
-            start, cascade.cutoff = cascade.counts_start, cutoff
-            counts = _with_room(counts, ends[cut], cascade.counts_end - start)
-            ends[cut + 1] = ends[cut] + cascade.counts_end - start
-            for at in range(ends[cut], ends[cut + 1]):
-                counts[at] = counts[start + at - ends[cut]]
-            sizes[cut], last_times[cut] = cascade.size, cascade.last_time
-            continue
-        tagging = (tags, cascade.root_time)
-        tally = {np.uint64(0): 0}
-        for at in range(cascade.counts_start, cascade.counts_end):
-            tally[counts[at].pattern] = counts[at].count
+        new = count = 0
+        if cascade.size < cascade.stored:
+            if len(touched) < cascade.stored:
+                touched = np.empty(cascade.stored, TOUCHED)
+            new = _admit(cascades, nodes, sums, slot, cutoff, touched)
+            count = _choose_parents(cascades, nodes, node_index, slot, touched, new)
+            count = touch_ancestors(nodes, touched, count, iterations)
 
-        touched = _admit(cascades, nodes, sums, slot, cutoff)
-        moving = _choose_parents(cascades, nodes, node_index, slot, touched)
-        # All leave before any joins, so that the links never form a cycle.
-        for node in moving:
-            if nodes[node].parent != NONE:
-                relink(nodes, sums, node, np.int64(NONE), tagging, tally, touched, delta)  # type: ignore[arg-type]
-        for node in moving:
-            relink(nodes, sums, node, np.int64(nodes[node].wanted), tagging, tally, touched, delta)  # type: ignore[arg-type]
-        count_touched(nodes, sums, touched, tagging, tally)
-
-        end = cascade.counts_start = ends[cut]
-        counts = _with_room(counts, end, len(tally))
-        for pattern, count in tally.items():
-            if count:
-                counts[end].pattern, counts[end].count = pattern, count
-                end += 1
-        ends[cut + 1] = cascade.counts_end = end
-        sizes[cut], last_times[cut] = cascade.size, cascade.last_time
+        room = cascade.patterns + (iterations + 1) * count
+        counts = _with_room(counts, end, room)
+        tally, used = open_tally(counts[end : end + room]), 0
+        for at in range(cascade.counts_start, cascade.counts_start + cascade.patterns):
+            used = add_count(tally, used, counts[at].pattern, counts[at].count)
+        used = relabel(nodes, sums, touched[:count], new, (tags, cascade.root_time), tally, used)
+        cascade.cutoff, cascade.counts_start, cascade.patterns = cutoff, end, drop_zeros(counts[end : end + used])
+        ends[cut + 1], sizes[cut], last_times[cut] = end + cascade.patterns, cascade.size, cascade.last_time
     return counts
 
 
@@ -78,85 +64,83 @@ def _with_room(counts: Array, used: int, more: int) -> Array:
     return grown
 
 
-@compiled
+@inlined
 def _clear(cascades: Array, nodes: Array, slot: int) -> None:
     cascade = cascades[slot]
     node = cascade.newest
     while node != NONE:
         nodes[node].parent = OUTSIDE
         node = nodes[node].older
-    cascade.size = cascade.counts_start = cascade.counts_end = 0
+    cascade.size = cascade.counts_start = cascade.patterns = 0
     cascade.first_stray = NONE
     cascade.cutoff = cascade.last_time = START_OF_TIME
 
 
-@compiled
-def _admit(cascades: Array, nodes: Array, sums: Array, slot: int, cutoff: int) -> list[int]:
-    """Takes in the nodes up to the cutoff, still unlinked, and returns them in order of arrival."""
-    cascade = cascades[slot]
-    admitted = []
+@inlined
+def _admit(cascades: Array, nodes: Array, sums: Array, slot: int, cutoff: int, touched: Array) -> int:
+    """Takes in the nodes up to the cutoff, still unlinked, and touches them. Returns their number."""
+    cascade, count = cascades[slot], 0
     stop = cascade.newest_seen if cutoff == cascade.cutoff else NONE
     node = np.int64(cascade.newest)
     while node != stop:
         if nodes[node].parent == OUTSIDE and nodes[node].time <= cutoff and nodes[node].kind != TOMBSTONE:
-            nodes[node].parent, nodes[node].children, nodes[node].touched = NONE, 0, True
+            nodes[node].parent, nodes[node].children, nodes[node].touched = NONE, 0, False
             for i in range(sums.shape[1]):
                 sums[node, i] = 0
             if nodes[node].time != TIMELESS:
                 cascade.last_time = max(cascade.last_time, nodes[node].time)
-            admitted.append(node)
+            count = touch(nodes, touched, count, node)  # type: ignore[arg-type]
         node = np.int64(nodes[node].older)
-    cascade.cutoff, cascade.newest_seen = cutoff, cascade.newest
-    cascade.size += len(admitted)
-    admitted.reverse()
-    return admitted  # type: ignore[return-value]
+    cascade.newest_seen = cascade.newest
+    cascade.size += count
+    return count
 
 
-@compiled
-def _choose_parents(cascades: Array, nodes: Array, node_index: Array, slot: int, admitted: list[int]) -> list[int]:
-    """Sets `wanted` for the nodes that need a link or another link, and returns them.
+@inlined
+def _choose_parents(cascades: Array, nodes: Array, node_index: Array, slot: int, touched: Array, new: int) -> int:
+    """Links the new nodes, and touches any other that gets another parent. Returns how many are now touched.
 
     A node whose parent is not in the tree, or that lies on a cycle, hangs on the root.
     """
+    cascade, count = cascades[slot], new
+    stray, cascade.first_stray = np.int64(cascade.first_stray), NONE
+    while stray != NONE:
+        node, stray = stray, np.int64(nodes[stray].next_stray)
+        parent = _find_parent(cascades, nodes, node_index, slot, node)  # type: ignore[arg-type]
+        if parent != cascade.root:
+            count = touch(nodes, touched, count, node)  # type: ignore[arg-type]
+            nodes[node].parent = parent
+    for at in range(new):
+        node = np.int64(touched[at].node)
+        if node != cascade.root:
+            nodes[node].parent = _find_parent(cascades, nodes, node_index, slot, node)  # type: ignore[arg-type]
+    return _break_cycles(nodes, cascade.root, touched, count, count > new)
+
+
+@inlined
+def _find_parent(cascades: Array, nodes: Array, node_index: Array, slot: int, node: int) -> int:
+    """If it is not in the tree, the root stands in and the node is listed as a stray."""
     cascade = cascades[slot]
-    root = cascade.root
-    candidates = [node for node in admitted if node != root]
-    while cascade.first_stray != NONE:
-        candidates.append(cascade.first_stray)
-        cascade.first_stray = nodes[cascade.first_stray].next_stray
-
-    moving = []
-    adopted = False
-    for node in candidates:
-        is_new = nodes[node].parent == NONE
-        parent = node_index[locate(node_index, nodes, slot, nodes[node].parent_key)]
-        is_stray = parent == NONE or nodes[parent].parent == OUTSIDE
-        if is_stray:
-            nodes[node].next_stray, cascade.first_stray = cascade.first_stray, node
-        nodes[node].wanted = root if is_stray else parent
-        if is_new or not is_stray:
-            moving.append(node)
-            adopted |= not is_new
-    _break_cycles(nodes, root, moving, adopted)
-    return moving
+    parent: int = node_index[locate(node_index, nodes, slot, nodes[node].parent_key)]
+    if parent == NONE or nodes[parent].parent == OUTSIDE:
+        nodes[node].next_stray, cascade.first_stray, parent = cascade.first_stray, node, cascade.root
+    return parent
 
 
-@compiled
-def _break_cycles(nodes: Array, root: int, moving: list[int], adopted: bool) -> None:
-    """Walks up from each moving node; no node is passed twice, so even a chain takes linear time."""
-    passed = []
-    for position in range(len(moving)):
-        node = start = moving[position]
-        # Linked nodes lead to the root, unless a stray among them has just found its parent.
-        while node != root and nodes[node].walk == NONE and (adopted or nodes[node].parent == NONE):
-            nodes[node].walk = start
-            passed.append(node)
-            node = nodes[node].wanted
+@inlined
+def _break_cycles(nodes: Array, root: int, touched: Array, count: int, adopted: bool) -> int:
+    """Walks up from each touched node; no node is passed twice, so even a chain takes linear time."""
+    for at in range(count):
+        node = start = touched[at].node
+        # The others lead to the root, unless a stray among them has just found its parent.
+        while node != root and nodes[node].walk == NONE and (adopted or nodes[node].touched):
+            nodes[node].walk, node = start, nodes[node].parent
         if nodes[node].walk == start:
-            while nodes[node].wanted != root:
-                if nodes[node].parent == nodes[node].wanted:
-                    moving.append(node)
-                following, nodes[node].wanted = nodes[node].wanted, root
-                node = following
-    for node in passed:
-        nodes[node].walk = NONE
+            while nodes[node].parent != root:
+                count = touch(nodes, touched, count, np.int64(node))  # type: ignore[arg-type]
+                nodes[node].parent, node = root, nodes[node].parent
+    for at in range(count):
+        node = touched[at].node
+        while nodes[node].walk != NONE:
+            nodes[node].walk, node = NONE, nodes[node].parent
+    return count

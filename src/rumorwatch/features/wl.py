@@ -4,22 +4,22 @@
     label i + 1 = hash(label i, the wrapping sum of the children's label i)
 
 A node stores only its number of children and those sums. A sum changes by one addition, so a
-new node reaches its `iterations + 1` nearest ancestors, however many children they have.
+new node reaches its `iterations + 1` nearest ancestors, however many children they have. Each of them
+is relabelled once for all the nodes that a cut adds.
 """
-
-from typing import Any
 
 import numpy as np
 
-from rumorwatch.features.compiled import Array, compiled
+from rumorwatch.features.compiled import Array, compiled, inlined
 from rumorwatch.features.hashing import mix, u64
 from rumorwatch.features.layout import NONE
 from rumorwatch.features.tags import delay_of, tag_code
+from rumorwatch.features.tally import Tally, add_count
 
 # A pattern is a label's top 60 bits, below its iteration.
 _ID_BITS = 60
 
-Tally = dict[np.uint64, int]
+TOUCHED = np.dtype([("node", "i4"), ("parent", "i4")], align=True)
 Tagging = tuple[int, int]
 """The tags in use, and the time of the root."""
 
@@ -39,77 +39,67 @@ def pattern_of(iteration: int, label: np.uint64) -> np.uint64:
 
 
 @compiled
-def _first_label(node: Any, tagging: Tagging) -> np.uint64:
-    tags, root_time = tagging
-    delay = delay_of(node.time, root_time)
-    return mix(u64(tag_code(tags, node.children, node.followees, node.followers, node.kind, delay)))
-
-
-@compiled
 def refine(label: np.uint64, neighbours_sum: np.uint64) -> np.uint64:
     return mix(mix(label) + neighbours_sum)
 
 
-@compiled
-def relink(
-    nodes: Array, sums: Array, child: int, parent: int, tagging: Tagging, tally: Tally, touched: list[int], delta: Array
-) -> None:
-    """Hangs an unlinked child on `parent`, or takes a linked one off if `parent` is NONE.
+@inlined
+def touch(nodes: Array, touched: Array, count: int, node: int) -> int:
+    """Lists a node once, with the parent that the sums and counts know it by. Returns the list's new length."""
+    if node == NONE or nodes[node].touched:
+        return count
+    nodes[node].touched = True
+    touched[count].node, touched[count].parent = node, nodes[node].parent
+    return count + 1
 
-    Each node whose labels may change is first taken out of `tally` and put on `touched`.
-    """
-    iterations = sums.shape[1]
-    sign = -1 if parent == NONE else 1
-    node = nodes[child].parent if parent == NONE else parent
-    nodes[child].parent = parent
 
-    label = _first_label(nodes[child], tagging)
-    for i in range(iterations):
-        delta[i] = label * u64(sign)
-        label = refine(label, sums[child, i])
-
-    gained = sign
+@inlined
+def touch_ancestors(nodes: Array, touched: Array, count: int, iterations: int) -> int:
+    """Adds all whose labels may change now that the listed nodes have other parents."""
+    start = 0
     for _ in range(iterations + 1):
-        if not nodes[node].touched:
-            nodes[node].touched = True
-            touched.append(node)
-            count_labels(nodes, sums, node, -1, tagging, tally)
-        old = _first_label(nodes[node], tagging)
-        nodes[node].children += gained
-        new = _first_label(nodes[node], tagging)
-        for i in range(iterations):
-            before = sums[node, i]
-            sums[node, i] += delta[i]
-            delta[i] = new - old  # what the next ancestor's sum gains
-            old, new = refine(old, before), refine(new, sums[node, i])
-        node, gained = nodes[node].parent, 0
-        if node == NONE:
-            break
+        end = count
+        for at in range(start, end):
+            count = touch(nodes, touched, count, np.int64(touched[at].parent))  # type: ignore[arg-type]
+            count = touch(nodes, touched, count, np.int64(nodes[touched[at].node].parent))  # type: ignore[arg-type]
+        start = end
+    return count
 
 
-@compiled
-def count_touched(nodes: Array, sums: Array, touched: list[int], tagging: Tagging, tally: Tally) -> None:
-    """Puts them into the tally. Most are leaves, and a run of leaves with one tag is counted at once."""
-    leaf, leaves = 0, 0
-    for node in touched:
-        nodes[node].touched = False
-        if nodes[node].children:
-            count_labels(nodes, sums, node, 1, tagging, tally)
-        elif leaves and _first_label(nodes[node], tagging) == _first_label(nodes[leaf], tagging):
-            leaves += 1
-        else:
-            if leaves:
-                count_labels(nodes, sums, leaf, leaves, tagging, tally)
-            leaf, leaves = node, 1
-    if leaves:
-        count_labels(nodes, sums, leaf, leaves, tagging, tally)
+@inlined
+def relabel(nodes: Array, sums: Array, touched: Array, new: int, tagging: Tagging, tally: Tally, used: int) -> int:
+    """Brings sums and counts in line with the touched nodes' parents. The first `new` nodes are in neither yet.
+
+    Returns how many of the tally's entries are now used.
+    """
+    # A label depends on the sums of lower iterations, so those are the last to be undone and the first to be redone.
+    for iteration in range(sums.shape[1], -1, -1):
+        used = _add_labels(nodes, sums, touched[new:], iteration, -1, tagging, tally, used)
+    for at in range(len(touched)):
+        node, before = nodes[touched[at].node], touched[at].parent
+        if before != NONE:
+            nodes[before].children -= 1
+        if node.parent != NONE:
+            nodes[node.parent].children += 1
+        touched[at].parent, node.touched = node.parent, False
+    for iteration in range(sums.shape[1] + 1):
+        used = _add_labels(nodes, sums, touched, iteration, 1, tagging, tally, used)
+    return used
 
 
-@compiled
-def count_labels(nodes: Array, sums: Array, node: int, weight: int, tagging: Tagging, tally: Tally) -> None:
-    label = _first_label(nodes[node], tagging)
-    for i in range(sums.shape[1] + 1):
-        if i:
-            label = refine(label, sums[node, i - 1])
-        pattern = pattern_of(i, label)
-        tally[pattern] = tally.get(pattern, 0) + weight
+@inlined
+def _add_labels(
+    nodes: Array, sums: Array, touched: Array, iteration: int, sign: int, tagging: Tagging, tally: Tally, used: int
+) -> int:
+    tags, root_time = tagging
+    for at in range(len(touched)):
+        number, parent = touched[at].node, touched[at].parent
+        node = nodes[number]
+        delay = delay_of(node.time, root_time)
+        label = mix(u64(tag_code(tags, node.children, node.followees, node.followers, node.kind, delay)))
+        for lower in range(iteration):
+            label = refine(label, sums[number, lower])
+        if parent != NONE and iteration < sums.shape[1]:
+            sums[parent, iteration] += label * u64(sign)
+        used = add_count(tally, used, pattern_of(iteration, label), sign)
+    return used

@@ -37,22 +37,26 @@ class Scored:
     run: str | None
 
     def scores(self) -> list[Score]:
-        return self._records(*self._verdicts(self.probabilities))
+        kinds, veracities, by_class = self._verdicts()
+        return self._records(map(veracities.__getitem__, kinds), map(dict.copy, map(by_class.__getitem__, kinds)))
 
     def for_json(self) -> list[Score]:
-        """Good only for encoding. Tiny cascades come in few shapes, and each one's numbers are spelled once."""
-        fingerprints = self.probabilities.view(np.uint64) @ _ODD ** np.arange(self.probabilities.shape[1], dtype="u8")
-        _, first, kinds = np.unique(fingerprints, return_index=True, return_inverse=True)
-        spelled = (list(map(msgspec.Raw, map(_encode, each))) for each in self._verdicts(self.probabilities[first]))
-        return self._records(*(map(each.__getitem__, kinds.tolist()) for each in spelled))
+        """Good only for encoding: the numbers of each distinct verdict are spelled once."""
+        kinds, *verdicts = self._verdicts()
+        spelled = (list(map(msgspec.Raw, map(_encode, each))) for each in verdicts)
+        return self._records(*(map(each.__getitem__, kinds) for each in spelled))
 
     def take(self, positions: Array) -> "Scored":
         return replace(self, rows=self.rows[positions], probabilities=self.probabilities[positions])
 
-    def _verdicts(self, probabilities: Array) -> tuple[list[Any], list[Any]]:
-        veracities, classes = self.model.veracity(probabilities), self.model.classes
-        by_class = list(map(dict, map(zip, repeat(classes), probabilities.tolist())))
-        return [None] * len(by_class) if veracities is None else veracities.tolist(), by_class
+    def _verdicts(self) -> tuple[list[Any], list[Any], list[Any]]:
+        """Which verdict each row has, and each one's veracity and classes. Tiny cascades come in few shapes."""
+        fingerprints = self.probabilities.view(np.uint64) @ _ODD ** np.arange(self.probabilities.shape[1], dtype="u8")
+        _, first, kinds = np.unique(fingerprints, return_index=True, return_inverse=True)
+        distinct = self.probabilities[first]
+        veracities = self.model.veracity(distinct)
+        by_class = list(map(dict, map(zip, repeat(self.model.classes), distinct.tolist())))
+        return kinds.tolist(), [None] * len(by_class) if veracities is None else veracities.tolist(), by_class
 
     def _records(self, veracities: Iterable[Any], by_class: Iterable[Any]) -> list[Score]:
         cuts, rows, names = self.cuts, self.rows.tolist(), [window.name for window in self.model.windows]
