@@ -11,6 +11,7 @@ import numpy as np
 from rumorwatch.features.compiled import Array, compiled, inlined
 
 u64 = np.uint64
+_SEARCHES = 512
 
 
 class PackedIds(NamedTuple):
@@ -39,8 +40,24 @@ def keys_of(ids: Sequence[str | int]) -> Array:
 
 def positions(keys: Array, wanted: Array) -> Array:
     """Where each wanted key is among the sorted keys, or -1."""
-    at = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-    return np.where(keys[at] == wanted, at, -1) if len(keys) else at
+    return _search(*(np.require(each, u64, ["C", "W"]) for each in (keys, wanted)))
+
+
+@compiled
+def _search(keys: Array, wanted: Array) -> Array:
+    """Hashes defeat branch prediction, so many binary searches go in step, without a branch."""
+    places = np.zeros(len(wanted), np.uint64)
+    for start in range(0, len(wanted), _SEARCHES):
+        at, some, left = places[start : start + _SEARCHES], wanted[start : start + _SEARCHES], len(keys)
+        while left > 1:
+            half = u64(left // 2)
+            for number in range(len(some)):
+                at[number] += half * u64(keys[at[number] + half] <= some[number])
+            left -= left // 2
+        for number in range(len(some)):
+            if not left or keys[at[number]] != some[number]:
+                at[number] = ~u64(0)
+    return places.view(np.int64)
 
 
 @compiled

@@ -4,18 +4,19 @@ import heapq
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import numpy as np
 
 from rumorwatch.features.batch import TOMBSTONE
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import keys_of
-from rumorwatch.features.ingest import TIED
+from rumorwatch.features.ingest import APPLIED, TIED
 from rumorwatch.features.posts import MAX_CHARACTERS, MAX_POSTS, Encoding, Post, Thread
-from rumorwatch.windows import END_OF_TIME
 
 # As a length it outranks every text, so a repeat cannot bring an erased one back.
 _ERASED = MAX_CHARACTERS + 1
+_IN_ORDER = attrgetter("time", "digest")
 
 
 @dataclass
@@ -43,24 +44,29 @@ class Threads:
 
         Of equal copies the longer text wins. Only the winners are encoded.
         """
-        winners: dict[tuple[int, int], tuple[int, Post]] = {}
-        each = zip(serials.tolist(), rows[["cascade", "id", "time"]].tolist(), keys_of(texts).tolist(), strict=True)
-        for at, (serial, (cascade, node, time), digest) in enumerate(each):
-            post = Post(serial, cascade, node, time, len(texts[at]), digest if texts[at] else 0)
-            held = winners[serial, node][1] if (serial, node) in winners else self._posts[serial].get(node)
-            if outcomes[at] == TIED and held and (held.length, held.digest) >= (post.length, post.digest):
-                continue
-            if held or post.length:
-                winners[serial, node] = at, post
+        lengths = list(map(len, texts))
+        digests = (keys_of(texts) * np.array(lengths, bool)).tolist()
+        winners: dict[tuple[int, int], int] = {}
+        names = zip(serials.tolist(), rows["id"].tolist(), strict=True)
+        for at, (name, outcome) in enumerate(zip(names, outcomes.tolist(), strict=True)):
+            held = None
+            if name in winners:
+                held = lengths[winners[name]], digests[winners[name]]
+            elif outcome != APPLIED and (post := self._posts[name[0]].get(name[1])):
+                held = post.length, post.digest
+            if (outcome != TIED or held < (lengths[at], digests[at])) if held else lengths[at]:
+                winners[name] = at
 
-        worded = [(at, post) for at, post in winners.values() if post.length]
-        is_root = [post.id == post.cascade for _, post in worded]
-        vectors = iter(self._encoding.encode([texts[at] for at, _ in worded], is_root))
-        for _, post in winners.values():
-            encoded = next(vectors) if post.length else ()
-            self._store(Post(post.serial, post.cascade, post.id, post.time, post.length, post.digest, *encoded))
+        won = list(winners.values())
+        worded = [at for at in won if lengths[at]]
+        is_root = (rows["id"] == rows["cascade"])[worded].tolist()
+        vectors = iter(self._encoding.encode([texts[at] for at in worded], is_root))
+        columns = (column[won].tolist() for column in (rows["cascade"], rows["time"]))
+        for ((serial, node), at), cascade, time in zip(winners.items(), *columns, strict=True):
+            vector, summary = next(vectors) if lengths[at] else (b"", b"")
+            self._store(Post(serial, cascade, node, time, lengths[at], digests[at], vector, summary))
         is_new = np.zeros(len(rows), bool)
-        is_new[[at for at, _ in winners.values()]] = True
+        is_new[won] = True
         return is_new
 
     def delete(self, rows: Array, serials: Array) -> None:
@@ -86,15 +92,15 @@ class Threads:
             self._doomed.append(heapq.heappop(self._to_erase))
 
     def cut(self, serial: int, cascade: int, root_time: int, cutoff: int) -> Thread:
-        posts, deleted_at = self._posts[serial], self._deleted_at.get(serial, {})
-        seen = [
-            post
-            for post in posts.values()
-            if post.vector and post.time <= cutoff < deleted_at.get(post.id, END_OF_TIME)
-        ]
-        root = next((post for post in seen if post.id == cascade), Post(serial, cascade, cascade, root_time))
-        replies = [post for post in seen if post is not root]
-        return [root, *heapq.nsmallest(MAX_POSTS - 1, replies, lambda post: (max(post.time, root_time), post.digest))]
+        seen = {node: post for node, post in self._posts[serial].items() if post.time <= cutoff and post.vector}
+        for node, time in self._deleted_at.get(serial, {}).items():
+            if time <= cutoff:
+                seen.pop(node, None)
+        root = seen.pop(cascade, None) or Post(serial, cascade, cascade, root_time)
+        replies = sorted(seen.values(), key=_IN_ORDER)
+        if replies and replies[0].time < root_time:
+            replies.sort(key=lambda post: (max(post.time, root_time), post.digest))
+        return [root, *replies[: MAX_POSTS - 1]]
 
     def free(self, serials: list[int]) -> None:
         for serial in serials:
@@ -114,5 +120,5 @@ class Threads:
     def _store(self, post: Post) -> None:
         self._posts[post.serial][post.id] = post
         self._changes.stored.append(post)
-        if post.vector and (time := self._deleted_at.get(post.serial, {}).get(post.id)) is not None:
-            heapq.heappush(self._to_erase, (time, post.serial, post.id))
+        if (deleted_at := self._deleted_at.get(post.serial)) and post.vector and post.id in deleted_at:
+            heapq.heappush(self._to_erase, (deleted_at[post.id], post.serial, post.id))

@@ -74,7 +74,7 @@ class Vocabulary(msgspec.Struct, tag="tokens"):
 
     def matrix(self, evidence: Evidence) -> csr_matrix:
         found, tokens = BAGS[self.bag].read(evidence), np.frombuffer(self.tokens, TOKEN)
-        columns = positions(tokens, found.indices.astype(TOKEN))
+        columns = positions(tokens, found.indices)
         values = (1 + np.log(found.data)) * np.frombuffer(self.rarities, HALF)[columns]
         # Unknown tokens count towards the length, so that an unfamiliar cascade is judged less surely.
         rows = np.repeat(np.arange(found.shape[0]), np.diff(found.indptr))
