@@ -12,6 +12,7 @@ from rumorwatch.console.store import Db, Store, fact, note_change_of_feedback, s
 from rumorwatch.events import Event, Score, as_datetime
 from rumorwatch.features.batch import event_times, to_batch
 from rumorwatch.features.posts import MAX_CHARACTERS
+from rumorwatch.features.ragged import PackedLines
 from rumorwatch.models.model import Model
 from rumorwatch.replay.repairs import find_repairs
 from rumorwatch.replay.report import predicted_class
@@ -90,9 +91,8 @@ def _erased(event: Event) -> Event:
 def _outranks(copy: Event, stored: Event) -> bool:
     if copy == stored:
         return False
-    return bool(
-        find_repairs(to_batch([stored, copy], with_authors=True).rows, [_encode(stored), _encode(copy)]).is_repeat[0]
-    )
+    lines = PackedLines.of(b"%b\n%b\n" % (_encode(stored), _encode(copy)))
+    return bool(find_repairs(to_batch([stored, copy], with_authors=True).rows, lines).is_repeat[0])
 
 
 def _delete(db: Db, delete: Event, time: int) -> None:

@@ -16,7 +16,7 @@ from rumorwatch.windows import FOREVER
 
 @dataclass(frozen=True)
 class Audit:
-    """The first five have an entry for each row, and the last two for each cascade that has a root."""
+    """The first five have an entry for each row, and the last two for each cascade that has a root, if asked for."""
 
     node: Array
     """The node that the row equals; NONE for an outranked copy and for a delete."""
@@ -28,7 +28,7 @@ class Audit:
     depths: Array
 
 
-def audit(rows: Array) -> Audit:
+def audit(rows: Array, with_shapes: bool = False) -> Audit:
     forest = Forest(Spec(iterations=0))
     slots = forest.add(rows)[1]
     cascades = forest.cascades
@@ -39,9 +39,10 @@ def audit(rows: Array) -> Audit:
     has_root, lacks_parent, is_on_cycle = np.zeros((3, len(rows)), bool)
     tables = (cascades, forest.nodes, forest.node_index)
     _trace(np.require(rows, None, ["C", "W"]), slots, *tables, node, has_root, root_time, lacks_parent, is_on_cycle)
-    trees = snapshot(cascades, forest.nodes, rooted)
+    shaped = slice(None if with_shapes else 0)
+    trees = snapshot(cascades, forest.nodes, rooted[shaped])
     depths = np.maximum.reduceat(trees.entries["depth"], trees.ends[:-1])
-    return Audit(node, has_root, root_time, lacks_parent, is_on_cycle, sizes, depths)
+    return Audit(node, has_root, root_time, lacks_parent, is_on_cycle, sizes[shaped], depths)
 
 
 @compiled

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from rumorwatch.features.compiled import Array
+from rumorwatch.features.compiled import Array, compiled
 
 
 @dataclass(frozen=True)
@@ -20,15 +20,32 @@ class Ragged:
         return len(self.ends) - 1
 
     def take(self, trees: Array) -> Self:
-        starts, lengths = self.ends[trees], self.ends[trees + 1] - self.ends[trees]
-        ends = np.concatenate([[0], lengths.cumsum()])
-        # On records `take` copies whole rows, and is several times as fast as an index.
-        return type(self)(self.entries.take(np.repeat(starts - ends[:-1], lengths) + np.arange(ends[-1])), ends)
+        starts = self.ends[trees]
+        ends = np.concatenate([[0], (self.ends[trees + 1] - starts).cumsum()])
+        entries, size = np.empty(ends[-1], self.entries.dtype), self.entries.itemsize
+        _gather(_as_bytes(self.entries), starts * size, entries.view(np.uint8), ends * size)
+        return type(self)(entries, ends)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         lengths = np.concatenate([[0], *(np.diff(part.ends) for part in parts)])
-        return cls(np.concatenate([part.entries for part in parts]), lengths.cumsum())
+        entries = np.concatenate([_as_bytes(part.entries) for part in parts])
+        return cls(entries.view(parts[0].entries.dtype), lengths.cumsum())
+
+
+def _as_bytes(entries: Array) -> Array:
+    """NumPy copies records field by field, and Numba would compile anew for each kind of array."""
+    data = np.ascontiguousarray(entries).view(np.uint8)
+    data.flags.writeable = False
+    return data
+
+
+@compiled
+def _gather(source: Array, starts: Array, target: Array, ends: Array) -> None:
+    for run, start in enumerate(starts):
+        copy, original = target[ends[run] : ends[run + 1]], source[start:]
+        for at in range(len(copy)):
+            copy[at] = original[at]
 
 
 class Counts(Ragged):
@@ -38,3 +55,19 @@ class Counts(Ragged):
         """A 64-bit hash for each tree. Patterns are hashes already, so a weighted sum will do."""
         weighted = self.entries["pattern"] * self.entries["count"].astype(np.uint64)
         return np.add.reduceat(weighted, self.ends[:-1])
+
+
+class PackedLines(Ragged):
+    """Lines of bytes, each with its newline. An object for each would cost more than the rest of a sort."""
+
+    @classmethod
+    def of(cls, data: bytes = b"") -> Self:
+        entries = np.frombuffer(data, np.uint8)
+        return cls(entries, np.concatenate([[0], np.flatnonzero(entries == ord("\n")) + 1]))
+
+    def split(self) -> list[bytes]:
+        """Without their newlines."""
+        data = self.entries.tobytes()
+        return [
+            data[start:end] for start, end in zip(self.ends[:-1].tolist(), (self.ends[1:] - 1).tolist(), strict=True)
+        ]

@@ -24,8 +24,8 @@ def write_folder(source: Source, folder: Path) -> int:
     history = History(source)
     progress = Progress(f"writing {folder}", history.size)
     with replacing(folder / EVENTS_FILE) as file:
-        for lines in history.lines():
-            file.write(b"\n".join(lines) + b"\n")
+        for lines in history.sorted():
+            file.write(lines.json.entries.data)
             progress.advance(len(lines))
 
     tables = {SPLITS_FILE: splits_csv(source.splits)} if source.splits else {}

@@ -29,7 +29,7 @@ log = logging.getLogger("rumorwatch")
 def cut_source(source: Source, windows: tuple[Window, ...], spec: Spec, rules: Rules) -> Iterator[Cuts]:
     """Every window of every cascade. Time stands still until a share is all there, so order does not matter."""
     outcomes: Counter[str] = Counter()
-    for batch, _ in shares(source, with_texts=spec.with_texts):
+    for batch, _, _ in shares(source, with_texts=spec.with_texts):
         if not outcomes and len(batch.rows):
             require_counts(spec, known_counts(batch.rows), source.name)
             if spec.encoding and not (spec.encoding.is_optional or batch.texts):

@@ -1,9 +1,10 @@
-"""A source's events, repaired and in time order. They are sorted on disk, so memory does not limit them."""
+"""A source's events, repaired and in time order. Many are sorted on disk, so memory does not limit them."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from rumorwatch.events import Event, as_datetime
 from rumorwatch.features.batch import POST
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.ragged import PackedLines
 from rumorwatch.features.tags import known_counts
 from rumorwatch.replay.repairs import find_repairs
 from rumorwatch.replay.shares import Share, shares
@@ -34,20 +36,33 @@ class Lines:
 
     order: Array
     cascades: Array
-    json: Array
+    json: PackedLines
 
     def __len__(self) -> int:
         return len(self.order)
 
     def __getitem__(self, selection: Array | slice) -> "Lines":
-        return Lines(self.order[selection], self.cascades[selection], self.json[selection])
+        """By a mask, or a stretch."""
+        at = np.arange(len(self))[selection]
+        return self if len(at) == len(self) else self.take(at)
+
+    def take(self, rows: Array) -> "Lines":
+        return Lines(self.order[rows], self.cascades[rows], self.json.take(rows))
+
+    @staticmethod
+    def merged(parts: list["Lines"]) -> "Lines":
+        if len(parts) == 1:
+            return parts[0]
+        order, cascades = np.concatenate([one.order for one in parts]), np.concatenate([one.cascades for one in parts])
+        joined = Lines(order, cascades, PackedLines.join([one.json for one in parts]))
+        return joined.take(np.argsort(order, kind="stable"))
 
     @property
     def times(self) -> Array:
         return self.order // 2
 
     def events(self) -> list[Event]:
-        return list(map(_decoder.decode, self.json.tolist()))
+        return _decoder.decode_lines(self.json.entries.data)
 
 
 class History:
@@ -61,7 +76,8 @@ class History:
         self.names: dict[int, str] = {}
         """The id of each cascade by its key, if asked for."""
         self.known_counts = 0
-        self._spool, self._runs = Spool(), 0
+        self._spool = Spool()
+        self._runs: list[Callable[[], Iterator[Lines]]] = []
         self._repairs: Counter[str] = Counter()
         self._rootless = 0
         for share in shares(source, _to_lines, with_authors=True):
@@ -78,23 +94,24 @@ class History:
         repairs = find_repairs(rows, lines)
         self._repairs += repairs.counts()
         self._rootless += int(repairs.is_rootless.sum())
-        for row in np.flatnonzero(repairs.is_early).tolist():
-            (lines[row],) = _to_lines([replace(_decoder.decode(lines[row]), time=int(repairs.times[row]) / SECOND)])
 
         keys = 2 * repairs.times + (rows["kind"] != POST)  # a root comes before the others of its time
         kept = np.flatnonzero(~repairs.is_repeat)
         # Cascades of one time come in order of their keys: the order of the input could tell a sanitized one's date.
         order = kept[np.lexsort((rows["cascade"][kept], keys[kept]))]
-        for start in range(0, len(order), LINES_PER_PIECE):
-            part = order[start : start + LINES_PER_PIECE]
-            piece = (keys[part].tobytes(), rows["cascade"][part].tobytes(), list(map(lines.__getitem__, part.tolist())))
-            self._spool.put(self._runs, msgspec.msgpack.encode(piece))
-        self._runs += 1
         self.size += len(order)
+        pieces = partial(_pieces, Lines(keys, rows["cascade"].copy(), lines), order, repairs.is_early)
+        if share.is_all:
+            self._runs.append(pieces)
+            return
+        shelf, spool = len(self._runs), self._spool
+        for piece in pieces():
+            spool.put(shelf, _pack(piece))
+        self._runs.append(lambda: map(_unpack, spool.pieces(shelf)))
 
     def sorted(self) -> Iterator[Lines]:
         """The events, some thousands at a time. It merges the sorted runs."""
-        runs = [map(_unpack, self._spool.pieces(run)) for run in range(self._runs)]
+        runs = [run() for run in self._runs]
         heads = {run: head for run in runs if (head := next(run, None))}
         while heads:
             # Nothing that is still on disk comes before the end of any run's head.
@@ -106,23 +123,39 @@ class History:
                     heads[run] = rest
                 else:
                     del heads[run]
-            joined = Lines(
-                *map(np.concatenate, zip(*((one.order, one.cascades, one.json) for one in due), strict=True))
-            )
-            yield joined[np.argsort(joined.order, kind="stable")]
-
-    def lines(self) -> Iterator[list[bytes]]:
-        return (some.json.tolist() for some in self.sorted())
+            yield Lines.merged(due)
 
     def read(self) -> Iterator[list[Event]]:
         return map(Lines.events, self.sorted())
 
 
-def _to_lines(events: list[Event]) -> list[bytes]:
+def _to_lines(events: list[Event]) -> PackedLines:
     dated = [replace(e, time=as_datetime(e.time)) if isinstance(e.time, _NUMBER) else e for e in events]
-    return _encode_lines(dated).split(b"\n")[:-1]
+    return PackedLines.of(_encode_lines(dated))
+
+
+def _pieces(lines: Lines, order: Array, is_early: Array) -> Iterator[Lines]:
+    for start in range(0, len(order), LINES_PER_PIECE):
+        part = order[start : start + LINES_PER_PIECE]
+        yield _redated(lines.take(part), np.flatnonzero(is_early[part]))
+
+
+def _redated(lines: Lines, early: Array) -> Lines:
+    """With the JSON of these rows brought in line with their times."""
+    if not len(early):
+        return lines
+    events, times, places = lines.take(early).events(), lines.times[early].tolist(), np.arange(len(lines))
+    mended = _to_lines([replace(event, time=time / SECOND) for event, time in zip(events, times, strict=True)])
+    places[early] = len(lines) + np.arange(len(early))
+    return Lines(lines.order, lines.cascades, PackedLines.join([lines.json, mended]).take(places))
+
+
+def _pack(lines: Lines) -> bytes:
+    arrays = (lines.order, lines.cascades, lines.json.entries, lines.json.ends)
+    return msgspec.msgpack.encode([array.data for array in arrays])
 
 
 def _unpack(piece: bytes) -> Lines:
-    order, cascades, lines = msgspec.msgpack.decode(piece)
-    return Lines(np.frombuffer(order, np.int64), np.frombuffer(cascades, np.uint64), np.array(lines, object))
+    parts = msgspec.msgpack.decode(piece, type=list[memoryview])
+    order, cascades, *lines = map(np.frombuffer, parts, ("i8", "u8", "u1", "i8"))
+    return Lines(order, cascades, PackedLines(*lines))

@@ -96,8 +96,8 @@ def inspect(source: Source, windows: tuple[Window, ...]) -> Inspection:
     sizes, depths = [], []
     listed = source.labels.keys() | {cascade for folds in source.splits.values() for fold in folds for cascade in fold}
     present: set[str] = set()
-    for batch, _ in shares(source):
-        rows, found = batch.rows, find_repairs(batch.rows)
+    for batch, _, _ in shares(source):
+        rows, found = batch.rows, find_repairs(batch.rows, with_shapes=True)
         is_event = ~found.is_repeat & ~found.is_rootless
         is_node = is_event & (rows["kind"] != DELETE)
         is_repaired = np.any(list(found.by_rule().values()), axis=0)

@@ -24,6 +24,7 @@ from rumorwatch.features.batch import DELETE, text_of
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import keys_of
 from rumorwatch.features.layout import NONE
+from rumorwatch.features.ragged import PackedLines
 from rumorwatch.replay.ledger import Ledger
 
 _decode = msgspec.json.Decoder(Event).decode
@@ -54,18 +55,18 @@ class Repairs:
         return Counter({rule: int(applies.sum()) for rule, applies in self.by_rule().items()})
 
 
-def find_repairs(rows: Array, contents: Sequence[bytes] = ()) -> Repairs:
+def find_repairs(rows: Array, contents: PackedLines | None = None, with_shapes: bool = False) -> Repairs:
     """`rows` are whole cascades, and `contents` their JSON.
 
     Of copies that differ only there, the one with the text that a model would read is kept, and then the fullest.
     """
-    trees = audit(rows)
+    trees = audit(rows, with_shapes)
     is_node = rows["kind"] != DELETE
     is_repeat = is_node & (trees.node == NONE)
     matched = np.flatnonzero(trees.node != NONE)
     tied = matched[np.bincount(trees.node[matched])[trees.node[matched]] > 1]
     if contents:
-        copies = [contents[row] for row in tied.tolist()]
+        copies = contents.take(tied).split()
         texts = [text_of(_decode(copy)) for copy in copies]
         digests = keys_of(texts).tolist()
         ranks = [

@@ -1,7 +1,6 @@
 """Deals a source of any size and order into shares of whole cascades, each of which fits in memory."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -10,6 +9,7 @@ import numpy as np
 from rumorwatch.events import Event
 from rumorwatch.features.batch import Batch, to_batch
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.ragged import PackedLines
 from rumorwatch.features.rows import ROW
 from rumorwatch.progress import Progress
 from rumorwatch.replay.source import Source
@@ -25,57 +25,66 @@ _BYTES_PER_POST = 1024
 
 class Share(NamedTuple):
     batch: Batch
-    lines: list[bytes]
+    lines: PackedLines
     """One for each row, or none at all."""
+    is_all: bool = False
+    """Whether it is the whole source."""
 
     @property
     def weight(self) -> int:
         rows = len(self.batch.rows) + _ROWS_PER_CASCADE * len(self.batch.names)
         texts = [len(text) + _BYTES_PER_POST for text in self.batch.texts if text]
-        return rows + (sum(map(len, self.lines)) + sum(texts)) // _BYTES_PER_ROW
+        return rows + (len(self.lines.entries) + sum(texts)) // _BYTES_PER_ROW
 
     def take(self, rows: Array) -> "Share":
-        return Share(self.batch.take(rows), list(map(self.lines.__getitem__, rows.tolist())) if self.lines else [])
+        return Share(self.batch.take(rows), self.lines.take(rows) if self.lines else self.lines)
+
+
+class _Heap:
+    """Shares that are to be one. Lines are gathered as they come, so that they are never held twice."""
+
+    def __init__(self) -> None:
+        self.weight = 0
+        self._batches, self._data, self._ends = [to_batch([])], bytearray(), [np.zeros(1, np.int64)]
+
+    def add(self, share: Share) -> None:
+        self.weight += share.weight
+        self._batches.append(share.batch)
+        self._ends.append(share.lines.ends[1:] + len(self._data))
+        self._data += share.lines.entries.data
+
+    def take(self, is_all: bool = False) -> Share:
+        """Leaves it empty."""
+        lines = PackedLines(np.frombuffer(self._data, np.uint8), np.concatenate(self._ends))
+        share = Share(Batch.join(self._batches), lines, is_all)
+        _Heap.__init__(self)
+        return share
 
 
 def shares(
     source: Source,
-    to_lines: Callable[[list[Event]], list[bytes]] = lambda _: [],
+    to_lines: Callable[[list[Event]], PackedLines] = lambda _: PackedLines.of(),
     with_texts: bool = False,
     with_authors: bool = False,
 ) -> Iterator[Share]:
     """At least one. A small source is one share, and never touches the disk."""
-    spool, weights = Spool(), np.zeros(SHELVES, int)
-    held: list[Share] = []
-    weight = 0
+    spool, weights, held = Spool(), np.zeros(SHELVES, int), _Heap()
     for events in source.read():
-        held.append(Share(to_batch(events, with_texts, with_authors), to_lines(events)))
-        weight += held[-1].weight
-        if weight >= MAX_ROWS:
-            _shelve(_join(held), spool, weights)
-            weight = 0
+        held.add(Share(to_batch(events, with_texts, with_authors), to_lines(events)))
+        if held.weight >= MAX_ROWS:
+            _shelve(held.take(), spool, weights)
     if not weights.any():
-        yield _join(held)
+        yield held.take(is_all=True)
         return
 
-    _shelve(_join(held), spool, weights)
+    _shelve(held.take(), spool, weights)
     progress = Progress(f"going through {source.name}", SHELVES)
-    weight = 0
     for shelf in range(SHELVES):
-        held += map(_unpack, spool.pieces(shelf))
-        weight += weights[shelf]
-        if shelf + 1 == SHELVES or weight + weights[shelf + 1] > MAX_ROWS:
-            yield _join(held)
-            weight = 0
+        for piece in spool.pieces(shelf):
+            held.add(_unpack(piece))
+        if shelf + 1 == SHELVES or held.weight + weights[shelf + 1] > MAX_ROWS:
+            yield held.take()
         progress.advance()
-
-
-def _join(held: list[Share]) -> Share:
-    """Empties `held`."""
-    batch = Batch.join([to_batch([]), *(share.batch for share in held)])
-    lines = list(chain.from_iterable(share.lines for share in held))
-    held.clear()
-    return Share(batch, lines)
 
 
 def _shelve(share: Share, spool: Spool, weights: Array) -> None:
@@ -84,10 +93,10 @@ def _shelve(share: Share, spool: Spool, weights: Array) -> None:
     for shelf, rows in enumerate(np.split(order, np.bincount(shelves, minlength=SHELVES).cumsum()[:-1])):
         part = share.take(rows)
         weights[shelf] += part.weight
-        batch = part.batch
-        spool.put(shelf, msgspec.msgpack.encode((batch.rows.tobytes(), batch.names, batch.texts, part.lines)))
+        batch, lines = part.batch, part.lines.entries.data
+        spool.put(shelf, msgspec.msgpack.encode((batch.rows.tobytes(), batch.names, batch.texts, lines)))
 
 
 def _unpack(piece: bytes) -> Share:
     rows, names, texts, lines = msgspec.msgpack.decode(piece)
-    return Share(Batch(np.frombuffer(rows, ROW), names, texts), lines)
+    return Share(Batch(np.frombuffer(rows, ROW), names, texts), PackedLines.of(lines))

@@ -10,7 +10,7 @@ import msgspec
 from rumorwatch.events import Event
 from rumorwatch.replay.source import Read
 
-IN_MEMORY_BYTES = 64 << 20
+IN_MEMORY_BYTES = 8 << 20
 
 
 class Spool:

@@ -114,7 +114,7 @@ class KafkaReplay:
             cascades = positions(self._cascades, events.cascades)
             for number in self._partitions:
                 own = np.flatnonzero(self._homes[cascades] == number)
-                keys, values = self._keys[cascades[own]].tolist(), events.json[own].tolist()
+                keys, values = self._keys[cascades[own]].tolist(), events.json.take(own).split()
                 records[number] = chain(zip(keys, values, repeat(headers)), [marker])
         await sender.send({(self._topics.events, number): own for number, own in enumerate(records)})
 

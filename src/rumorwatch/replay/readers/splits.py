@@ -10,6 +10,7 @@ from rumorwatch.replay.tables.table import open_table
 from rumorwatch.replay.tables.writing import unescaped, write_csv
 
 COLUMNS = ("split", "fold", "part", "cascade")
+PARTS = get_args(Part)
 
 
 def read_splits(entry: Entry, rejections: Rejections) -> Splits:
@@ -18,8 +19,8 @@ def read_splits(entry: Entry, rejections: Rejections) -> Splits:
     folds: defaultdict[str, defaultdict[str, dict[str, Part]]] = defaultdict(lambda: defaultdict(dict))
     for place, cells in table.rows(COLUMNS, rejections) if table.has(*COLUMNS) else ():
         split, fold, part, cascade = map(unescaped, cells)
-        if part.lower() not in get_args(Part):
-            rejections.add(place, f"the part {part!r} is not one of {', '.join(get_args(Part))}")
+        if part.lower() not in PARTS:
+            rejections.add(place, f"the part {part!r} is not one of {', '.join(PARTS)}")
         elif folds[split][fold].setdefault(cascade, cast(Part, part.lower())) != part.lower():
             rejections.add(place, f"an earlier row puts {cascade} in another part of this fold")
     return {split: list(by_number.values()) for split, by_number in folds.items()}
