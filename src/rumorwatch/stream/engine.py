@@ -6,6 +6,7 @@ It does no I/O and reads no clock. Training, the embedded runner and the worker 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.dtypes import StringDType
@@ -33,7 +34,8 @@ DROPPED = ("orphaned", "evicted")
 class Cuts:
     """Windows that need a score: one entry of each field per window, in order of `as_of`."""
 
-    cascades: list[str]
+    names: Array
+    """The cascades' ids. As objects, millions at once would leave the heap full of holes."""
     windows: Array
     revisions: Array
     as_of: Array
@@ -45,6 +47,10 @@ class Cuts:
     """For splitting history by date. No detector is given them."""
     serials: Array
     alerted: Alerted
+
+    @cached_property
+    def cascades(self) -> list[str]:
+        return self.names.tolist()  # type: ignore[no-any-return]
 
 
 class Engine:
@@ -189,7 +195,7 @@ class Engine:
         if self._threads:
             columns = (serials, self._status["key"][slots], root_times, ends)
             threads = list(map(self._threads.cut, *(column.tolist() for column in columns)))
-        return Cuts(self._names[slots].tolist(), *windows, *shapes, threads, root_times, serials, self._alerted)
+        return Cuts(self._names[slots], *windows, *shapes, threads, root_times, serials, self._alerted)
 
     def cut_so_far(self, key: int, now: int) -> Cuts | None:
         """One live cascade as it stands, up to the end of its last window. No score is owed for it."""

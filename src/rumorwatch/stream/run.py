@@ -116,7 +116,7 @@ class Run:
             )
             self.written_at = now
         # The step after one with scores is the record that they were delivered.
-        self._must_write = bool(cuts.cascades)
+        self._must_write = len(cuts.names) > 0
         self.needs_tick = bool(changes.status)
         return cuts, entries
 

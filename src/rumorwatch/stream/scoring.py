@@ -62,7 +62,7 @@ class Scored:
         cuts, rows, names = self.cuts, self.rows.tolist(), [window.name for window in self.model.windows]
         since_epoch = cuts.as_of[self.rows].clip(_FIRST, _LAST).view("timedelta64[us]").tolist()
         columns: list[Iterable[Any]] = [
-            map(cuts.cascades.__getitem__, rows),
+            cuts.names[self.rows].tolist(),
             map(names.__getitem__, cuts.windows[self.rows].tolist()),
             cuts.revisions[self.rows].tolist(),
             map(add, repeat(_EPOCH), since_epoch),
@@ -102,7 +102,7 @@ def evidence_at(cuts: Cuts, rows: Array) -> Evidence:
 
 def _slices(cuts: Cuts) -> list[Array]:
     """A long thread counts as many windows, so that no slice holds a worker up."""
-    weights = np.ones(len(cuts.cascades), int)
+    weights = np.ones(len(cuts.names), int)
     if cuts.threads:
         weights += np.fromiter(map(len, cuts.threads), int) // _POSTS_PER_WINDOW
     starts = np.flatnonzero(np.diff(weights.cumsum() // SLICE)) + 1
