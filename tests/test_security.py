@@ -18,6 +18,7 @@ from kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
+from consoles import Console
 from harness import Cluster, Node, eventually, free_ports, keyed, run
 from rumorwatch import api
 from rumorwatch.stream.admin import connect
@@ -110,6 +111,13 @@ def test_every_way_in_works_with_the_listed_rights_and_shows_no_secret(secured, 
         eventually(lambda: len(cluster.scores()) == 40)
         broker = api.Broker(addresses["SASL"], None, ca[1], None, None, "SCRAM-SHA-256", "ann", PASSWORD)
         assert api.provisional(7, broker, cluster.topics.prefix).size == 1
+        with Console(
+            tmp_path, *sasl, "plain", *from_file, "--prefix", cluster.topics.prefix, "--model", model
+        ) as console:
+            eventually(lambda: len(console.get("queue", grouped=False)["rows"]) == 40)
+            console.post("review", cascades=["7"], label="false")
+            assert [record.key for record in eventually(lambda: cluster.read(cluster.topics.labels))] == [b"7"]
+            assert PASSWORD not in console.log.read_text() + console.request("api/status")[2]
         for worker in cluster.workers:
             assert worker.total("scores_total")
             assert PASSWORD not in worker.log.read_text() + worker.get("/metrics")[1] + repr(broker)

@@ -10,8 +10,7 @@ from speed.scoring import warmed
 from speed.usage import cpu_of, time_command
 
 SMALL_FILE_EVENTS = 1000
-# Of Twitter15. The usual input has half as many events again as PHEME; ten times all of Twitter15 takes five minutes.
-SHARES = {"small": 0.025, "usual": 0.25}
+SHARES = {"small": 0.025, "usual": 1}  # of Twitter15
 
 
 def start(bench):
