@@ -25,7 +25,7 @@ class Bench(ExitStack):
         self.inputs, self.repeats = inputs, repeats
         self._filled, self._scored = {}, {}
         self.worker_runs = {}
-        """The latest of each kind, for any later section that needs the same."""
+        """One of each kind, for any later section that needs the same."""
 
     @cached_property
     def scratch(self):

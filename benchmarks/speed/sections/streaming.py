@@ -2,12 +2,14 @@
 
 import time
 from collections import defaultdict
+from statistics import median
 
 from rumorwatch import api
 from rumorwatch.replay.history import History
 from speed import producing
 from speed.agreement import fingerprint_scores, require, require_same
 from speed.engines import NEVER_QUIET, check_scores, run_bare_loop, run_peer, run_worker, running
+from speed.goals import rate
 from speed.inputs import size_of
 from speed.usage import cpu_of
 
@@ -36,11 +38,12 @@ def peers(bench):
     def scoring(peer, folder, batch):
         return run_peer(bench, peer, bench.filled(folder, batch), model, bench.expected(folder, model))
 
-    for batch, repeats in (("1 MB", bench.repeats), ("16 kB", 1)):
+    for batch in ("1 MB", "16 kB"):
         own = runs[batch]
-        for _ in range(repeats):
+        for _ in range(bench.repeats):
             own["worker"].append(_run_with_wl(bench, "twitter15", IN_ORDER, batch))
             own["bare"].append(run_bare_loop(bench, bench.filled(whole, batch)))
+        bench.worker_runs["twitter15", IN_ORDER, batch] = sorted(own["worker"], key=rate)[bench.repeats // 2]
         own["quix"].append(scoring("quix", whole, batch))
         own["counting"].append(run_peer(bench, "quix", bench.filled(whole, batch)))
         own["faust"].append(scoring("plain_faust", part, batch))
@@ -85,6 +88,11 @@ def workers(bench):
 
 
 def replay(bench):
+    runs = [_replay_once(bench) for _ in range(bench.repeats)]
+    return {name: median(run[name] for run in runs) for name in runs[0]}
+
+
+def _replay_once(bench):
     folder, model, topics = bench.inputs.workload("twitter15"), bench.inputs.model("wl"), bench.broker.create()
     expected, loaded = bench.expected(folder, model), api.Model.load(model)
     History(api.open_source(bench.inputs.workload("twitter15", FAUST_SHARE)))  # compiles
