@@ -1,6 +1,7 @@
 """Runs the real command, a real broker and real workers, all on loopback. The benchmarks use it too."""
 
 import asyncio
+import itertools
 import json
 import os
 import secrets
@@ -12,7 +13,7 @@ import time
 import urllib.error
 import urllib.request
 from collections import defaultdict
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -92,9 +93,18 @@ def wait_for_finals(cluster, expected):
     return scores
 
 
+# Below the ports of outgoing connections, one of which could take it before its server has started.
+_ports = (20_000 + step % 12_000 for step in itertools.count(secrets.randbelow(12_000)))
+
+
+def _is_free(port):
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
+
+
 def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    return list(itertools.islice(filter(_is_free, _ports), count))
 
 
 class Node:
