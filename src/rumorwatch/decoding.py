@@ -94,7 +94,7 @@ def _each(
 
 
 def _decode_leniently(record: bytes | None) -> Event:
-    if record and len(record.removesuffix(b"\n")) > MAX_RECORD_BYTES:
+    if record and len(record) > MAX_RECORD_BYTES:
         raise ValueError("the record is longer than the limit of 1 MiB")
     text = (record or b"").decode("utf-8-sig").strip()
     if not text:

@@ -37,12 +37,14 @@ class Lines:
         self._next = 1
 
     def feed(self, block: bytes) -> Records:
-        """The lines that this block completes, with their ends. An empty block ends the file."""
+        """The lines that this block completes, which may keep their ends. An empty block ends the file."""
         # Four times as fast as `split`.
         lines = io.BytesIO(block.replace(self._end, b"\n") if self._end != b"\n" else block).readlines()
         if not block or block.endswith((self._end, b"\n")):
             lines.append(b"")
-        lines[0] = self._unfinished + lines[0] if len(self._unfinished) <= self._limit else self._unfinished
+        # Blocks are read no longer than a limit, so this line alone could be taken past one by its end.
+        rest = lines[0].removesuffix(b"\n")
+        lines[0] = self._unfinished + rest if len(self._unfinished) <= self._limit else self._unfinished
         self._unfinished = lines.pop()[: self._limit + 1] if block else b""
         self._next += len(lines)
         return Records(range(self._next - len(lines), self._next), lines)
