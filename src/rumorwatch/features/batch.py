@@ -8,13 +8,12 @@ import numpy as np
 from rumorwatch.events import Event
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.posts import MAX_CHARACTERS
+from rumorwatch.features.ragged import concatenated
 from rumorwatch.features.rows import ACCOUNT, KINDS, LINK, NOBODY, ROW, UNKNOWN, to_rows
 
 POST, DELETE = KINDS.index("post"), KINDS.index("delete")
 # A delete that is kept. Its id is the complement of its target's, so it is filed like a node, but enters no tree.
 TOMBSTONE = len(KINDS)
-# NumPy copies a record field by field, and plain bytes several times as fast.
-_BYTES = np.dtype((np.void, ROW.itemsize))
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def take_rows(rows: Array, selection: Array | slice) -> Array:
 
 
 def join_rows(parts: Sequence[Array]) -> Array:
-    return np.concatenate([np.empty(0, _BYTES), *(part.view(_BYTES) for part in parts)]).view(ROW)
+    return concatenated([np.empty(0, ROW), *parts])
 
 
 def pack_rows(rows: Array) -> tuple[bytes, bytes, bytes]:

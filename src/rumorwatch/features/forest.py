@@ -5,7 +5,7 @@ import numpy as np
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.ingest import ingest
 from rumorwatch.features.layout import CASCADE, COUNT, FREED, LIVE, NODE, NONE, fill_index
-from rumorwatch.features.ragged import Counts
+from rumorwatch.features.ragged import Counts, concatenated
 from rumorwatch.features.relabel import count_patterns
 from rumorwatch.features.rows import ROW
 from rumorwatch.features.snapshot import Trees, snapshot
@@ -15,7 +15,6 @@ from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME
 
 SMALL_TREE = 8
 _SPARE_COUNTS = 1 << 16
-_RAW_COUNT = np.dtype((np.void, COUNT.itemsize))
 
 
 def grown(array: Array, needed: int) -> Array:
@@ -120,7 +119,7 @@ class Forest:
             *(self._cascades.rows, self._nodes.rows, self._nodes.index, self._sums, self.spec.tags, self._counts),
             *(slots, cutoffs, ends, sizes, last_times),
         )
-        counts = Counts(self._counts[start : ends[-1]].view(_RAW_COUNT).copy().view(COUNT), ends - start)
+        counts = Counts(concatenated([self._counts[start : ends[-1]]]), ends - start)
         self._keep(slots, counts, sizes)
         return counts, sizes, last_times
 

@@ -29,8 +29,12 @@ class Ragged:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         lengths = np.concatenate([[0], *(np.diff(part.ends) for part in parts)])
-        entries = np.concatenate([_as_bytes(part.entries) for part in parts])
-        return cls(entries.view(parts[0].entries.dtype), lengths.cumsum())
+        return cls(concatenated([part.entries for part in parts]), lengths.cumsum())
+
+
+def concatenated(parts: Sequence[Array]) -> Array:
+    """A new array, even of one part."""
+    return np.concatenate(list(map(_as_bytes, parts))).view(parts[0].dtype)
 
 
 def _as_bytes(entries: Array) -> Array:

@@ -54,7 +54,9 @@ class Threads:
                 held = lengths[winners[name]], digests[winners[name]]
             elif outcome != APPLIED and (post := self._posts[name[0]].get(name[1])):
                 held = post.length, post.digest
-            if (outcome != TIED or held < (lengths[at], digests[at])) if held else lengths[at]:
+            if outcome == TIED and held and held >= (lengths[at], digests[at]):
+                continue
+            if held or lengths[at]:
                 winners[name] = at
 
         won = list(winners.values())

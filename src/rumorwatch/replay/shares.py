@@ -44,6 +44,9 @@ class _Heap:
     """Shares that are to be one. Lines are gathered as they come, so that they are never held twice."""
 
     def __init__(self) -> None:
+        self._empty()
+
+    def _empty(self) -> None:
         self.weight = 0
         self._batches, self._data, self._ends = [to_batch([])], bytearray(), [np.zeros(1, np.int64)]
 
@@ -57,7 +60,7 @@ class _Heap:
         """Leaves it empty."""
         lines = PackedLines(np.frombuffer(self._data, np.uint8), np.concatenate(self._ends))
         share = Share(Batch.join(self._batches), lines, is_all)
-        _Heap.__init__(self)
+        self._empty()
         return share
 
 

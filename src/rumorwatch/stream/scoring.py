@@ -59,7 +59,7 @@ class Scored:
         return kinds.tolist(), [None] * len(by_class) if veracities is None else veracities.tolist(), by_class
 
     def _records(self, veracities: Iterable[Any], by_class: Iterable[Any]) -> list[Score]:
-        cuts, rows, names = self.cuts, self.rows.tolist(), [window.name for window in self.model.windows]
+        cuts, names = self.cuts, [window.name for window in self.model.windows]
         since_epoch = cuts.as_of[self.rows].clip(_FIRST, _LAST).view("timedelta64[us]").tolist()
         columns: list[Iterable[Any]] = [
             cuts.names[self.rows].tolist(),
@@ -68,7 +68,7 @@ class Scored:
             map(add, repeat(_EPOCH), since_epoch),
             cuts.sizes[self.rows].tolist(),
             *(veracities, by_class, repeat(self.model.id), repeat(self.run)),
-            repeat(False) if cuts.threads is None else [len(cuts.threads[row]) == MAX_POSTS for row in rows],
+            repeat(False) if cuts.threads is None else [len(cuts.threads[row]) == MAX_POSTS for row in self.rows],
         ]
         return list(map(Score, *columns))
 
