@@ -81,6 +81,13 @@ def test_a_news_item_takes_the_time_of_its_earliest_post(tmp_path):
     assert read.by_id["politifact1"].author is None
 
 
+def test_a_retweet_of_a_news_item_takes_the_time_in_its_id(tmp_path):
+    late, older_than_snowflakes = node(3, snowflake(T0 + 90), 90 + 7 * 3600), node(3, 29_000_000_000, 95)
+    graph = node(1, "", None, node(2, snowflake(T0), 0, late, older_than_snowflakes))
+    read = Read(write(tmp_path, {"politifact_fake/politifact1.json": graph}))
+    assert [after for _, kind, _, after in read.shape.values() if kind == "retweet"] == [90, 95]
+
+
 def test_an_item_published_under_both_labels_stays_on_one_side_of_a_split(tmp_path):
     files = {f"politifact_{label}/politifact1.json": node(1, "", None, node(2, 20, 0)) for label in ("fake", "real")}
     assert Read(write(tmp_path, files)).labels == {

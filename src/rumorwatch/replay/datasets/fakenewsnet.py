@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from rumorwatch.events import Event, Kind
+from rumorwatch.platforms.snowflake import has_time, posted_ms
 from rumorwatch.replay.datasets.base import DataSet, Found, read_json
 from rumorwatch.replay.ledger import Ledger
 from rumorwatch.replay.readers.labels import Row
@@ -62,6 +63,10 @@ def _read_graph(file: Entry, cascade: str, news: Node, ledger: Ledger) -> list[E
         if not kind or node.tweet_id is None or (node.time is None and kind != "reply"):
             ledger.add(f"{file.place}: tweet {own}", "it lacks its `tweet_id`, its `time`, or a `type` from 2 to 4")
             continue
+        if kind == "retweet" and has_time(own):
+            # These are published seven hours late. Like all other times of the set, the right one is in whole seconds.
+            node.time = posted_ms(own) // 1000
+            ledger.inferred["times of retweets, from their ids"] += 1
         author = None if node.user is None else str(node.user)
         events.append(Event(cascade=cascade, id=own, parent=parent, kind=kind, time=node.time, author=author))
         if node.time is not None:
