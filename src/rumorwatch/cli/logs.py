@@ -2,11 +2,14 @@
 
 import logging
 import sys
+import warnings
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 
 from rumorwatch.cli.output import log
+from rumorwatch.errors import RumorwatchWarning
 
 
 class _LibraryNoise(logging.Filter):
@@ -65,5 +68,11 @@ def _install(formatter: logging.Formatter, chooser: logging.Filter) -> None:
     handler.addFilter(chooser)
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.getLogger("kafka").setLevel(logging.CRITICAL)  # its failures reach us as exceptions
-    logging.captureWarnings(True)  # such as a solver's, in a trial whose settings are poor
+    warnings.showwarning = _show_own_warning
     log.setLevel(logging.INFO)
+
+
+def _show_own_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    """Those of libraries, such as a solver's in a trial whose settings are poor, are not shown."""
+    if issubclass(category, RumorwatchWarning):
+        log.warning("%s", message)

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 
 import click
 
@@ -11,6 +12,7 @@ from rumorwatch.cli import commands
 from rumorwatch.cli.logs import set_up_logging
 from rumorwatch.cli.output import log
 from rumorwatch.errors import RumorwatchError
+from rumorwatch.files import naming_full_disk
 from rumorwatch.rejections import Rejections, printable
 
 FAILED, SOME_REJECTED, INTERRUPTED = 1, 3, 130
@@ -39,16 +41,22 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up, as on Ctrl-C
     rejections = Rejections()
     try:
-        cli.main(prog_name="rumorwatch", obj=rejections, standalone_mode=False)
+        with naming_full_disk("standard output"):  # every other writer names its own file
+            cli.main(prog_name="rumorwatch", obj=rejections, standalone_mode=False)
+            sys.stdout.flush()
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
-    except click.Abort:
+    except click.Abort as abort:
+        if isinstance(abort.__cause__, EOFError):  # Click takes this for the user's Ctrl-D, but we ask nothing
+            raise abort.__cause__ from None
         sys.exit(INTERRUPTED)
     except (RumorwatchError, OSError) as error:
         names_a_file = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if names_a_file else str(error)  # type: ignore[union-attr]
         log.error("error: %s", printable(message, 2000))
+        with suppress(OSError):  # or the interpreter would try once more to write what is left
+            sys.stdout.close()
         sys.exit(FAILED)
     if "torch" not in sys.modules:  # which would report as leaked what that search frees
         gc.freeze()  # spares the interpreter a last search for cycles

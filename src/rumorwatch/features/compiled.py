@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numpy.typing import NDArray
 
+from rumorwatch.features.code_cache import cache_for
+
 Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,7 +21,9 @@ _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file_
 def compiled(function: F, **options: Any) -> F:
     """Compiles on first use. The GIL is released so that a worker's heartbeats go on meanwhile."""
     function.__qualname__ += f"_{_SOURCES:08x}"
-    return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
+    dispatcher = numba.njit(nogil=True, **options)(function)
+    dispatcher._cache = cache_for(function)  # `cache=True` would put Numba's own here
+    return cast(F, dispatcher)
 
 
 def inlined(function: F) -> F:

@@ -4,10 +4,13 @@ import tempfile
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import IO
 
 import msgspec
 
 from rumorwatch.events import Event
+from rumorwatch.files import naming_full_disk
 from rumorwatch.replay.source import Read
 
 IN_MEMORY_BYTES = 8 << 20
@@ -18,19 +21,26 @@ class Spool:
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
         self._end = 0
         self._shelves: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
 
     def put(self, shelf: int, piece: bytes) -> None:
         self._shelves[shelf].append((self._end, len(piece)))
-        self._file.seek(self._end)
-        self._end += self._file.write(piece)
+        with naming_full_disk():
+            self._file.seek(self._end)
+            self._end += self._file.write(piece)
+            self._file.flush()
 
     def pieces(self, shelf: int) -> Iterator[bytes]:
         for start, length in self._shelves[shelf]:
             self._file.seek(start)
             yield self._file.read(length)
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing repeats a write that has failed
+        file.close()
 
 
 def spooled(batches: Iterable[list[Event]]) -> Read:

@@ -11,6 +11,7 @@ import numpy as np
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.pooling import pool
+from rumorwatch.models.encoders.tokenizer import Tokenizer, with_settings
 
 TOKENIZER, WORDS, VECTORS = "tokenizer.json", "words.json", "vectors.safetensors"
 ROWS_FOR_UNSEEN = 4096
@@ -42,15 +43,14 @@ class TokenTable(Table):
     """Its tokens are pieces of words, down to single bytes, so nothing is unseen."""
 
     def __init__(self, files: dict[str, bytes]) -> None:
-        from tokenizers import Tokenizer, pre_tokenizers
-
         super().__init__(files)
-        self._tokenizer = Tokenizer.from_buffer(files[TOKENIZER])
         # The same tokens as its own settings give, but word by word, which lets it remember words.
-        self._tokenizer.normalizer, self._tokenizer.pre_tokenizer = None, pre_tokenizers.Metaspace()
+        by_words = {"type": "Metaspace", "replacement": "\u2581", "prepend_scheme": "always", "split": True}
+        definition = with_settings(files[TOKENIZER], normalizer=None, pre_tokenizer=by_words)
+        self._tokenizer = Tokenizer(definition, with_special_tokens=False)
 
     def _rows(self, texts: list[str]) -> list[list[int]]:
-        return [one.ids for one in self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+        return self._tokenizer.ids(texts)
 
 
 class WordTable(Table):

@@ -10,6 +10,7 @@ import numpy as np
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.pooling import pool
 from rumorwatch.models.encoders.tables import TOKENIZER
+from rumorwatch.models.encoders.tokenizer import Tokenizer
 from rumorwatch.models.runtime import open_network
 
 GRAPH = "encoder.onnx"
@@ -21,16 +22,15 @@ _BYTES_TIMES_POSTS = 4e10
 
 class Transformer:
     def __init__(self, files: dict[str, bytes]) -> None:
-        from tokenizers import Tokenizer
-
-        self._tokenizer, self._network = Tokenizer.from_buffer(files[TOKENIZER]), open_network(files[GRAPH])
+        self._tokenizer = Tokenizer(files[TOKENIZER], with_special_tokens=True)
+        self._network = open_network(files[GRAPH])
         self._inputs = [given.name for given in self._network.get_inputs()]
         self.width: int = self._last_layer(np.zeros((1, 2), np.int64)).shape[-1]
         self.posts_at_a_time = min(4096, int(_BYTES_TIMES_POSTS / len(files[GRAPH])))
 
     def encode(self, texts: Sequence[str]) -> tuple[Array, Array]:
         """Only posts of one length share a batch: padding would let the others change a post's last digits."""
-        tokens = [one.ids for one in self._tokenizer.encode_batch_fast(list(texts))]
+        tokens = self._tokenizer.ids(texts)
         by_length = defaultdict(list)
         for post, ids in enumerate(tokens):
             if ids:

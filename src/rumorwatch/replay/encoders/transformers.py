@@ -7,11 +7,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from rumorwatch.errors import RumorwatchError
+import msgspec
+
+from rumorwatch.errors import RumorwatchError, first_line
 from rumorwatch.models.encoders.encoder import Encoder
 from rumorwatch.models.encoders.tables import TOKENIZER
+from rumorwatch.models.encoders.tokenizer import with_settings
 from rumorwatch.models.encoders.transformer import GRAPH
 from rumorwatch.replay.encoders.extra import require_train_extra
+from rumorwatch.replay.encoders.hub import fetch
 from rumorwatch.replay.storage.cache import Slot
 from rumorwatch.replay.storage.entries import Trail
 
@@ -26,32 +30,18 @@ _FILES = ["config.json", "model*.safetensors*", "tokenizer*", "special_tokens_ma
 
 def from_hub(name: str) -> Encoder:
     require_train_extra(f"exporting the encoder {name}")
-    return from_folder(_fetch(name, _FILES), name)
+    return fetch(name, _FILES, lambda folder: from_folder(folder, name))
 
 
 def ready_made(name: str) -> Encoder:
-    from tokenizers import Tokenizer
+    def open_folder(folder: Path) -> Encoder:
+        try:
+            tokenizer = _limited((folder / TOKENIZER).read_bytes(), MAX_TOKENS)
+            return Encoder.of(name, "transformer", {TOKENIZER: tokenizer, GRAPH: (folder / _READY_MADE).read_bytes()})
+        except Exception as error:  # `tokenizers` and ONNX Runtime have no narrower class in common
+            raise RumorwatchError(f"the encoder {name} cannot be used: {first_line(error)}") from None
 
-    folder = _fetch(name, [TOKENIZER, _READY_MADE])
-    tokenizer = _limited(Tokenizer.from_file(str(folder / TOKENIZER)), MAX_TOKENS)
-    return Encoder.of(name, "transformer", {TOKENIZER: tokenizer, GRAPH: (folder / _READY_MADE).read_bytes()})
-
-
-def _fetch(name: str, files: list[str]) -> Path:
-    from httpx import HTTPError
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    disable_progress_bars()
-    log.info("fetching the encoder %s, unless it is in Hugging Face's cache", name)
-    try:
-        folder = snapshot_download(name, allow_patterns=files)
-    except (OSError, HTTPError, ValueError) as error:
-        raise RumorwatchError(
-            f"the encoder {name} could not be fetched from Hugging Face: {_first_line(error)} "
-            "Give a transformer's folder instead, or static, which needs no download"
-        ) from None
-    return Path(folder)
+    return fetch(name, [TOKENIZER, _READY_MADE], open_folder)
 
 
 def from_folder(folder: Path, name: str) -> Encoder:
@@ -108,16 +98,12 @@ def _export(folder: Path, name: str, stored: zipfile.ZipFile) -> None:
         example = torch.ones((2, 5), dtype=torch.int64), {0: "posts", 1: "tokens"}
         stored.writestr(GRAPH, export(LastLayer(network), {"tokens": example}, ["last_layer"]))
     except Exception as error:  # each architecture has failures of its own
-        raise RumorwatchError(f"the encoder {name} cannot be used: {_first_line(error)}") from None
+        raise RumorwatchError(f"the encoder {name} cannot be used: {first_line(error)}") from None
     positions = getattr(network.config, "max_position_embeddings", 2 * MAX_TOKENS)
-    stored.writestr(TOKENIZER, _limited(tokenizer, min(MAX_TOKENS, positions - 2)))
+    stored.writestr(TOKENIZER, _limited(tokenizer.to_str().encode(), min(MAX_TOKENS, positions - 2)))
 
 
-def _limited(tokenizer: Any, tokens: int) -> bytes:
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(tokens)
-    return str(tokenizer.to_str()).encode()
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:300].rstrip(".") + "."
+def _limited(definition: bytes, tokens: int) -> bytes:
+    """Without white space, since an encoder's identity may be a digest of these bytes."""
+    truncation = {"direction": "Right", "max_length": tokens, "strategy": "LongestFirst", "stride": 0}
+    return msgspec.json.format(with_settings(definition, truncation=truncation, padding=None), indent=-1)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import IO, Any
 
 from rumorwatch.errors import RumorwatchError
+from rumorwatch.files import naming_full_disk
 from rumorwatch.progress import Progress
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.storage.compression import BLOCK_BYTES, DAMAGE, SUFFIXES, decompressed, head, is_compressed
@@ -87,13 +88,13 @@ def seekable(entry: Entry, rejections: Rejections | None) -> IO[bytes]:
         return entry.open()
     copy = tempfile.TemporaryFile()  # noqa: SIM115
     progress = Progress(f"unpacking {entry.place}, in MiB")
-    with decompressed(entry, rejections) as file:
+    with naming_full_disk(), decompressed(entry, rejections) as file:
         while block := file.read(BLOCK_BYTES):
             copy.write(block)
             progress.advance()
             if copy.tell() > MAX_BYTES:
                 raise _too_large(entry)
-    copy.seek(0)
+        copy.seek(0)
     return copy
 
 

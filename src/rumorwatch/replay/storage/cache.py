@@ -1,6 +1,7 @@
 """Keeps what was parsed from a data set, for as long as none of the files that were looked at changes."""
 
 import hashlib
+import io
 import json
 import logging
 import os
@@ -10,7 +11,7 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import rumorwatch
 from rumorwatch.replay.storage.compression import DAMAGE
@@ -53,29 +54,77 @@ class Slot:
 
     def store(self, fill: Callable[[zipfile.ZipFile], None], trail: Trail) -> zipfile.ZipFile:
         """Returns what was stored, which can be read even if it could not be kept."""
-        file = self._new_file()
+        draft = _Draft(self._path and self._path.parent)
         try:
-            with file, zipfile.ZipFile(file, "w") as stored:
+            with zipfile.ZipFile(draft, "w") as stored:
                 fill(stored)
                 stored.writestr(_TRAIL, json.dumps(vars(trail)))
-            stored = zipfile.ZipFile(file.name)
-            if self._path:
+            if self._path and draft.path and draft.path.parent == self._path.parent:
                 with suppress(OSError):
-                    os.replace(file.name, self._path)
+                    draft.path.replace(self._path)
                     _prune(self._path)
-            return stored
+            return zipfile.ZipFile(draft)
         finally:
-            Path(file.name).unlink(missing_ok=True)
+            draft.unlink()
 
-    def _new_file(self) -> IO[bytes]:
-        if self._path:
+
+class _Draft(io.RawIOBase):
+    """An entry that is being written: in the cache, or else in a temporary file, and in memory once a disk is full."""
+
+    def __init__(self, home: Path | None) -> None:
+        self.path: Path | None = None
+        self._file: IO[bytes] = io.BytesIO()
+        if home:
             try:
-                self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
-                return tempfile.NamedTemporaryFile(suffix=_SUFFIX, dir=self._path.parent, delete=False)
+                home.mkdir(0o700, parents=True, exist_ok=True)
+                self._open_in(home)
+                return
             except OSError as error:
-                log.warning("no cache in %s: %s; RUMORWATCH_CACHE names another folder", folder(), error.strerror)
-                self._path = None
-        return tempfile.NamedTemporaryFile(prefix="rumorwatch-", delete=False)
+                _warn(home, error)
+        with suppress(OSError):
+            self._open_in(None)
+
+    def _open_in(self, home: Path | None) -> None:
+        descriptor, name = tempfile.mkstemp(_SUFFIX, "rumorwatch-", home)
+        self.path, self._file = Path(name), io.FileIO(descriptor, "r+")
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[self._file.write(rest) :]
+            except OSError as error:
+                self._move_to_memory(error)
+        return len(data)
+
+    def _move_to_memory(self, error: OSError) -> None:
+        _warn(self.path and self.path.parent, error)
+        with self._file as file:
+            position, _ = file.tell(), file.seek(0)
+            self._file = io.BytesIO(file.read())
+        self._file.seek(position)
+        self.unlink()
+
+    def unlink(self) -> None:
+        if self.path:
+            self.path.unlink(missing_ok=True)
+            self.path = None
+
+    def read(self, size: int = -1) -> bytes:
+        return self._file.read(size)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _warn(home: Path | None, error: OSError) -> None:
+    log.warning("no cache in %s: %s; RUMORWATCH_CACHE names another folder", home, error.strerror)
 
 
 def _prune(newest: Path) -> None:

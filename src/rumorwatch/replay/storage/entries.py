@@ -12,6 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+from rumorwatch.files import naming_full_disk
+
 MAX_WHOLE_FILE_BYTES = 256 << 20
 
 
@@ -145,9 +147,9 @@ class _Piped(DiskEntry):
     def __init__(self, path: Path, trail: Trail) -> None:
         super().__init__(os.path.abspath(path), str(path), False, trail)
         self._copy = tempfile.NamedTemporaryFile(prefix="rumorwatch-")  # noqa: SIM115
-        with path.open("rb") as pipe:
+        with naming_full_disk(), path.open("rb") as pipe:
             shutil.copyfileobj(pipe, self._copy)
-        self._copy.flush()
+            self._copy.flush()
 
     def open(self) -> IO[bytes]:
         self.trail.stamps[self.path] = _UNREADABLE
