@@ -1,12 +1,17 @@
+import json
+import random
 import signal
 import subprocess
 import time
 
+import pytest
+from aiokafka.errors import MessageSizeTooLargeError
 from kafka import KafkaAdminClient
 
-from harness import COMMAND, eventually, finals, keyed, parse_lines, run
+from harness import COMMAND, eventually, finals, keyed, parse_lines, run, write_events
 from rumorwatch import api
-from streams import HOUR, post, reply
+from rumorwatch.stream.wire import Record
+from streams import HOUR, T0, post, reply
 
 
 def replay(cluster, source, *options, status=0):
@@ -85,3 +90,22 @@ def test_replay_fails_clearly_on_another_model_or_a_stuck_worker(cluster, unseen
     worker.process.send_signal(signal.SIGSTOP)
     done, _ = replay(cluster, unseen, "--timeout", 2, status=1)
     assert "have not answered for 2 seconds" in done.stderr
+
+
+def test_topics_that_take_only_256_kib_get_events_state_scores_and_rejections(cluster, tmp_path):
+    cluster.create_topics()
+    for topic in cluster.topics.configs:
+        cluster.configure(topic, {"max.message.bytes": "262144"})
+    (worker,) = cluster.start()
+    # Random ids and times, so that no step of the state can be compressed to one small page.
+    rng = random.Random(0)
+    events = [post(f"{rng.getrandbits(256):x}", T0 + rng.randrange(1000) / 1000) for _ in range(20_000)]
+    source = write_events(tmp_path / "events.jsonl", events)
+    assert replay(cluster, source)[1] == embedded(source, cluster.model)
+
+    cluster.send([(0, Record(b"\x01" * 70_000, b"\x01" * 70_000))])
+    (rejected,) = eventually(lambda: cluster.read(cluster.topics.rejected))
+    assert json.loads(rejected.value)["value"].startswith("\x01" * 1000)
+    with pytest.raises(MessageSizeTooLargeError, match=r"events refuses a record of 300,\d+ bytes"):
+        cluster.send([(0, Record(None, bytes(300_000)))])
+    worker.stop()

@@ -5,13 +5,15 @@ from collections import Counter
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pytest
 
 from batches import fetch_of
 from made_up import with_accounts
 from rumorwatch import api
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.stream import wire
+from rumorwatch.features.batch import to_batch
+from rumorwatch.stream import forwarding, wire
 from rumorwatch.stream.partition import Partition
 from rumorwatch.stream.rules import Rules
 from rumorwatch.stream.scoring import score_cuts
@@ -214,3 +216,11 @@ def test_what_release_0_3_left_in_the_forward_topic_is_read(pair):
     pair.send(0, [(None, bytes.fromhex(value), []) for value in stored], "p.forward")
     pair.fall_quiet(0)
     assert pair.tick(0, 0) == [(0, 0, 2)]
+
+
+@pytest.mark.parametrize("text", [None, "\U0001f600" * 2000])
+def test_the_largest_forwarded_record_fits_the_smallest_topic(text):
+    roots = [post(chr(0x1F000 + number) * 512, text=text, author="a", followers=1) for number in range(300)]
+    parcel = forwarding.Parcel("t" * 249, 0, to_batch(roots, with_texts=True), np.arange(len(roots)))
+    sizes = [len(msgspec.msgpack.encode(message)) for message in forwarding.pack("r" * 64, parcel)]
+    assert 0.9 * wire.MAX_VALUE_BYTES < max(sizes) <= wire.MAX_VALUE_BYTES

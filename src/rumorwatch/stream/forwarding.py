@@ -11,8 +11,8 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.features.rows import KINDS
 from rumorwatch.stream.wire import FORWARD_VERSION, Forward, Mark
 
-# With the longest ids, and texts, a forwarded record of this many events is still under Kafka's 1 MB.
-FORWARD_ROWS, FORWARD_TEXTS = 200, 64
+# With the longest ids, and texts, a forwarded record of this many events is still within wire.MAX_VALUE_BYTES.
+FORWARD_ROWS, FORWARD_TEXTS = 112, 40
 _OFFSET = np.dtype("<i8")
 
 _decode = msgspec.msgpack.Decoder(Forward).decode

@@ -19,11 +19,12 @@ import msgspec
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream.changes import Changes
 from rumorwatch.stream.clock import Watermark
+from rumorwatch.stream.wire import MAX_VALUE_BYTES
 
 # Version 1 has steps, version 2 adds posts, and in version 3 steps are compressed.
 STEPS, POSTS = "steps", "posts"
 FORMAT_VERSION = 3
-PAGE_BYTES = 512 * 1024
+PAGE_BYTES = MAX_VALUE_BYTES
 # A segment is rewritten until it has this size, or a trickle of events would need an entry each.
 SMALL_BYTES = 4096
 

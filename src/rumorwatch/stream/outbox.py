@@ -10,7 +10,7 @@ from rumorwatch.features.ingest import OUTCOMES
 from rumorwatch.features.rows import KINDS
 from rumorwatch.stream.fetch import Fetch
 from rumorwatch.stream.topics import Topics
-from rumorwatch.stream.wire import Answer, Forward, Receipt, Record, Rejected
+from rumorwatch.stream.wire import MAX_VALUE_BYTES, Answer, Forward, Receipt, Record, Rejected
 
 REJECTED_BYTES = 64 * 1024
 UNKNOWN_KIND = "unknown"
@@ -32,7 +32,9 @@ class Outbox:
         self.records[self._topics.receipts, partition].append(Record(None, msgspec.json.encode(message)))
 
     def refuse(self, rejected: Rejected) -> None:
-        self.records[self._topics.rejected, rejected.partition].append(Record(None, msgspec.json.encode(rejected)))
+        while len(value := msgspec.json.encode(rejected)) > MAX_VALUE_BYTES:  # an escaped byte takes up to six
+            rejected.key, rejected.value = (text and text[: len(text) // 2] for text in (rejected.key, rejected.value))
+        self.records[self._topics.rejected, rejected.partition].append(Record(None, value))
 
     def reject(self, fetch: Fetch, reasons: dict[int, str]) -> None:
         """Takes the reason for each unusable record, by its position."""

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
-from typing import Any
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import MessageSizeTooLargeError, RecordListTooLargeError
+from aiokafka.producer.message_accumulator import BatchBuilder
 
 from rumorwatch.stream.broker import Broker
 from rumorwatch.stream.wire import Sendable
@@ -23,10 +24,10 @@ class Sender:
             **Broker.of(broker).settings,
             client_id="rumorwatch",
             enable_idempotence=True,
-            max_batch_size=BATCH_BYTES,
             compression_type=compression,
             transactional_id=transactional_id,
         )
+        self._batch_bytes: dict[str, int] = {}
 
     async def start(self) -> None:
         await self._producer.start()
@@ -40,23 +41,34 @@ class Sender:
         await asyncio.gather(*(self._send(*place, some) for place, some in records.items()))
 
     async def _send(self, topic: str, partition: int, records: Iterable[Sendable]) -> None:
-        for batch in self._batches(records):
-            await (await self._producer.send_batch(batch, topic, partition=partition))
+        """A topic's limit is learned from its refusals, since a user who may write need not be allowed to read it."""
+        waiting = list(records)
+        while waiting:
+            batch = self._first_batch(waiting, self._batch_bytes.get(topic, BATCH_BYTES))
+            count, size = batch.record_count(), batch.size()
+            try:
+                await (await self._producer.send_batch(batch, topic, partition=partition))
+                del waiting[:count]
+            except (MessageSizeTooLargeError, RecordListTooLargeError):
+                # aiokafka has numbered the refused records, and the broker would take the gap for a loss.
+                self._producer._txn_manager.increment_sequence_number(TopicPartition(topic, partition), -count)
+                if count == 1:
+                    cause = f"{topic} refuses a record of {size:,} bytes, so raise its max.message.bytes"
+                    raise MessageSizeTooLargeError(cause) from None
+                self._batch_bytes[topic] = size // 2
 
-    def _batches(self, records: Iterable[Sendable]) -> Iterator[Any]:
+    def _first_batch(self, records: list[Sendable], max_bytes: int) -> BatchBuilder:
+        """As many as fit, and at least one."""
+        self._producer._message_accumulator._batch_size = max_bytes
         # Filled past aiokafka's Python wrapper, which takes five times as long as the builder that it wraps.
         batch, count, now_ms = self._producer.create_batch(), 0, time.time_ns() // 1_000_000
         append = batch._builder.append
         for key, value, headers in records:
-            while append(count, now_ms, key, value, headers or []) is None:
-                batch._relative_offset = count
-                yield batch
-                batch, count = self._producer.create_batch(), 0
-                append = batch._builder.append
+            if append(count, now_ms, key, value, headers or []) is None:
+                break
             count += 1
-        if count:
-            batch._relative_offset = count
-            yield batch
+        batch._relative_offset = count
+        return batch
 
 
 class FencedSender(Sender):

@@ -19,6 +19,9 @@ MARKER_HEADER = "rumorwatch-marker"
 LIVE = ""
 FORWARD_VERSION: Final = 2
 
+MAX_VALUE_BYTES = 250_000
+"""Of the records that workers and feeds make. With its key, each fits a topic whose max.message.bytes is 256 KiB."""
+
 RUN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 

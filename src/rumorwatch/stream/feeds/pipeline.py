@@ -26,12 +26,10 @@ from rumorwatch.stream.feeds.metrics import FeedMetrics
 from rumorwatch.stream.sender import Placed, Sender
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wall import wall_clock
-from rumorwatch.stream.wire import Record, home_partitions
+from rumorwatch.stream.wire import MAX_VALUE_BYTES, Record, home_partitions
 
 log = logging.getLogger("rumorwatch")
 
-MAX_EVENT_BYTES = 256 << 10
-"""Well below what a broker takes, since an event that it refused would stop the feed at every start."""
 SEND_TIMEOUT_S = 30
 
 
@@ -84,8 +82,8 @@ class Pipeline:
         records = defaultdict(list)
         homes = home_partitions(events, self._partitions).tolist()
         for event, value, home in zip(events, map(msgspec.json.encode, events), homes, strict=True):
-            if len(value) > MAX_EVENT_BYTES:
-                self.reject(str(event.id), "the event is longer than the limit of 256 KiB")
+            if len(value) > MAX_VALUE_BYTES:  # an event that the broker refused would stop the feed at every start
+                self.reject(str(event.id), "the event is longer than the limit of 250 kB")
             else:
                 records[self._topic, home].append(Record(str(event.cascade).encode(), value))
         return records
