@@ -12,7 +12,7 @@ from harness import REPO, eventually, keyed, parse_lines, run
 from rumorwatch import api
 from rumorwatch.models.fusion.channels import Vocabulary
 from rumorwatch.models.model import DEFAULT_FOLDER
-from streams import HOUR, post, reply
+from streams import HOUR, T0, post, reply, viral
 
 OFFLINE = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": os.devnull}
 
@@ -64,3 +64,9 @@ def test_a_worker_needs_no_model_and_takes_over_the_cascades_of_one_that_read_no
     cluster.start(1, "--allow-missing-text", env=OFFLINE)
     cluster.send(keyed([reply("c", "a", start + 1, text="source?")]))
     eventually(lambda: (cluster.scores()[-1]["model"], cluster.scores()[-1]["size"]) == (api.Model.load().id, 2))
+
+
+def test_a_thread_that_fills_more_than_a_share_is_explained():
+    events = list(viral(200_000, T0))
+    found = api.explain(api.Source("events", {}, lambda: iter([events])), "viral")
+    assert (found.score.size, found.posts) == (200_001, 1000)
