@@ -149,3 +149,16 @@ def test_a_live_cascade_has_a_provisional_score_that_disturbs_no_window(cluster,
     assert parse_lines(run("provisional", "c", *cluster.arguments).stdout)[0]["rumor_class"] == score.rumor_class
     assert "is not live" in run("provisional", "orphan", *cluster.arguments, status=1).stderr
     assert cluster.scores() == []
+
+
+@pytest.mark.parametrize("reads_text", [True, False])
+def test_a_root_that_was_deleted_before_its_window_ended_raises_no_alert(fused, model, reads_text):
+    def deleted(cascade, target, after):
+        return [post(cascade, text="hoax"), reply(cascade, "r", T0), reply(cascade, target, T0 + after, kind="delete")]
+
+    events = [*deleted("early", "early", 60), *deleted("late", "late", 2 * HOUR), *deleted("reply", "r", 60)]
+    for ordered in (events, events[::-1]):
+        source = api.Source("events", {}, lambda ordered=ordered: iter([ordered]))
+        chosen = fused if reads_text else model
+        assert sorted(alert.cascade for alert in api.alerts(source, chosen, risk=1e-9)) == ["late", "reply"]
+        assert {score.cascade for score in api.score(source, chosen)} == {"early", "late", "reply"}

@@ -60,8 +60,13 @@ def text_of(event: Event) -> str:
     return event.text.strip()[:MAX_CHARACTERS] if event.text and event.kind != "delete" else ""
 
 
-def with_tombstones(rows: Array) -> Array:
-    rows, is_delete = rows.copy(), rows["kind"] == DELETE
+def with_tombstones(rows: Array, of_roots_only: bool) -> Array:
+    is_delete = rows["kind"] == DELETE
+    if not is_delete.any():
+        return rows
+    if of_roots_only:
+        is_delete &= rows["id"] == rows["cascade"]
+    rows = rows.copy()
     rows["kind"][is_delete], rows["id"][is_delete] = TOMBSTONE, ~rows["id"][is_delete]
     return rows
 

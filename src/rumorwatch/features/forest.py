@@ -4,7 +4,7 @@ import numpy as np
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.ingest import ingest
-from rumorwatch.features.layout import CASCADE, COUNT, FREED, LIVE, NODE, NONE, fill_index
+from rumorwatch.features.layout import CASCADE, COUNT, FREED, LIVE, NODE, NONE, fill_index, node_times
 from rumorwatch.features.ragged import Counts, concatenated
 from rumorwatch.features.relabel import count_patterns
 from rumorwatch.features.rows import ROW
@@ -134,6 +134,10 @@ class Forest:
         self._counts[start : self._counts_end] = kept.entries
         if len(self._counts) > 4 * self._counts_end + _SPARE_COUNTS:
             self._counts = self._counts[: self._counts_end].copy()
+
+    def roots_deleted_at(self, slots: Array) -> Array:
+        """The time of the tombstone of each cascade's root, or the end of time."""
+        return node_times(self._nodes.index, self._nodes.rows, slots, ~self.cascades["key"][slots], END_OF_TIME)
 
     def free(self, slots: Array) -> None:
         self.cascades["owner"][slots] = FREED

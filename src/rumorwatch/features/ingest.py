@@ -35,7 +35,7 @@ def ingest(
         row = rows[position]
         is_root = row.id == row.cascade
         if row.kind == DELETE:
-            # Its target stays in the tree. Where there is text to erase, it comes as a tombstone instead.
+            # Its target stays in the tree. A delete that matters later comes as a tombstone instead.
             outcomes[position] = DELETED
             continue
         if is_root and row.time < oldest_root:

@@ -63,6 +63,17 @@ def locate(index: Array, rows: Array, owner: int, key: np.uint64) -> int:
 
 
 @compiled
+def node_times(index: Array, nodes: Array, owners: Array, keys: Array, absent: int) -> Array:
+    """The time of each node that has this owner and key, or `absent` where there is none."""
+    times = np.full(len(keys), absent, np.int64)
+    for row in range(len(keys)):
+        node = index[locate(index, nodes, owners[row], keys[row])]
+        if node != NONE:
+            times[row] = nodes[node].time
+    return times
+
+
+@compiled
 def fill_index(index: Array, rows: Array) -> None:
     for row in range(len(rows)):
         if rows[row].owner != FREED:

@@ -18,7 +18,7 @@ from rumorwatch.replay.embedded import cut_source
 from rumorwatch.replay.source import Source
 from rumorwatch.stream.alerts import score_and_alert
 from rumorwatch.stream.rules import Rules
-from rumorwatch.stream.scoring import score_cuts
+from rumorwatch.stream.scoring import predict_cuts
 from rumorwatch.windows import UNITS, Window
 
 log = logging.getLogger("rumorwatch")
@@ -87,7 +87,7 @@ def _for_a_number(model: Model, per_day: float, sample: Source, rules: Rules) ->
     starts = [np.empty(0, int)]
     for cuts in cut_source(sample, model.windows, model.spec, rules):
         starts.append(cuts.root_times[np.unique(cuts.serials, return_index=True)[1]])
-        for score in (score for some in score_cuts(cuts, model) for score in some):
+        for score in (score for some in predict_cuts(cuts, model) for score in some.alertable().scores()):
             peaks[score.cascade] = max(score.risk, peaks.get(score.cascade, 0))
     if len(peaks) < MIN_SAMPLE_CASCADES:
         raise RumorwatchError(f"{sample.name}: a sample needs {MIN_SAMPLE_CASCADES} cascades, and it has {len(peaks)}")
@@ -118,7 +118,7 @@ def alerts_of(source: Source, model: Model, rules: Rules) -> Iterator[Alert]:
             cuts if model.spec.with_trees else replace(cuts, trees=None), model, rules.alert_risk
         ):
             yield from alerts
-            for score in (score for score in scored.scores() if score.cascade in unseen):
+            for score in (score for score in scored.alertable().scores() if score.cascade in unseen):
                 found.setdefault(score.cascade, np.full(len(numbers), -1.0))[numbers[score.window]] = score.risk
     if found:
         labels = is_risky([source.labels[cascade].name for cascade in found])

@@ -23,9 +23,9 @@ def score_and_alert(
     for scored in predict_cuts(cuts, model, run):
         alerts = []
         if threshold is not None:
-            crossing = np.flatnonzero(risks(scored.probabilities, model.classes) >= threshold)
-            is_first = list(map(cuts.alerted.claim, cuts.serials[scored.rows[crossing]].tolist()))
-            alerting = scored.take(crossing[np.array(is_first, bool)])
+            crossing = scored.take(np.flatnonzero(risks(scored.probabilities, model.classes) >= threshold)).alertable()
+            is_first = list(map(cuts.alerted.claim, cuts.serials[crossing.rows].tolist()))
+            alerting = crossing.take(np.flatnonzero(is_first))
             for score, evidence in zip(alerting.scores(), reasons(cuts, alerting.rows, model), strict=True):
                 fields = (score.cascade, score.window, score.as_of, score.size, score.risk, threshold, score.veracity)
                 alerts.append(Alert(*fields, score.rumor_class, score.model, evidence, run))

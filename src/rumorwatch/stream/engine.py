@@ -47,6 +47,8 @@ class Cuts:
     """For splitting history by date. No detector is given them."""
     serials: Array
     alerted: Alerted
+    is_root_deleted: Array
+    """By the end of the window."""
 
     @cached_property
     def cascades(self) -> list[str]:
@@ -90,7 +92,8 @@ class Engine:
     def add(self, batch: Batch) -> Array:
         """Returns what became of each event, as its place in OUTCOMES."""
         known = len(self._forest.cascades)
-        rows = with_tombstones(batch.rows) if self._threads else batch.rows
+        # Any delete erases text, and that of a root also stops its alert.
+        rows = with_tombstones(batch.rows, of_roots_only=not self._threads)
         outcomes, slots = self._forest.add(
             rows, self.windows[-1].length, self._oldest_root, self._rules.max_cascade_size
         )
@@ -100,7 +103,7 @@ class Engine:
         if self._threads:
             self._threads.delete(rows[is_applied], self._status["serial"][slots[is_applied]])
             self._add_texts(self._threads, rows, batch.texts, outcomes, slots)
-            counted[(rows["kind"] == TOMBSTONE) & (counted != OVERSIZED)] = DELETED
+        counted[(rows["kind"] == TOMBSTONE) & (counted != OVERSIZED)] = DELETED
         self.outcomes.update(dict(zip(OUTCOMES, np.bincount(counted).tolist(), strict=False)))
         rows, slots = take_rows(rows, is_applied), slots[is_applied]
         self._due[slots] = START_OF_TIME
@@ -195,7 +198,8 @@ class Engine:
         if self._threads:
             columns = (serials, self._status["key"][slots], root_times, ends)
             threads = list(map(self._threads.cut, *(column.tolist() for column in columns)))
-        return Cuts(self._names[slots], *windows, *shapes, threads, root_times, serials, self._alerted)
+        is_deleted = self._forest.roots_deleted_at(slots) <= ends
+        return Cuts(self._names[slots], *windows, *shapes, threads, root_times, serials, self._alerted, is_deleted)
 
     def cut_so_far(self, key: int, now: int) -> Cuts | None:
         """One live cascade as it stands, up to the end of its last window. No score is owed for it."""

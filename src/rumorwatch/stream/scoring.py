@@ -49,6 +49,10 @@ class Scored:
     def take(self, positions: Array) -> "Scored":
         return replace(self, rows=self.rows[positions], probabilities=self.probabilities[positions])
 
+    def alertable(self) -> "Scored":
+        """A cascade whose root has been deleted still gets its scores, but there is nothing left to check."""
+        return self.take(np.flatnonzero(~self.cuts.is_root_deleted[self.rows]))
+
     def _verdicts(self) -> tuple[list[Any], list[Any], list[Any]]:
         """Which verdict each row has, and each one's veracity and classes. Tiny cascades come in few shapes."""
         fingerprints = self.probabilities.view(np.uint64) @ _ODD ** np.arange(self.probabilities.shape[1], dtype="u8")
