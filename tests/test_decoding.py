@@ -83,3 +83,10 @@ def test_line_numbers_do_not_depend_on_how_the_bytes_arrive(size, caplog):
     blocks = [data[start : start + size] for start in range(0, len(data), size)]
     assert [event.id for block in [*blocks, b""] for event in decoder.feed(block)] == ["a", "b"]
     assert [message.split()[0] for message in caplog.messages] == ["file:4:"]
+
+
+@given(st.lists(st.sampled_from(["\ud83d", "\ude00", "\U0001f600", "\\", "\\ud83d", "a", '"'])).map("".join))
+def test_half_a_surrogate_pair_costs_one_character(text):
+    record = json.dumps({"cascade": "a", "id": "a", "kind": "post", "time": 0, "text": text}).encode()
+    (event,), _ = decode_events([record])
+    assert event.text == text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import run
-from layouts import Read, as_lines, write
+from layouts import Read, as_lines, thread, tweet, write
 from rumorwatch import api
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.replay.storage.compression import zstd
 from rumorwatch.replay.tables import csv_rows, json_records
 from streams import T0  # 2023-11-14 22:13:20
@@ -276,3 +277,21 @@ def test_records_do_not_depend_on_where_a_block_ends(tmp_path_factory, texts, bl
         patch.setattr(csv_rows, "BLOCK_BYTES", block)
         patch.setattr(json_records, "BLOCK_BYTES", block)
         assert [event.text for events in source.read() for event in events] == texts
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_json_in_utf16_is_told_to_become_utf8(tmp_path, encoding):
+    (tmp_path / "events.json").write_text('{"cascade": "a", "id": "a", "kind": "post", "time": 0}\n', encoding)
+    with pytest.raises(RumorwatchError, match=r"events\.json: the file is in UTF-16, not UTF-8; save it in UTF-8$"):
+        Read(tmp_path / "events.json")
+
+
+def test_half_a_surrogate_pair_costs_no_post_of_a_table_an_export_or_a_data_set(tmp_path):
+    cut = "The dam has burst \ud83d"
+    sources = {
+        "table": {"t.json": [{"cascade": 1, "id": 1, "kind": "post", "time": "2026-01-07 11:06", "text": cut}]},
+        "export": {"page.json": {"statuses": [tweet(1, 0, text=cut)], "search_metadata": {}}},
+        "pheme": thread("dam-all-rnr-threads/non-rumours", tweet(1, 0, text=cut)),
+    }
+    for name, files in sources.items():
+        assert Read(write(tmp_path / name, files)).by_id["1"].text == "The dam has burst \ufffd"

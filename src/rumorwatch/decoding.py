@@ -22,6 +22,10 @@ _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
 _OTHER_KINDS = {"tweet": "post", "repost": "retweet", "retweeted": "retweet"}
 _OTHER_KINDS |= {"comment": "reply", "replied_to": "reply", "quoted": "quote"}
 
+_MAY_HAVE_SURROGATES = re.compile(rb"\\u[dD]")
+# An escaped backslash, a whole surrogate pair, or half of one.
+_ESCAPE = re.compile(rb"(?i)\\(?:\\|ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(ud[89a-f][\da-f]{2}))")
+
 R = TypeVar("R")
 
 
@@ -37,6 +41,13 @@ def decode_events(records: Sequence[bytes | None]) -> Decoded:
     if max(map(len, filter(None, records)), default=0) > MAX_RECORD_BYTES:
         oversized = [position for position, record in enumerate(records) if len(record or b"") > MAX_RECORD_BYTES]
     return _each(records, _decode, _decode_leniently, oversized)  # type: ignore[arg-type]
+
+
+def without_half_pairs(json: bytes) -> bytes:
+    """Cutting a text may leave half of an emoji's surrogate pair, which msgspec refuses. It becomes U+FFFD."""
+    if not _MAY_HAVE_SURROGATES.search(json):
+        return json
+    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], json)
 
 
 def check_events(events: Sequence[Event]) -> Decoded:
@@ -96,7 +107,7 @@ def _each(
 def _decode_leniently(record: bytes | None) -> Event:
     if record and len(record) > MAX_RECORD_BYTES:
         raise ValueError("the record is longer than the limit of 1 MiB")
-    text = (record or b"").decode("utf-8-sig").strip()
+    text = without_half_pairs(record or b"").decode("utf-8-sig").strip()
     if not text:
         raise ValueError(EMPTY)
     parsed = msgspec.json.decode(text)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from rumorwatch.decoding import UNUSABLE, check_events, reason
+from rumorwatch.decoding import UNUSABLE, check_events, reason, without_half_pairs
 from rumorwatch.events import Event
 
 Parse = Callable[[bytes, "Parsed"], None]
@@ -31,7 +31,7 @@ class Parsed:
         failures = []
         for number, record in records:
             try:
-                parse(record, self)
+                parse(without_half_pairs(record), self)
             except UNUSABLE as error:
                 failures.append((number, reason(error)))
             while self.failures:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from rumorwatch.decoding import UNUSABLE, reason
+from rumorwatch.decoding import UNUSABLE, reason, without_half_pairs
 from rumorwatch.events import Event
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.ledger import Ledger
@@ -42,7 +42,7 @@ def attempt(entry: Entry, parse: Callable[[bytes], T], rejections: Rejections) -
         data = entry.read().removeprefix(BOM)
         if not data or data.isspace():
             raise ValueError("the file is empty")
-        return parse(data)
+        return parse(without_half_pairs(data) if entry.name.endswith(".json") else data)
     except (*UNUSABLE, *DAMAGE) as error:
         rejections.add(entry.place, getattr(error, "strerror", None) or reason(error))
         return None

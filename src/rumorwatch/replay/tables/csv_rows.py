@@ -43,8 +43,8 @@ def find_header(entry: Entry, wanted: Collection[str]) -> Header:
     """The first row that has the most of the wanted names, or else the most cells."""
     with _text(entry, None) as file:
         lines = _split(file.read(BLOCK_BYTES // 4))[:HEADER_WITHIN_LINES]
-    if lines and ("\0" in lines[0] or lines[0].startswith(("\udcff\udcfe", "\udcfe\udcff"))):
-        raise RumorwatchError(f"{entry.place}: not UTF-8 text; save it as CSV in UTF-8")
+    if lines and "\0" in lines[0]:
+        raise RumorwatchError(f"{entry.place}: not UTF-8 text; save it as CSV or JSON in UTF-8")
     candidates = (
         Header([cell.strip() for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True))], mark, number)
         for number, line in enumerate(lines, 1)

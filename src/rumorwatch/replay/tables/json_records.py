@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rumorwatch.decoding import UNUSABLE, reason
+from rumorwatch.decoding import UNUSABLE, reason, without_half_pairs
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.progress import Progress
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.storage.compression import BLOCK_BYTES, decompressed, head
@@ -57,8 +58,15 @@ def is_json(start: bytes) -> bool:
     return bool(_DOCUMENT.match(start)) or start.lstrip().startswith(b"{") or 2 * objects >= len(lines) > 0
 
 
+def refuse_utf16(place: str, start: bytes) -> None:
+    """Windows PowerShell's `>` and Excel's "Unicode text" write it."""
+    if json.detect_encoding(start).startswith("utf-16"):
+        raise RumorwatchError(f"{place}: the file is in UTF-16, not UTF-8; save it in UTF-8")
+
+
 def read_records(entry: Entry, rejections: Rejections | None) -> Iterator[Records]:
     start = head(entry).removeprefix(BOM)
+    refuse_utf16(entry.place, start)
     progress = Progress(f"reading {entry.place}, in MiB")
     with decompressed(entry, rejections) as file:
         if _DOCUMENT.match(start):
@@ -114,7 +122,7 @@ def read_objects(entry: Entry, rejections: Rejections | None) -> Iterator[tuple[
         for number, record in zip(numbers, records, strict=True):
             try:
                 if record := without_padding(record):
-                    objects.append(_decode_object(record))
+                    objects.append(_decode_object(without_half_pairs(record)))
                     kept.append(number)
             except UNUSABLE as error:
                 if rejections:

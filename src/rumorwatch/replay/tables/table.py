@@ -56,6 +56,7 @@ class Table:
 def open_table(entry: Entry, names: Mapping[str, Sequence[str]], ragged: bool = False) -> Table:
     """`names` has, for each of our fields, the names that its column may have, the preferred one first."""
     start = head(entry).removeprefix(json_records.BOM)
+    json_records.refuse_utf16(entry.place, start)
     blocks: Callable[[Sequence[str], Rejections | None], Iterator[Block]]
     if start.startswith(b"PAR1"):
         from rumorwatch.replay.tables import parquet_rows
