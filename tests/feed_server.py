@@ -39,6 +39,12 @@ def commit(uri, record, at):
     return {"did": did, "time_us": round(at * 1e6), "kind": "commit", "commit": change}
 
 
+def resync(author, revision, at):
+    """The frame after which the account's records come again, with this revision."""
+    did, sync = f"did:plc:{author}", "network.bsky.jetstream.subscribeEvents#sync"
+    return {"$type": "message", "payload": {"$type": sync, "did": did, "time": iso(at), "sync": {"rev": revision}}}
+
+
 def tweet(text, at=None, includes=(), **fields):
     """A line of the filtered stream. `retweeted`, `replied_to` and `quoted` take an id."""
     own = str(10**18 + next(_numbers))
@@ -80,6 +86,11 @@ class Feed:
 
     def repost(self, author, subject, via=None, at=None):
         return self._create(author, REPOST, {"subject": {"uri": subject}} | ({"via": {"uri": via}} if via else {}), at)
+
+    def close_account(self, author, status="deleted", at=None):
+        did, at = f"did:plc:{author}", at or time.time()
+        account = {"active": False, "status": status, "did": did}
+        self.send({"did": did, "time_us": round(at * 1e6), "kind": "account", "account": account}, at)
 
     def delete(self, uri, at=None):
         at = at or time.time()
@@ -188,6 +199,8 @@ class FeedServer(Feed):
 
 def _enveloped(raw):
     event = json.loads(raw)
+    if "$type" in event:
+        return raw
     payload = {"$type": "network.bsky.jetstream.subscribeEvents#commit", "seq": event["time_us"] % 10**12}
     payload |= {"did": event["did"], "time": iso(event["time_us"] / 1e6)} | event["commit"]
     return json.dumps({"$type": "message", "payload": payload}).encode()

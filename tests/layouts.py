@@ -51,7 +51,13 @@ class Read:
         self.rejections = api.Rejections()
         self.source = api.open_source(path, self.rejections, **options)
         self.events = list(chain.from_iterable(History(self.source).read()))
-        self.by_id = {str(event.id): event for event in self.events if event.kind != "delete"}
+        nodes = [event for event in self.events if event.kind != "delete"]
+        self.cascades = {str(event.cascade): set() for event in nodes}
+        for event in nodes:
+            self.cascades[str(event.cascade)].add(str(event.id))
+        # An event that is also in the cascade of a quote is given as it is in the largest of its cascades.
+        nodes.sort(key=lambda event: len(self.cascades[str(event.cascade)]))
+        self.by_id = {str(event.id): event for event in nodes}
         self.labels = {cascade: tuple(label) for cascade, label in self.source.labels.items()}
         self.rejected = self.rejections.count
 

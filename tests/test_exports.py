@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -55,10 +56,12 @@ def flattened(one):
         as_lines([{"meta": {"result_count": 0}}, PAGE]),
         json.dumps(PAGE, indent=2),
         json.dumps([PAGE, PAGE], indent=1),
+        re.sub(r'(referenced_|")tweets"', r'\1posts"', json.dumps(PAGE)),
+        json.dumps(PAGE | {"includes": {"tweets": V2[:1], "posts": V2[1:2], "users": USERS}}),
         as_lines(flattened(one) for one in reversed(V2)),
         "\r\n\r\n".join(json.dumps({"data": one, "includes": {"users": USERS}, "matching_rules": []}) for one in V2),
     ],
-    ids=["pages", "one page", "array", "flattened", "stream"],
+    ids=["pages", "one page", "array", "new names", "mixed names", "flattened", "stream"],
 )
 def test_x_v2_in_each_of_its_forms(tmp_path, text):
     read = Read(write(tmp_path, {"export": text}) / "export")
@@ -66,6 +69,7 @@ def test_x_v2_in_each_of_its_forms(tmp_path, text):
     quote = read.by_id["4"]
     assert (quote.text, quote.author, quote.followers, quote.followees) == ("4 > 0", "u4", 4, 8)
     assert read.by_id["3"].text is None
+    assert read.cascades["4"] == {"4", "5", "6"}
 
 
 def test_an_included_tweet_does_not_get_the_counts_that_its_author_had_later(tmp_path):
@@ -101,7 +105,7 @@ def test_x_v1_with_embedded_tweets_notices_and_deletes(tmp_path):
     read = Read(write(tmp_path, {"tweets.jsonl": as_lines(records)}))
     assert (read.shape, read.rejected, read.source.ledger.skipped.total()) == (STORY, 0, 1)
     assert (read.by_id["1"].text, read.by_id["1"].followers, read.by_id["2"].followers) == ("the whole text", 10, None)
-    assert (read.events[-1].kind, read.events[-1].cascade, read.events[-1].id) == ("delete", "1", "5")
+    assert {(event.cascade, event.id) for event in read.events if event.kind == "delete"} == {("1", "5"), ("4", "5")}
 
 
 def uri(id):
@@ -182,3 +186,93 @@ def test_an_empty_file_and_a_cut_line_cost_only_themselves(tmp_path, caplog):
 def test_a_broken_tweet_does_not_cost_its_page(tmp_path, caplog, page):
     assert list(Read(write(tmp_path, {"page.json": page})).shape) == ["1", "7"]
     assert "page.json:1: tweet 2: " in caplog.text
+
+
+FIRST, SECOND, THIRD = (snowflake(T0 + after) for after in (0, 600, 900))
+VERSIONS = [FIRST, SECOND, THIRD]
+
+
+@pytest.mark.parametrize(
+    "version",
+    [
+        lambda id, after: v2(id, after) | {"edit_history_tweet_ids": VERSIONS},
+        lambda id, after: v2(id, after) | {"edit_history_post_ids": VERSIONS},
+        lambda id, after: tweet(id, after, edit_history={"initial_tweet_id": FIRST, "edit_tweet_ids": VERSIONS}),
+        lambda id, after: tweet(
+            id, after, ext_edit_control={"edit": {"edit_control_initial": {"edit_tweet_ids": VERSIONS}}}
+        ),
+    ],
+    ids=["v2", "v2 with new names", "enterprise v1.1", "standard v1.1"],
+)
+def test_edits_have_the_first_versions_time_and_the_earliest_text_that_is_there(tmp_path, version):
+    records = [version(THIRD, 900) | {"text": "the longest and latest"}, version(SECOND, 600) | {"text": "earlier"}]
+    read = Read(write(tmp_path, {"edits.jsonl": as_lines(records)}))
+    assert (read.shape, read.by_id[FIRST].text) == ({FIRST: (FIRST, "post", None, 0)}, "earlier")
+
+
+CARD = {"title": "Dam bursts", "description": "Valley flooded"}
+SAID = "look\nDam bursts\nValley flooded"
+
+
+@pytest.mark.parametrize(
+    ("record", "text"),
+    [
+        (commit(1, 0, text="look", embed={"external": CARD}), SAID),
+        (commit(1, 0, text="Dam bursts!", embed={"external": CARD}), "Dam bursts!\nValley flooded"),
+        (commit(1, 0, text="", embed={"images": [{"alt": "a"}, {"alt": ""}, {"alt": "b"}]}, tags=["x"]), "a\nb\n#x"),
+        (commit(1, 0, text="", embed={"items": [{"alt": "a gallery"}]}), "a gallery"),
+        (commit(1, 0, text="", embed={"video": {}, "alt": "a video"}), "a video"),
+        (commit(1, 0, text="look", embed={"record": {"record": {"uri": uri(2)}}, "media": {"external": CARD}}), SAID),
+        (commit(1, 0, text="odd", embed={"external": 3, "images": {"alt": [None]}, "record": []}, tags=7), "odd"),
+        (commit(1, 0, text="", embed={"alt": "x" * 500_000}), "x" * 3999),
+        (v2(1, 0) | {"text": "look", "entities": {"urls": [{"url": "u"}, CARD]}}, SAID),
+        (v2(1, 0) | {"note_post": {"text": "long"}, "article": {"title": "An article"}}, "long\nAn article"),
+        (v2(1, 0) | {"text": "", "attachments": {"media": [{"alt_text": "flattened"}]}}, "flattened"),
+        (
+            {
+                "data": v2(1, 0) | {"text": "look", "attachments": {"media_keys": ["3_1", "3_2"]}},
+                "includes": {
+                    "media": [{"media_key": "3_0", "alt_text": "other"}, {"media_key": "3_1", "alt_text": "a"}]
+                },
+            },
+            "look\na",
+        ),
+        (tweet(1, 0, text="look", entities={"urls": [{"unwound": CARD}]}), SAID),
+        (
+            tweet(1, 0, extended_tweet={"full_text": "so", "extended_entities": {"media": [{"ext_alt_text": "a"}]}}),
+            "so\na",
+        ),
+    ],
+    ids=lambda value: value[:12] if isinstance(value, str) else "",
+)
+def test_cards_alt_text_and_tags_are_part_of_the_text(tmp_path, record, text):
+    assert [event.text for event in Read(write(tmp_path, {"post.jsonl": as_lines([record])})).events] == [text]
+
+
+def test_a_quote_with_words_also_starts_a_cascade_with_or_without_its_original(tmp_path):
+    only_link = v2(6, 50, quoted=1) | {"text": " https://t.co/x "}
+    records = [v2(2, 10, quoted=1), v2(3, 20, retweeted=2), v2(4, 30, quoted=3), v2(5, 40, retweeted=4), only_link]
+    of_quotes = {"2": {"2", "3", "4"}, "4": {"4", "5"}}
+    assert Read(write(tmp_path, {"a.jsonl": as_lines(records * 2)})).cascades == of_quotes | {"1": {"6"}}
+    assert vars(api.inspect(tmp_path).records) == {"total": 10, "used": 4, "repaired": 5, "skipped": 1, "rejected": 0}
+
+    read = Read(write(tmp_path, {"b.jsonl": as_lines([v2(1, 0)])}))
+    assert read.cascades == of_quotes | {"1": set("123456")}
+    assert {score.cascade: score.size for score in api.score(tmp_path)} == {"1": 6, "2": 3, "4": 2}
+
+
+def test_a_chain_of_quotes_takes_linear_room(tmp_path):
+    records = [v2(1, 0), *(v2(id, id, quoted=id - 1) for id in range(2, 501))]
+    assert len(Read(write(tmp_path, {"chain.jsonl": as_lines(records)})).events) == 500 + 499 + 498
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [v2(1, 0), v2(2, 0), {"data": {"user_delete": {"user": {"id": "u1"}, "event_at": rfc3339(9)}}}],
+        [tweet(1, 0), tweet(2, 0, user=2), {"user_delete": {"id": 1, "timestamp_ms": str((T0 + 9) * 1000)}}],
+    ],
+)
+def test_the_tweets_of_a_deleted_account_are_deleted(tmp_path, records):
+    read = Read(write(tmp_path, {"posts.jsonl": as_lines(records[:2]), "compliance.jsonl": as_lines(records[2:])}))
+    assert [(event.id, event.time.timestamp()) for event in read.events if event.kind == "delete"] == [("1", T0 + 9)]

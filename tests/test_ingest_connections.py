@@ -1,14 +1,16 @@
 """What a feed does when it is refused, and where a token may go. Kafka is not needed."""
 
 import asyncio
+import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import ClientConnectionError, ClientSession
 
 from feed_server import TOKEN, FeedServer, tweet
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.stream.feeds import x_stream
+from rumorwatch.stream.feeds import jetstream, x_stream
 from rumorwatch.stream.feeds.feed import Backoff, Refused
 from rumorwatch.stream.feeds.inbox import MAX_RECORDS, Inbox
 from rumorwatch.stream.feeds.jetstream import Jetstream
@@ -20,9 +22,12 @@ NOON = "Wed, 07 Jan 2026 12:00:00 GMT"
 
 
 def read(feed, cursor=None, gaps=None):
+    """Adds the cause of each gap to `gaps`."""
+    listener = SimpleNamespace(connected=lambda: None, gap=lambda _, cause: gaps is None or gaps.append(cause))
+
     async def once():
         async with ClientSession() as session:
-            return await feed.read(session, cursor, Inbox(), (gaps if gaps is not None else []).append)
+            return await feed.read(session, cursor, Inbox(), listener)
 
     return asyncio.run(once())
 
@@ -74,13 +79,12 @@ def test_the_token_follows_no_redirect_and_enters_no_message():
     assert not elsewhere.requests
 
 
-def test_a_silent_stream_is_given_up_and_a_gap_is_admitted(monkeypatch, caplog):
+def test_a_silent_stream_is_given_up_and_a_gap_is_admitted(monkeypatch):
     monkeypatch.setattr(x_stream, "SILENT_AFTER_S", 0.5)
     gaps = []
     with FeedServer() as server, pytest.raises(ClientConnectionError):
         read(FilteredStream(server.x_url, TOKEN), wall_clock() - UNITS["m"], gaps)
-    assert gaps == [True]
-    assert "may be lost" in caplog.text
+    assert gaps == ["only --backfill can ask for them"]
     assert "backfill_minutes" not in server.requests[0].query
 
 
@@ -92,14 +96,42 @@ def test_a_recovery_that_x_breaks_off_does_not_count_as_whole():
             read(FilteredStream(server.x_url, TOKEN, backfill=True), wall_clock() - UNITS["h"])
 
 
-def test_jetstream_admits_a_cursor_that_is_too_old():
+@pytest.mark.parametrize(
+    ("url", "hours", "is_outdated", "causes"),
+    [
+        ("jetstream_url", 23, False, []),
+        ("jetstream_url", 25, False, ["this Jetstream may keep only 24 hours"]),
+        ("xrpc_url", 35, False, []),
+        ("xrpc_url", 37, True, ["this Jetstream may keep only 36 hours"]),
+        ("xrpc_url", 2, True, ["Jetstream no longer has them"]),
+    ],
+)
+def test_jetstream_admits_a_cursor_that_is_too_old_once(url, hours, is_outdated, causes):
     gaps = []
     with FeedServer() as server:
-        server.drop_after = [0, 0]
-        for hours in (35, 37):
-            read(Jetstream(server.jetstream_url), wall_clock() - hours * UNITS["h"], gaps)
-    assert gaps == [False, True]
-    assert server.requests[0].query.getall("wantedCollections") == ["app.bsky.feed.post", "app.bsky.feed.repost"]
+        if is_outdated:
+            server.send({"$type": "message", "payload": {"$type": "#info", "name": "OutdatedCursor"}})
+        server.drop_after = [int(is_outdated)]
+        read(Jetstream(getattr(server, url)), wall_clock() - hours * UNITS["h"], gaps)
+    assert gaps == causes
+    name = "collections" if url == "xrpc_url" else "wantedCollections"
+    assert server.requests[0].query.getall(name) == ["app.bsky.feed.post", "app.bsky.feed.repost"]
+
+
+def test_a_jetstream_that_only_answers_pings_is_given_up_but_not_a_slow_one(monkeypatch):
+    monkeypatch.setattr(jetstream, "SILENT_AFTER_S", 1.5)
+    with FeedServer() as server:
+
+        def trickle():
+            server.wait_for_client()
+            for _ in range(10):
+                time.sleep(0.25)
+                server.post("alice", "still here")
+
+        threading.Thread(target=trickle).start()
+        with pytest.raises(ClientConnectionError, match="no record has been read"):
+            read(Jetstream(server.jetstream_url))
+        assert len(server.records) == 10
 
 
 def test_a_full_inbox_holds_the_connection_up():

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from feed_server import Feed, iso, tweet
+from feed_server import POST, Feed, commit, iso, resync, tweet
+from layouts import snowflake
 from rumorwatch import api
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
@@ -17,7 +18,7 @@ from rumorwatch.platforms import bluesky, x_v2
 from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.stream.feeds import index as index_module
 from rumorwatch.stream.feeds.choice import Choice
-from rumorwatch.stream.feeds.index import open_index
+from rumorwatch.stream.feeds.index_file import open_index
 from rumorwatch.stream.feeds.linker import Linker, time_of
 from rumorwatch.windows import SECOND
 
@@ -30,10 +31,10 @@ def link(path, records, parse=bluesky.parse, batch=1, **choice):
     with open_index(path, "feed", "topic") as index:
         linker = Linker(index, Choice(**choice))
         for start in range(0, len(records), batch):
-            parsed = Parsed(languages={})
+            parsed = Parsed(languages={}, resyncs=index.resyncs)
             events, failures = parsed.read(parse, records[start : start + batch])
             assert not failures
-            index.advance(latest := max(map(time_of, events)))
+            index.advance(latest := max(map(time_of, events), default=0))
             sent += linker.link(events, parsed)[0]
             index.commit(latest)
     return sent
@@ -55,11 +56,11 @@ def state(tmp_path):
 
 @pytest.fixture
 def threads():
-    """Forty cascades, each with a repost of a reply to a quote, and deletes."""
+    """Forty cascades, each with a repost of a reply to a quote with no text, and deletes."""
     feed = Feed()
     for number in range(40):
         root = feed.post("a", ["flood", "cats"][number % 2], [["en-GB"], ["ja"]][number // 2 % 2], at=T0)
-        quote = feed.quote("b", "cats or a flood", root, at=T0 + 1)
+        quote = feed.quote("b", "", root, at=T0 + 1)
         answer = feed.reply("c", "source?", quote, at=T0 + 2)
         shared = feed.repost("d", answer, at=T0 + 3)
         feed.repost("e", answer, via=shared, at=T0 + 4)
@@ -70,8 +71,7 @@ def threads():
 
 @pytest.mark.parametrize("batch", [1, 7, 1000])
 def test_any_order_and_a_restart_give_the_cascades_of_the_export(threads, state, tmp_path, batch):
-    (tmp_path / "export.jsonl").write_bytes(b"\n".join(raw for _, raw in threads))
-    expected = links(event for events in api.open_source(tmp_path / "export.jsonl").read() for event in events)
+    expected = links(exported(threads, tmp_path))
     roots = {cascade for cascade, *_ in expected}
     assert len(roots) == 40
 
@@ -156,6 +156,121 @@ def x_records(*lines):
     return [(0, json.dumps(line).encode()) for line in lines]
 
 
+def exported(records, folder):
+    (folder / "export.jsonl").write_bytes(b"\n".join(raw for _, raw in records))
+    return [event for events in api.open_source(folder / "export.jsonl").read() for event in events]
+
+
+def random_feed(rng):
+    """Quotes of quotes, with and without text, and their replies, reposts and deletes. Some roots are absent."""
+    feed, posts, roots = Feed(), [], {}
+    for _ in range(60):
+        author, word = rng.choice("abc"), rng.choice(["flood", "cats", ""])
+        target = rng.choice(posts[-5:]) if posts and rng.random() < 0.9 else None
+        if target is None:
+            posts.append(feed.post(author, word, at=T0))
+            if rng.random() < 0.3:
+                feed.records.pop()
+        elif (kind := rng.choice(["quote", "quote", "reply", "repost", "delete"])) == "quote":
+            posts.append(feed.quote(author, word, target, at=T0))
+        elif kind == "reply":
+            posts.append(feed.reply(author, word, root := roots.get(target, target), target, at=T0))
+            roots[posts[-1]] = root
+        elif kind == "repost":
+            feed.repost(author, target, at=T0)
+        else:
+            feed.delete(target, at=T0)
+    return feed.records
+
+
+def scorable(events):
+    roots = {event.id for event in events if event.kind == "post"}
+    return [event for event in events if event.cascade in roots]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_feeds_and_exports_give_quotes_the_same_cascades_in_any_order(state, tmp_path, seed):
+    rng = random.Random(seed)
+    records, keywords = random_feed(rng), ["flood"] * (seed % 2)
+    events = exported(records, tmp_path)
+    unwanted = {event.id for event in events if event.kind == "post" and keywords and event.text != "flood"}
+    expected = links(event for event in scorable(events) if event.cascade not in unwanted)
+    if seed % 4 > 1:
+        rng.shuffle(records)
+    batch = rng.choice([1, 7, 100])
+    sent = [
+        event for part in (records[:30], records[30:]) for event in link(state, part, batch=batch, keywords=keywords)
+    ]
+    found = links(scorable(sent))
+    if seed % 4 == 2:
+        # With no filter, an event that comes before a quote further above it has been sent under that already.
+        parents = {event.id: event.parent for event in events if event.parent}
+        for cascade, id, *_ in found - expected:
+            while id != cascade:
+                id = parents[id]
+        found &= expected
+    assert found == expected
+    nodes = [event for event in scorable(sent) if event.kind != "delete"]
+    assert len(nodes) == len(links(nodes))
+
+
+def test_a_quote_is_chosen_by_its_own_words_and_language(state):
+    feed = Feed()
+    root = feed.post("a", "my cat", at=T0)
+    quote = f"at://did:plc:b/{POST}/q"
+    feed.send(commit(quote, {"text": "Flut", "langs": ["de"], "embed": {"record": {"uri": root}}}, T0))
+    shared = feed.repost("c", quote, at=T0)
+    sent = link(state, feed.records, keywords=["flut"], languages=["de"])
+    assert links(sent) == {(quote, quote, "post", None), (quote, shared, "retweet", quote)}
+
+
+def test_a_deleted_accounts_posts_are_deleted_in_all_their_cascades(state, tmp_path):
+    feed = Feed()
+    root, other = feed.post("gone", "flood", at=T0), feed.post("paused", "flood", at=T0)
+    answer, quote = feed.reply("gone", "no", other, at=T0), feed.quote("gone", "a flood", other, at=T0)
+    shared = feed.repost("gone", quote, at=T0)
+    feed.close_account("paused", "deactivated", at=T0 + 5)
+    feed.close_account("gone", at=T0 + 9)
+    feed.post("gone", "back again", at=T0 + 10)
+    expected = {(root, root), (other, answer), (other, quote), (quote, quote), (other, shared), (quote, shared)}
+    in_feed = link(state, feed.records[:3]) + link(state, feed.records[3:], batch=100)
+    for events in (in_feed, exported(feed.records[::-1], tmp_path)):
+        deletes = [(event.cascade, event.id, event.time) for event in events if event.kind == "delete"]
+        assert sorted(deletes) == sorted((*pair, T0 + 9) for pair in expected)
+
+
+def test_a_resync_starts_no_cascade_even_across_a_restart(state, tmp_path):
+    def create(name, revision, after):
+        record = commit(f"at://did:plc:a/{POST}/{name}", {"text": name}, T0 + after)
+        feed.send(record | {"commit": record["commit"] | {"rev": revision}})
+
+    feed = Feed()
+    create("last", "r1", 0)
+    feed.send(resync("a", "r1", T0 + 5))
+    create("ancient", "r1", 5)
+    create("last", "r1", 6)
+    create("new", "r2", 7)
+    in_feed = link(state, feed.records[:2]) + link(state, feed.records[2:])
+    for events in (in_feed, exported(feed.records[::-1], tmp_path)):
+        assert sorted((event.text, event.time) for event in events) == [("last", T0), ("new", T0 + 7)]
+
+
+@pytest.mark.parametrize("has_first", [True, False])
+def test_an_edit_has_its_first_versions_time_and_never_replaces_its_text(state, has_first):
+    versions = {"edit_history_post_ids": [snowflake(T0), snowflake(T0 + 600)]}
+    first, edit = (
+        tweet(text, T0 + after, id=snowflake(T0 + after), conversation_id=snowflake(T0 + after), **versions)
+        for text, after in [("first", 0), ("a longer second", 600)]
+    )
+    edit["includes"]["tweets"] = [first["data"]] * has_first
+    (sent,) = link(state, x_records(edit), x_v2.parse)
+    assert (sent.id, time_of(sent), sent.text) == (
+        snowflake(T0),
+        T0 * SECOND,
+        "first" if has_first else edit["data"]["text"],
+    )
+
+
 def test_an_edited_tweet_is_one_post_across_runs(state):
     root = tweet("first", T0)
     first = root["data"]["id"]
@@ -209,8 +324,8 @@ def test_a_state_that_is_not_this_feeds_is_refused_and_left_alone(state, tmp_pat
     assert state.stat().st_mode & 0o777 == 0o600
     refused(state, "the state of feed into topic", "other")
     with closing(sqlite3.connect(state)) as database:
-        database.execute("PRAGMA user_version = 2")
-    refused(state, "version 2")
+        database.execute("PRAGMA user_version = 3")
+    refused(state, "version 3")
     with closing(sqlite3.connect(tmp_path / "other.db")) as database:
         database.execute("CREATE TABLE verdicts (cascade)")
     refused(tmp_path / "other.db", "not the state of a feed")
@@ -219,9 +334,10 @@ def test_a_state_that_is_not_this_feeds_is_refused_and_left_alone(state, tmp_pat
     assert (tmp_path / "notes.txt").read_text() == "my notes\n" * 100
 
 
-def test_a_version_1_state_carries_on(state):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_state_carries_on(state, version):
     """It has the wanted root 1, whose edit is 2, and its reply 3; the unwanted root 4; and 6, which waits for 5."""
-    shutil.copy(Path(__file__).parent / "stored" / "feed-1" / "state.db", state)
+    shutil.copy(Path(__file__).parent / "stored" / f"feed-{version}" / "state.db", state)
     with open_index(state, "feed", "topic") as index:
         assert index.resumes_at == T0 * SECOND
     lines = [tweet("RT", T0, id=f"1{shared}", retweeted=shared) for shared in "234"]

@@ -73,5 +73,10 @@ class Alert(msgspec.Struct, omit_defaults=True, gc=False):
     run: str | None = None
 
 
+def seconds_of(time: Time | None) -> float:
+    """Unix seconds, and 0 for no time."""
+    return time.timestamp() if isinstance(time, datetime) else time or 0
+
+
 def as_datetime(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)

@@ -5,9 +5,12 @@ from typing import Any
 import msgspec
 
 from rumorwatch.events import Event, Kind, Moment
+from rumorwatch.platforms.attachments import card_texts, strings_at, with_attachments
 from rumorwatch.platforms.parsed import Parsed
 
 POST, REPOST = "app.bsky.feed.post", "app.bsky.feed.repost"
+SYNC = "#sync"
+"""The end of the `$type` of a frame after which the server sends an account's old records again."""
 _SKIPPED = {"app.bsky.feed.like": "likes", "app.bsky.graph.follow": "follows", "app.bsky.graph.block": "blocks"}
 
 
@@ -20,18 +23,13 @@ class Reply(msgspec.Struct, gc=False):
     parent: Reference
 
 
-class Embed(msgspec.Struct, gc=False):
-    """A quote has its post's `uri` under `record`, one level deeper if it has media too."""
-
-    uri: str | None = None
-    record: "Embed | None" = None
-
-
 class Post(msgspec.Struct, gc=False):
     text: str | None = None
     reply: Reply | None = None
-    embed: Embed | None = None
+    embed: Any = None
+    """Anyone can define a kind of embed, so it may have any shape."""
     langs: Any = None
+    tags: Any = None
 
 
 class Repost(msgspec.Struct, gc=False):
@@ -43,8 +41,14 @@ class Commit(msgspec.Struct, gc=False):
     operation: str | None = None
     collection: str | None = None
     rkey: str | None = None
+    rev: str | None = None
     record: msgspec.Raw = msgspec.Raw()
     """Anyone can define a collection, so only those that we know are decoded."""
+
+
+class Account(msgspec.Struct, gc=False):
+    active: bool = True
+    status: str | None = None
 
 
 class Message(Commit):
@@ -55,7 +59,18 @@ class Message(Commit):
     time_us: int | None = None
     time: Moment | None = None
     commit: Commit | None = None
+    account: Account | None = None
+    sync: Commit | None = None
     payload: "Message | None" = None
+
+    @property
+    def seconds(self) -> float:
+        """The server's time. A record's `createdAt` is the client's word, and can be years off."""
+        if self.time_us is not None:
+            return self.time_us / 1e6
+        if self.time is None:
+            raise ValueError("the event lacks the server's time")
+        return self.time.timestamp()
 
 
 _decode = msgspec.json.Decoder(Message).decode
@@ -74,21 +89,37 @@ def parse(raw: bytes, parsed: Parsed) -> None:
     if not (frame.type or message.did):
         raise ValueError("not an event of Jetstream: it has no `did`")
     if commit.collection is None:
+        _note_account(message, parsed)
         parsed.skipped.append("account events and notices")
     elif commit.collection not in (POST, REPOST):
         parsed.skipped.append(_SKIPPED.get(commit.collection, "records of other collections"))
     elif commit.operation == "update":
         parsed.skipped.append("later edits of a post")
+    elif parsed.resyncs and _is_resent(message, commit, parsed):
+        parsed.skipped.append("old records that a resync sends again")
     else:
         parsed.events.append(_event(message, commit, parsed))
 
 
+def _note_account(message: Message, parsed: Parsed) -> None:
+    if message.sync:
+        revision = f"{message.did} {message.sync.rev}"
+        parsed.resyncs[revision] = min(message.seconds, parsed.resyncs.get(revision, message.seconds))
+    # An account that is deactivated, suspended or taken down may come back with its posts.
+    elif message.account and not message.account.active and message.account.status == "deleted":
+        parsed.note_deleted_account(str(message.did), message.seconds)
+
+
+def _is_resent(message: Message, commit: Commit, parsed: Parsed) -> bool:
+    """The account's last real commit has the same revision as the resync, but came before it."""
+    synced_at = parsed.resyncs.get(f"{message.did} {commit.rev}")
+    return commit.operation != "delete" and synced_at is not None and message.seconds >= synced_at
+
+
 def _event(message: Message, commit: Commit, parsed: Parsed) -> Event:
-    # `createdAt` is the client's word, and can be years off.
-    time = message.time if message.time_us is None else message.time_us / 1e6
-    if time is None or not message.did or not commit.rkey:
-        raise ValueError("the commit lacks its `did`, its `rkey` or the server's time")
-    own = f"at://{message.did}/{commit.collection}/{commit.rkey}"
+    if not message.did or not commit.rkey:
+        raise ValueError("the commit lacks its `did` or its `rkey`")
+    own, time = f"at://{message.did}/{commit.collection}/{commit.rkey}", message.seconds
     if commit.operation == "delete":
         return Event(cascade=own, id=own, kind="delete", time=time)
     if not commit.record:
@@ -101,18 +132,30 @@ def _event(message: Message, commit: Commit, parsed: Parsed) -> Event:
         kind, ancestor, parent = "retweet", repost.subject.uri, (repost.via or repost.subject).uri
     else:
         post = _decode_post(commit.record)
-        kind, ancestor, text = "post", own, post.text
+        kind, ancestor, text = "post", own, _whole_text(post)
         if post.reply:
             kind, ancestor, parent = "reply", post.reply.root.uri, post.reply.parent.uri
-        elif parent := _quoted(post.embed):
-            kind, ancestor = "quote", parent
         else:
             parsed.note_languages(own, post.langs)
+            if parent := _quoted(post.embed):
+                kind, ancestor = "quote", parent
     return Event(cascade=ancestor, id=own, parent=parent, kind=kind, time=time, author=message.did, text=text)
 
 
-def _quoted(embed: Embed | None) -> str | None:
-    """Feeds and lists are embedded in the same way, and are not quotes."""
-    while embed and not embed.uri:
-        embed = embed.record
-    return embed.uri if embed and f"/{POST}/" in (embed.uri or "") else None
+def _whole_text(post: Post) -> str | None:
+    if not (post.embed or post.tags):
+        return post.text
+    # A quote has its own card or pictures under `media`.
+    media = post.embed.get("media", post.embed) if isinstance(post.embed, dict) else None
+    attached = card_texts(media.get("external")) if isinstance(media, dict) else []
+    for path in (("images", "alt"), ("items", "alt"), ("alt",)):  # pictures, a gallery, a video
+        attached += strings_at(media, *path)
+    return with_attachments(post.text, [*attached, *(f"#{tag}" for tag in strings_at(post.tags) if tag)])
+
+
+def _quoted(embed: Any) -> str | None:
+    """It is one level deeper if the quote has media too. Feeds and lists are embedded alike, and are not quotes."""
+    if not embed:
+        return None
+    uris = (*strings_at(embed, "record", "uri"), *strings_at(embed, "record", "record", "uri"))
+    return next((uri for uri in uris if f"/{POST}/" in uri), None)

@@ -1,6 +1,6 @@
 """What a platform's record gives."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -21,9 +21,13 @@ class Parsed:
     """What each record that gave no event was."""
     first_versions: dict[str, str] = field(default_factory=dict)
     """For each later version of an edited post, the id of the first."""
+    deleted_accounts: dict[str, float] = field(default_factory=dict)
+    """When each was deleted, in Unix seconds."""
+    resyncs: dict[str, float] = field(default_factory=dict)
+    """When Jetstream began to send an account's records again, by the account and their revision."""
     failures: list[str] = field(default_factory=list)
     languages: dict[str, list[str]] | None = None
-    """The language tags of each root. They are collected only if this is not None."""
+    """The language tags of each root and quote. They are collected only if this is not None."""
 
     def read(self, parse: Parse, records: Iterable[tuple[int, bytes]]) -> tuple[list[Event], list[tuple[int, str]]]:
         """The sound events of numbered records, and each failure with its number. A broken record costs no other."""
@@ -47,6 +51,16 @@ class Parsed:
             tags = stated if isinstance(stated, list) else [stated]
             self.languages[root] = [tag for tag in tags if isinstance(tag, str)]
 
+    def note_versions(self, versions: Sequence[object]) -> None:
+        """The ids of all versions of a post, the first one first."""
+        for later in versions[1:]:
+            if later != versions[0]:
+                self.first_versions[str(later)] = str(versions[0])
+
+    def note_deleted_account(self, account: str, time: float) -> None:
+        """Of two deletions the later one covers more posts."""
+        self.deleted_accounts[account] = max(time, self.deleted_accounts.get(account, time))
+
     def each(self, tweets: Iterable[msgspec.Raw], add: Callable[[msgspec.Raw], None]) -> None:
         """A broken tweet does not cost the rest of its page."""
         for number, tweet in enumerate(tweets, 1):
@@ -54,11 +68,3 @@ class Parsed:
                 add(tweet)
             except UNUSABLE as error:
                 self.failures.append(f"tweet {number}: {reason(error)}")
-
-
-def as_first_versions(events: list[Event], first: Mapping[str, str]) -> list[Event]:
-    """An edited post is one post, whose later versions are repeats."""
-    for event in events if first else ():
-        event.cascade, event.id = first.get(str(event.cascade), event.cascade), first.get(str(event.id), event.id)
-        event.parent = first.get(str(event.parent), event.parent)
-    return events

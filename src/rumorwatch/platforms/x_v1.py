@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from rumorwatch.events import Event, Kind
+from rumorwatch.platforms.attachments import strings_at, with_attachments
 from rumorwatch.platforms.parsed import Parsed
 
 NOTICES = {"limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect", "warning", "errors"}
@@ -28,6 +29,8 @@ class User(Identified):
 
 class Extended(msgspec.Struct, gc=False):
     full_text: str | None = None
+    entities: Any = None
+    extended_entities: Any = None
 
 
 class Tweet(Identified):
@@ -35,7 +38,11 @@ class Tweet(Identified):
     text: str | None = None
     full_text: str | None = None
     lang: Any = None
+    entities: Any = None
+    extended_entities: Any = None
     extended_tweet: Extended | None = None
+    edit_history: Any = None
+    ext_edit_control: Any = None
     user: User | None = None
     in_reply_to_status_id: int | float | str | None = None
     in_reply_to_status_id_str: str | None = None
@@ -53,12 +60,31 @@ class Tweet(Identified):
         quoted = _id(self.quoted_status_id_str, self.quoted_status_id) or (self.quoted_status or Tweet()).key
         return ("quote", quoted) if quoted else ("post", None)
 
+    def versions(self) -> list[str]:
+        """The ids of its edits, as the enterprise API or the standard one lists them."""
+        control = self.ext_edit_control
+        return [
+            *strings_at(self.edit_history, "edit_tweet_ids"),
+            *strings_at(control, "initial", "edit_tweet_ids"),
+            *strings_at(control, "edit", "edit_control_initial", "edit_tweet_ids"),
+        ]
+
+    def whole_text(self) -> str | None:
+        long = self.extended_tweet or Extended()
+        text = long.full_text or self.full_text or self.text
+        links, media = long.entities or self.entities, long.extended_entities or self.extended_entities
+        attached = [
+            *strings_at(links, "urls", "unwound", "title"),
+            *strings_at(links, "urls", "unwound", "description"),
+            *strings_at(media, "media", "ext_alt_text"),
+        ]
+        return with_attachments(text and html.unescape(text), attached)
+
     def event(self, cascade: str | None = None, with_counts: bool = True) -> Event:
         if not (tweet := self.key):
             raise ValueError("the tweet has no id")
         kind, parent = self.link()
         user = self.user or User()
-        text = (self.extended_tweet and self.extended_tweet.full_text) or self.full_text or self.text
         return Event(
             cascade=cascade or parent or tweet,
             id=tweet,
@@ -66,7 +92,7 @@ class Tweet(Identified):
             kind=kind,
             time=None if self.created_at is None else parse_date(self.created_at),
             author=user.key,
-            text=None if text is None or kind == "retweet" else html.unescape(text),
+            text=None if kind == "retweet" else self.whole_text(),
             followers=user.followers_count if with_counts else None,
             followees=user.friends_count if with_counts else None,
         )
@@ -77,10 +103,15 @@ class Deletion(msgspec.Struct, gc=False):
     timestamp_ms: int | str | None = None
 
 
+class AccountDeletion(Identified):
+    timestamp_ms: int | str = 0
+
+
 class Record(Tweet):
     statuses: list[msgspec.Raw] | None = None
     results: list[msgspec.Raw] | None = None
     delete: Deletion | None = None
+    user_delete: AccountDeletion | None = None
 
 
 _decode = msgspec.json.Decoder(Record).decode
@@ -88,7 +119,7 @@ _decode = msgspec.json.Decoder(Record).decode
 
 def recognises(record: dict[str, Any]) -> bool:
     is_tweet = "created_at" in record and isinstance(record.get("user"), dict)
-    is_notice = isinstance(record.get("delete") or record.get("limit"), dict)
+    is_notice = isinstance(record.get("delete") or record.get("user_delete") or record.get("limit"), dict)
     return is_tweet or is_notice or "search_metadata" in record or "requestParameters" in record
 
 
@@ -100,6 +131,9 @@ def parse(raw: bytes, parsed: Parsed) -> None:
             parsed.events.append(Event(cascade=target, id=target, kind="delete", time=int(ms) / 1000))
         else:
             parsed.skipped.append("deletes with no tweet or no time")
+    elif record.user_delete:
+        parsed.note_deleted_account(str(record.user_delete.key), int(record.user_delete.timestamp_ms) / 1000)
+        parsed.skipped.append("deletions of accounts")
     elif page := record.statuses or record.results:
         parsed.each(page, lambda raw: _add(_decode(raw), parsed, is_embedded=False))
     elif record.key:
@@ -113,8 +147,10 @@ def parse(raw: bytes, parsed: Parsed) -> None:
 def _add(tweet: Tweet, parsed: Parsed, is_embedded: bool) -> None:
     # An embedded tweet shows its author's counts as they were later, when it was shared.
     parsed.events.append(event := tweet.event(with_counts=not is_embedded))
-    if event.kind == "post":
-        parsed.note_languages(str(event.id), tweet.lang)
+    versions = tweet.versions() if tweet.edit_history or tweet.ext_edit_control else []
+    parsed.note_versions(versions)
+    if event.kind in ("post", "quote"):
+        parsed.note_languages(versions[0] if versions else str(event.id), tweet.lang)
     for inner in filter(None, [tweet.retweeted_status, tweet.quoted_status]):
         if inner.created_at:
             _add(inner, parsed, is_embedded=True)

@@ -11,7 +11,7 @@ from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.history import History
 from rumorwatch.replay.ledger import Ledger
-from rumorwatch.replay.readers.exports import platform_of, read_exports
+from rumorwatch.replay.readers.exports import parse_exports, platform_of
 from rumorwatch.replay.readers.survey import Survey
 from rumorwatch.replay.source import Source
 from rumorwatch.replay.storage.compression import head
@@ -34,15 +34,16 @@ def send_files(paths: Sequence[StrPath], intake: Intake, rejections: Rejections)
         try:
             for events in history.read():
                 old += sum(time_of(event) < horizon for event in events)
-                await pipeline.pass_on(events, parsed)
+                await pipeline.pass_on(events, Parsed(first_versions=parsed.first_versions, languages=parsed.languages))
                 parsed.first_versions.clear()  # the index has them now
+            await pipeline.pass_on([], parsed)  # the deletions of accounts, now that the index has all posts
         finally:
             await pipeline.close()
         return old
 
     with open_pipeline(intake, "x", False, rejections) as pipeline:
         parsed = pipeline.new_parsed()
-        history = History(Source("X", {}, lambda: read_exports(files, ledger, parsed)))
+        history = History(Source("X", {}, parse_exports(files, ledger, parsed)), is_linked=False)
         pipeline.metrics.count({"skipped": ledger.skipped.total(), "rejected": ledger.count})
         if old := asyncio.run(send(pipeline, history, parsed)):
             log.warning("events that workers may find expired: %d; `replay` is for history", old)

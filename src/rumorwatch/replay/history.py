@@ -71,7 +71,8 @@ class History:
     Parents stay as they are: whether one is missing, or closes a cycle, depends on the window.
     """
 
-    def __init__(self, source: Source, with_names: bool = False) -> None:
+    def __init__(self, source: Source, with_names: bool = False, is_linked: bool = True) -> None:
+        """Events that are not linked to their cascades yet only seem to lack their roots, so no repair is reported."""
         self.size = 0
         self.names: dict[int, str] = {}
         """The id of each cascade by its key, if asked for."""
@@ -84,9 +85,9 @@ class History:
             self.known_counts |= known_counts(share.batch.rows)
             self.names |= share.batch.names if with_names else {}
             self._add_run(share)
-        if repairs := +self._repairs:
+        if is_linked and (repairs := +self._repairs):
             log.info("%s: repairs: %s", source.name, ", ".join(f"{n} {rule}" for rule, n in repairs.items()))
-        if self._rootless:
+        if is_linked and self._rootless:
             log.warning("events that cannot be scored because their cascade has no root: %d", self._rootless)
 
     def _add_run(self, share: Share) -> None:

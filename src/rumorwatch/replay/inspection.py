@@ -114,8 +114,9 @@ def inspect(source: Source, windows: tuple[Window, ...]) -> Inspection:
     ledger = source.ledger
     labels = [label for cascade, label in source.labels.items() if cascade in present]
     skipped = ledger.skipped + Counter({ROOTLESS: tally["rootless"]})
-    used = tally["rows"] - tally["repaired"] - tally["rootless"]
-    counts = (used, tally["repaired"], skipped.total(), ledger.count)
+    kept = tally["rows"] - ledger.derived - tally["rootless"]
+    repaired = min(kept, tally["repaired"] - ledger.derived_repeats)
+    counts = (kept - repaired, repaired, skipped.total(), ledger.count)
     nodes = max(1, int(kinds.sum() - kinds[DELETE]))
     return Inspection(
         source=source.name,

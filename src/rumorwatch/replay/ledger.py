@@ -21,6 +21,13 @@ class Ledger(Rejections):
         """Sound records that are no events, by what they are."""
         self.inferred: Counter[str] = Counter()
         """Parents and times that the source does not state, by how they were found."""
+        self.derived = self.derived_repeats = 0
+        """Events that have no record of their own, and how many of them are repeats."""
+
+    def derive(self, what: str, events: int, repeats: int = 0) -> None:
+        self.inferred += Counter({what: events})
+        self.derived += events
+        self.derived_repeats += repeats
 
     def add(self, place: str, cause: str) -> None:
         self.count += 1
@@ -30,7 +37,7 @@ class Ledger(Rejections):
             self._kept.append((place, cause))
 
     def clear(self) -> None:
-        self.count = 0
+        self.count = self.derived = self.derived_repeats = 0
         self.skipped.clear()
         self.inferred.clear()
 

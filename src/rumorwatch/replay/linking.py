@@ -1,72 +1,132 @@
-"""Finds each post's cascade in an export, whose records name only a parent or a conversation."""
+"""Finds each post's cascades in an export, whose records name only a parent or a conversation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from rumorwatch.events import Event
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import keys_of, positions
-from rumorwatch.platforms.parsed import as_first_versions
+from rumorwatch.platforms.quotes import in_own_cascade, starts_cascade
 from rumorwatch.replay.ledger import Ledger
 from rumorwatch.replay.source import Read
-from rumorwatch.replay.spool import spooled
 
 
-def link(batches: Iterable[list[Event]], first_versions: dict[str, str], ledger: Ledger) -> Iterator[list[Event]]:
+class _Ancestry:
+    """The links of a whole export. Posts are known by the keys of their ids."""
+
+    def __init__(self, read: Read) -> None:
+        columns = [[keys_of([])] for _ in range(4)]
+        for events in read():
+            linked = [event for event in events if event.id != event.cascade]
+            columns[0].append(keys_of([event.id for event in linked]))
+            columns[1].append(keys_of([event.cascade for event in linked]))
+            columns[2].append(keys_of([event.id for event in linked if starts_cascade(event)]))
+            columns[3].append(keys_of([event.id for event in events if event.kind == "post"]))
+        own, named, quotes, roots = (np.concatenate(columns.pop(0)) for _ in range(4))
+        self._posts, first = np.unique(own, return_index=True)
+        self._named, self._quotes, self._roots = named[first], np.unique(quotes), np.unique(roots)
+        del own, named, first
+        self._tops = self._climb(stop_at=keys_of([]))
+        self._nearest = self._climb(stop_at=self._quotes)
+        self.names = _names(read, np.union1d(self._tops, self._quotes))
+        """The id of each post that is the root of others."""
+
+    def _climb(self, stop_at: Array) -> Array:
+        """For each post that has an ancestor, the nearest of these among its ancestors, or else the furthest."""
+        reached, rising = self._named.copy(), np.arange(len(self._posts), dtype=np.int32)
+        # Each round doubles the distance, and a bound on the rounds ends a cycle.
+        for _ in range(len(self._posts).bit_length() + 1):
+            above = positions(self._posts, reached[rising])
+            goes_on = (above >= 0) & (positions(stop_at, reached[rising]) < 0)
+            rising = rising[goes_on]
+            reached[rising] = reached[above[goes_on]]
+        return reached
+
+    def _look_up(self, column: Array, keys: Array) -> Array:
+        at = positions(self._posts, keys)
+        return np.where(at >= 0, column[at], keys) if len(self._posts) else keys
+
+    def top(self, keys: Array) -> Array:
+        """The furthest ancestor, or the post itself."""
+        return self._look_up(self._tops, keys)
+
+    def nearest_above(self, keys: Array) -> Array:
+        """The nearest ancestor that is a quote with a cascade of its own, or else the same as `top`."""
+        return self._look_up(self._nearest, keys)
+
+    def has_ancestor(self, keys: Array) -> Array:
+        return positions(self._posts, keys) >= 0
+
+    def is_quote(self, keys: Array) -> Array:
+        return positions(self._quotes, keys) >= 0
+
+    def is_root(self, keys: Array) -> Array:
+        return positions(self._roots, keys) >= 0
+
+
+def link(read: Read, ledger: Ledger) -> Iterator[list[Event]]:
     """Follows each event's `cascade` up to a post that has no ancestor, or that is not in the export.
 
-    `first_versions` need be complete only when `batches` ends.
+    It adds the copies that the cascades of quotes need.
     """
-    parsed = spooled(batches)
-
-    def read() -> Iterator[list[Event]]:
-        return (as_first_versions(events, first_versions) for events in parsed())
-
-    posts, tops = _tops(read)
-    roots = _names(read, np.unique(tops))
+    ancestry, copies = _Ancestry(read), _Copies(ledger)
     for events in read():
-        named = keys_of([event.cascade for event in events])
-        found = _look_up(posts, tops, named)
-        is_known = positions(posts, keys_of([event.parent or "" for event in events])) >= 0
-        unusable = set()
-        for row in np.flatnonzero(found != named).tolist():
-            event, root = events[row], roots[int(found[row])]
-            if event.kind == "post":
-                ledger.skipped["copies of a post that lack the link of another copy"] += 1
-                unusable.add(row)
-            elif event.kind != "delete" and not is_known[row]:
+        events = _usable(events, ancestry, ledger)
+        own, named = keys_of([event.id for event in events]), keys_of([event.cascade for event in events])
+        tops, nearest = ancestry.top(named), ancestry.nearest_above(own)
+        is_known = ancestry.has_ancestor(keys_of([event.parent or "" for event in events]))
+        for row in np.flatnonzero(tops != named).tolist():
+            event = events[row]
+            if event.kind != "delete" and not is_known[row]:
                 event.parent = event.cascade  # its nearest ancestor that is here
-            event.cascade = root
-        for row, event in enumerate(events):
-            if event.id == event.cascade and event.kind not in ("post", "delete"):
-                ledger.skipped["posts that are their own ancestor"] += 1
-                unusable.add(row)
-        yield [event for row, event in enumerate(events) if row not in unusable] if unusable else events
+            event.cascade = ancestry.names[int(tops[row])]
+
+        is_quote, is_below_quote, has_root = ancestry.is_quote(own), ancestry.is_quote(nearest), ancestry.is_root(tops)
+        for row in np.flatnonzero(is_quote | is_below_quote).tolist():
+            event = events[row]
+            # A cascade whose root is absent cannot be scored, so the event leaves it for the quote's.
+            places = [event] if has_root[row] else []
+            if is_below_quote[row] and nearest[row] not in (own[row], tops[row]):
+                places.append(replace(event, cascade=ancestry.names[int(nearest[row])]))
+            if is_quote[row]:
+                places.append(in_own_cascade(event))
+            events[row], *others = places or [event]
+            events += others
+        copies.count(events[len(own) :])
+        yield events
+    copies.report()
 
 
-def _tops(read: Read) -> tuple[Array, Array]:
-    """The sorted keys of the posts that have an ancestor, and the key of each one's furthest."""
-    own, named = [keys_of([])], [keys_of([])]
-    for events in read():
-        linked = [event for event in events if event.id != event.cascade]
-        own.append(keys_of([event.id for event in linked]))
-        named.append(keys_of([event.cascade for event in linked]))
-    posts, first = np.unique(np.concatenate(own), return_index=True)
-    tops = np.concatenate(named)[first]
-    del own, named, first
-    # Each round doubles the distance, and a bound on the rounds ends a cycle.
-    rising = np.arange(len(posts), dtype=np.int32)
-    for _ in range(len(posts).bit_length() + 1):
-        above = positions(posts, tops[rising])
-        rising = rising[above >= 0]
-        tops[rising] = tops[above[above >= 0]]
-    return posts, tops
+def _usable(events: list[Event], ancestry: _Ancestry, ledger: Ledger) -> list[Event]:
+    own = keys_of([event.id for event in events])
+    is_own_top = ancestry.top(keys_of([event.cascade for event in events])) == own
+    usable = []
+    for event, is_top in zip(events, is_own_top.tolist(), strict=True):
+        if event.kind == "delete" or is_top == (event.kind == "post"):
+            usable.append(event)
+        elif is_top:
+            ledger.skipped["posts that are their own ancestor"] += 1
+        else:
+            ledger.skipped["copies of a post that lack the link of another copy"] += 1
+    return usable
 
 
-def _look_up(posts: Array, tops: Array, keys: Array) -> Array:
-    at = positions(posts, keys)
-    return np.where(at >= 0, tops[at], keys) if len(posts) else keys
+class _Copies:
+    """Counts the events that are no records of their own, and how many of them are repeats."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._total, self._nodes = ledger, 0, [keys_of([])]
+
+    def count(self, copies: list[Event]) -> None:
+        self._total += len(copies)
+        self._nodes.append(keys_of([f"{copy.cascade} {copy.id}" for copy in copies if copy.kind != "delete"]))
+
+    def report(self) -> None:
+        nodes = np.concatenate(self._nodes)
+        repeats = len(nodes) - len(np.unique(nodes))
+        self._ledger.derive("copies of events, in the cascades that quotes start", self._total, repeats)
 
 
 def _names(read: Read, keys: Array) -> dict[int, str]:

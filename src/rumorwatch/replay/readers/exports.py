@@ -9,11 +9,15 @@ from rumorwatch.platforms import bluesky, x_v1, x_v2
 from rumorwatch.platforms.parsed import Parse, Parsed
 from rumorwatch.replay.ledger import Ledger
 from rumorwatch.replay.linking import link
+from rumorwatch.replay.settling import with_account_deletes, with_earliest_versions
+from rumorwatch.replay.source import Read
+from rumorwatch.replay.spool import spooled
 from rumorwatch.replay.storage.entries import Entry
 from rumorwatch.replay.tables.json_records import read_records, without_padding
 
+JETSTREAM = "Bluesky Jetstream"
 PLATFORMS: dict[str, tuple[Callable[[dict[str, Any]], bool], Parse]] = {
-    "Bluesky Jetstream": (bluesky.recognises, bluesky.parse),
+    JETSTREAM: (bluesky.recognises, bluesky.parse),
     "X API v1.1": (x_v1.recognises, x_v1.parse),
     "X API v2": (x_v2.recognises, x_v2.parse),
 }
@@ -23,11 +27,16 @@ def platform_of(records: Sequence[dict[str, Any]]) -> str | None:
     return next((name for record in records for name, (knows, _) in PLATFORMS.items() if knows(record)), None)
 
 
-def read_exports(
-    files: Sequence[tuple[Entry, str]], ledger: Ledger, parsed: Parsed | None = None
-) -> Iterator[list[Event]]:
+def read_exports(files: Sequence[tuple[Entry, str]], ledger: Ledger) -> Iterator[list[Event]]:
     """All files are linked together, since a thread may go on in the next one."""
-    parsed = parsed or Parsed()
+    read = parse_exports(files, ledger, parsed := Parsed())
+    if parsed.deleted_accounts:
+        read = spooled(with_account_deletes(read, parsed.deleted_accounts, ledger))
+    return link(read, ledger)
+
+
+def parse_exports(files: Sequence[tuple[Entry, str]], ledger: Ledger, parsed: Parsed) -> Read:
+    """The events as a feed would give them: each `cascade` is the ancestor that its record names."""
 
     def parse_all() -> Iterator[list[Event]]:
         for entry, platform in files:
@@ -40,7 +49,18 @@ def read_exports(
                 parsed.skipped.clear()
                 yield events
 
-    return link(parse_all(), parsed.first_versions, ledger)
+    parsed.resyncs = _resyncs([entry for entry, platform in files if platform == JETSTREAM])
+    read = spooled(parse_all())
+    return spooled(with_earliest_versions(read, parsed.first_versions, ledger)) if parsed.first_versions else read
+
+
+def _resyncs(entries: Sequence[Entry]) -> dict[str, float]:
+    """They are looked for first, because the records that one sends again may stand before it."""
+    found, mark = Parsed(), f'{bluesky.SYNC}"'.encode()
+    for entry in entries:
+        for _, records in read_records(entry, None):
+            found.read(partial(_parse_padded, bluesky.parse), ((0, record) for record in records if mark in record))
+    return found.resyncs
 
 
 def _parse_padded(parse: Parse, record: bytes, parsed: Parsed) -> None:

@@ -3,7 +3,7 @@
 import ipaddress
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Protocol
@@ -18,6 +18,17 @@ from rumorwatch.stream.feeds.inbox import Inbox
 from rumorwatch.windows import SECOND
 
 MAX_WAIT_S = 960
+SILENT_AFTER_S = 30
+"""A connection that has brought nothing for this long is given up."""
+
+
+class Listener(Protocol):
+    """Is told how a connection goes."""
+
+    def connected(self) -> None: ...
+
+    def gap(self, after: int, cause: str) -> None:
+        """The server cannot give all events after this time. A connection reports at most one gap."""
 
 
 class Feed(Protocol):
@@ -28,10 +39,8 @@ class Feed(Protocol):
 
     def parse(self, raw: bytes, parsed: Parsed) -> None: ...
 
-    async def read(
-        self, session: ClientSession, cursor: int | None, inbox: Inbox, connected: Callable[[bool], None]
-    ) -> int | None:
-        """Reads one connection to its end. It tells `connected` whether there is a gap after the cursor.
+    async def read(self, session: ClientSession, cursor: int | None, inbox: Inbox, listener: Listener) -> int | None:
+        """Reads one connection to its end.
 
         If it asked for a span of time and has got it all, it returns the span's end.
         """

@@ -56,7 +56,7 @@ class Follower:
     async def _connection(self, session: ClientSession, stop: asyncio.Event) -> Exception | None:
         """Returns why it ended, once all that it brought is in Kafka. So the next one can start at the cursor."""
         inbox, index = Inbox(), self._pipeline.index
-        reading = asyncio.ensure_future(self._feed.read(session, index.resumes_at, inbox, self._connected))
+        reading = asyncio.ensure_future(self._feed.read(session, index.resumes_at, inbox, self))
         stopping = asyncio.ensure_future(stop.wait())
         stopping.add_done_callback(lambda _: reading.cancel())
         reading.add_done_callback(lambda _: self._disconnected(inbox))
@@ -73,12 +73,15 @@ class Follower:
             return error
         return None
 
-    def _connected(self, has_gap: bool) -> None:
+    def connected(self) -> None:
         self._connected_at, cursor = monotonic(), self._pipeline.index.cursor
         self._pipeline.index.begin(wall_clock() - self._feed.since)
         self._metrics.connected.set(1)
-        self._metrics.gaps.inc(has_gap)
         log.info("connected to %s%s", shown(self._feed.url), f"; the cursor is at {dated(cursor)}" if cursor else "")
+
+    def gap(self, after: int, cause: str) -> None:
+        self._metrics.gaps.inc()
+        log.warning("events after %s may be lost: %s", dated(after), cause)
 
     def _disconnected(self, inbox: Inbox) -> None:
         self._metrics.connected.set(0)

@@ -1,41 +1,28 @@
-"""What a feed must remember across a crash: each post's cascade, the events that wait for one, and the cursor.
+"""What a feed must remember across a crash: each post's cascades and author, waiting events, and the cursor.
 
 All changes since the last `commit` are one SQLite transaction. Times are the feed's, in Unix microseconds.
 """
 
-import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from hashlib import blake2b
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
-from rumorwatch.windows import UNITS
+from rumorwatch.windows import SECOND, UNITS
 
-VERSION = 1
 REMEMBER = 5 * UNITS["d"]
 WAIT = 10 * UNITS["m"]
 MAX_WAITING = 1_000_000
-_APPLICATION_ID = int.from_bytes(b"rwfi")
 _SWEEPS_PER_LIFE = 8
 _KEYS = 2**64
+UNWANTED = ""
+# A Bluesky id holds its author's, which would double its length in the table of authors.
+_THE_AUTHOR = "\x01"
 
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE feed (name TEXT NOT NULL, topic TEXT NOT NULL, start INTEGER, cursor INTEGER, clock INTEGER NOT NULL);
-CREATE TABLE posts (key INTEGER PRIMARY KEY, top TEXT, wanted INTEGER, counted INTEGER NOT NULL, seen INTEGER NOT NULL);
-CREATE TABLE edits (key INTEGER PRIMARY KEY, first TEXT NOT NULL, seen INTEGER NOT NULL);
-CREATE TABLE waiting (awaited INTEGER NOT NULL, event BLOB NOT NULL, sent INTEGER NOT NULL, seen INTEGER NOT NULL);
-CREATE INDEX waiting_for ON waiting (awaited);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {VERSION};
-"""
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _decode = msgspec.json.Decoder(Event).decode
 
@@ -47,6 +34,13 @@ class Place(NamedTuple):
     """None while the root has not been seen."""
     counted: bool
     """Whether the post came with its author's follower count."""
+    quote: str | None = None
+    """The nearest ancestor that is a quote with a cascade of its own, or UNWANTED if that cascade is not."""
+    starts: bool | None = None
+    """If the post is itself such a quote, whether its cascade is wanted."""
+
+
+_PLACE = ", ".join(Place._fields)
 
 
 @lru_cache(1 << 15)
@@ -64,7 +58,11 @@ class Index:
         self._execute, self._database, self._remember = database.execute, database, remember
         self.cursor: int | None
         self._start: int | None
-        self._start, self.cursor, self._clock = self._execute("SELECT start, cursor, clock FROM feed").fetchone()
+        row = self._execute("SELECT start, cursor, clock, resyncs FROM feed").fetchone()
+        self._start, self.cursor, self._clock, resyncs = row
+        self.resyncs: dict[str, float] = msgspec.json.decode(resyncs)
+        """As `Parsed` has them. Those that are added here are kept for as long as events wait."""
+        self._authored: list[tuple[int, str, int]] = []
         self._swept_at: int = self._clock
         self._known: dict[int, Place | None] = {}
         self._changed: set[int] = set()
@@ -88,14 +86,14 @@ class Index:
         """Fetches at once what a batch will ask about."""
         self._known = dict.fromkeys(map(_key, posts))
         keys = _array(self._known)
-        query = f"SELECT key, top, wanted, counted FROM posts WHERE key {_AMONG} AND seen >= ?"
+        query = f"SELECT key, {_PLACE} FROM posts WHERE key {_AMONG} AND seen >= ?"
         for key, *place in self._execute(query, (keys, self._clock - self._remember)):
             self._known[key] = Place(*place)
         self._awaited = {key for (key,) in self._execute(f"SELECT awaited FROM waiting WHERE awaited {_AMONG}", [keys])}
 
     def get(self, post: str) -> Place | None:
         if (key := _key(post)) not in self._known:
-            query = "SELECT top, wanted, counted FROM posts WHERE key = ? AND seen >= ?"
+            query = f"SELECT {_PLACE} FROM posts WHERE key = ? AND seen >= ?"
             row = self._execute(query, (key, self._clock - self._remember)).fetchone()
             self._known[key] = row and Place(*row)
         return self._known[key]
@@ -103,6 +101,21 @@ class Index:
     def put(self, post: str, place: Place) -> None:
         self._known[key := _key(post)] = place
         self._changed.add(key)
+
+    def note_author(self, post: str, author: str, time: int) -> None:
+        self._authored.append((_key(author), post.replace(author, _THE_AUTHOR, 1), time))
+
+    def pop_posts_of(self, author: str, until: int) -> list[str]:
+        """The posts and reposts that the account had made by then, of those that may have been sent."""
+        self._write_authors()
+        chosen, values = "FROM authored WHERE key = ? AND seen <= ?", (_key(author), until)
+        posts = [post.replace(_THE_AUTHOR, author, 1) for (post,) in self._execute(f"SELECT post {chosen}", values)]
+        self._execute(f"DELETE {chosen}", values)
+        return posts
+
+    def _write_authors(self) -> None:
+        self._database.executemany("INSERT OR IGNORE INTO authored VALUES (?, ?, ?)", sorted(self._authored))
+        self._authored = []
 
     def hold(self, event: Event, is_sent: bool) -> None:
         """Keeps it until the post that is its `cascade` comes."""
@@ -134,10 +147,13 @@ class Index:
         cursor = max(cursor or 0, self.cursor or 0) or None
         # In the order of their keys, rows that share a page are written together.
         rows = ((key, *self._known[key], self._clock) for key in sorted(self._changed))  # type: ignore[misc]
-        self._database.executemany("INSERT OR REPLACE INTO posts VALUES (?, ?, ?, ?, ?)", rows)
+        self._database.executemany(f"INSERT OR REPLACE INTO posts (key, {_PLACE}, seen) VALUES (?{', ?' * 6})", rows)
+        self._write_authors()
         self._expire_waiting()
         self._sweep()
-        self._execute("UPDATE feed SET cursor = ?, clock = ?", (cursor, self._clock))
+        self.resyncs = {name: time for name, time in self.resyncs.items() if time * SECOND >= self._clock - WAIT}
+        resyncs = msgspec.json.encode(self.resyncs).decode()
+        self._execute("UPDATE feed SET cursor = ?, clock = ?, resyncs = ?", (cursor, self._clock, resyncs))
         self._database.commit()
         self.cursor, self._known, self._changed = cursor, {}, set()
 
@@ -154,48 +170,8 @@ class Index:
         while start < end:
             length = min(end - start, _KEYS - start % _KEYS)
             low = start % _KEYS - _KEYS // 2
-            for table in ("posts", "edits"):
+            for table in ("posts", "edits", "authored"):
                 query = f"DELETE FROM {table} WHERE key BETWEEN ? AND ? AND seen < ?"
                 self._execute(query, (low, low + length - 1, self._clock - self._remember))
             start += length
         self._swept_at = self._clock
-
-
-def default_path(feed: str, prefix: str) -> Path:
-    states = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return Path(states, "rumorwatch", f"{prefix}.{feed}.sqlite")
-
-
-@contextmanager
-def open_index(path: Path, feed: str, topic: str, remember: int = REMEMBER) -> Iterator[Index]:
-    """Only one process can have it open. What was not committed is dropped."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not path.exists():
-        path.touch(0o600)  # waiting events have their text
-    try:
-        with closing(sqlite3.connect(path, timeout=1)) as database:
-            _prepare(database, path, feed, topic)
-            yield Index(database, remember)
-    except sqlite3.Error as error:
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-            raise RumorwatchError(f"{path}: another ingest is using it; stop that, or give another --state") from None
-        raise RumorwatchError(f"{path}: {error}") from None
-
-
-def _prepare(database: sqlite3.Connection, path: Path, feed: str, topic: str) -> None:
-    database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
-    if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-        database.executescript(_SCHEMA)
-        database.execute("INSERT INTO feed VALUES (?, ?, NULL, NULL, 0)", (feed, topic))
-        database.commit()
-    if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
-        raise RumorwatchError(f"{path}: not the state of a feed; give another --state")
-    if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
-        raise RumorwatchError(f"{path}: its format is version {version}, and this release reads {VERSION}; upgrade")
-    if (owner := database.execute("SELECT name, topic FROM feed").fetchone()) != (feed, topic):
-        raise RumorwatchError(f"{path}: it is the state of {owner[0]} into {owner[1]}; give another --state")
-    # A power cut may undo the last commits, but only whole ones, and then the cursor goes back with them.
-    database.executescript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;"
-        "PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 16384"
-    )

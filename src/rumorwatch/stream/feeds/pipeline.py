@@ -20,7 +20,8 @@ from rumorwatch.stream.admin import connect
 from rumorwatch.stream.broker import Broker
 from rumorwatch.stream.clock import MAX_AHEAD
 from rumorwatch.stream.feeds.choice import Choice
-from rumorwatch.stream.feeds.index import REMEMBER, Index, default_path, open_index
+from rumorwatch.stream.feeds.index import REMEMBER, Index
+from rumorwatch.stream.feeds.index_file import default_path, open_index
 from rumorwatch.stream.feeds.linker import Linker, time_of
 from rumorwatch.stream.feeds.metrics import FeedMetrics
 from rumorwatch.stream.sender import Placed, Sender
@@ -56,7 +57,7 @@ class Pipeline:
         self._sender: Sender | None = None
 
     def new_parsed(self) -> Parsed:
-        return Parsed(languages={} if self._intake.choice.reads_languages else None)
+        return Parsed(resyncs=self.index.resyncs, languages={} if self._intake.choice.reads_languages else None)
 
     def reject(self, place: str, cause: str) -> None:
         self.rejections.add(place, cause)

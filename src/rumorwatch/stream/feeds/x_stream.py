@@ -1,9 +1,7 @@
 """X's filtered stream: lines of JSON in one long HTTP response, with a blank line every 20 seconds."""
 
-import logging
 import math
 import re
-from collections.abc import Callable
 
 from aiohttp import ClientConnectionError, ClientResponse, ClientSession, ClientTimeout
 
@@ -12,20 +10,28 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.platforms import x_v2
 from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.rejections import printable
-from rumorwatch.stream.feeds.feed import checked_url, dated, is_encrypted, is_loopback, refusal
+from rumorwatch.stream.feeds.feed import (
+    SILENT_AFTER_S,
+    Listener,
+    checked_url,
+    dated,
+    is_encrypted,
+    is_loopback,
+    refusal,
+)
 from rumorwatch.stream.feeds.inbox import Inbox
 from rumorwatch.stream.wall import wall_clock
 from rumorwatch.windows import SECOND, UNITS
 
-log = logging.getLogger("rumorwatch")
-
-SILENT_AFTER_S = 30
 REWIND = 30 * SECOND
 """Posts come some seconds after their time, and not quite in order."""
 MAX_BACKFILL, MAX_RECOVERY = 5 * UNITS["m"], 24 * UNITS["h"] - UNITS["m"]
 _FIELDS = {
-    "tweet.fields": "author_id,conversation_id,created_at,edit_history_tweet_ids,lang,note_tweet,referenced_tweets",
-    "expansions": "author_id,referenced_tweets.id",
+    # The stream's parameters have kept their old names, though its replies may have the new ones.
+    "tweet.fields": "article,attachments,author_id,conversation_id,created_at,edit_history_tweet_ids,entities,lang,"
+    "note_tweet,referenced_tweets",
+    "expansions": "attachments.media_keys,author_id,referenced_tweets.id,referenced_tweets.id.attachments.media_keys",
+    "media.fields": "alt_text",
     "user.fields": "public_metrics",
 }
 
@@ -46,9 +52,7 @@ class FilteredStream:
     def parse(self, raw: bytes, parsed: Parsed) -> None:
         x_v2.parse(raw, parsed)
 
-    async def read(
-        self, session: ClientSession, cursor: int | None, inbox: Inbox, connected: Callable[[bool], None]
-    ) -> int | None:
+    async def read(self, session: ClientSession, cursor: int | None, inbox: Inbox, listener: Listener) -> int | None:
         now = wall_clock()
         missed = self._missed(cursor, now)
         async with session.get(
@@ -59,11 +63,9 @@ class FilteredStream:
         ) as response:
             if response.status != 200:
                 raise await self._refusal(response, bool(missed))
-            has_gap = cursor is not None and (not self._backfill or now - cursor > MAX_RECOVERY)
-            if has_gap:
-                cause = "X keeps 24 hours" if self._backfill else "only --backfill can ask for them"
-                log.warning("posts after %s may be lost: %s", dated(cursor or 0), cause)
-            connected(has_gap)
+            listener.connected()
+            if cursor is not None and (not self._backfill or now - cursor > MAX_RECOVERY):
+                listener.gap(cursor, "X keeps 24 hours" if self._backfill else "only --backfill can ask for them")
             await self._receive(response, inbox)
         return now if "end_time" in missed else None
 

@@ -1,0 +1,33 @@
+"""What a post says outside its text: in link cards, alt text and tags."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+MAX_CHARACTERS = 4000
+"""Of all attachments together. Alt text has no limit of its own, and must not make an event too long to send."""
+
+
+def strings_at(value: Any, *path: str) -> Iterator[str]:
+    """The strings at this path of keys, through any lists. A part of another shape costs only itself."""
+    if isinstance(value, list):
+        for item in value:
+            yield from strings_at(item, *path)
+    elif path:
+        if isinstance(value, dict) and path[0] in value:
+            yield from strings_at(value[path[0]], *path[1:])
+    elif isinstance(value, str):
+        yield value
+
+
+def card_texts(cards: Any) -> list[str]:
+    """Headlines first, as a model reads only the start of a long text."""
+    return [*strings_at(cards, "title"), *strings_at(cards, "description")]
+
+
+def with_attachments(text: str | None, attached: Iterable[str]) -> str | None:
+    """Each on a line of its own, unless the post has said it already."""
+    added = ""
+    for part in map(str.strip, attached):
+        if len(added) < MAX_CHARACTERS and part not in (text or "") and part not in added:
+            added += f"\n{part}"
+    return f"{text or ''}{added[:MAX_CHARACTERS]}".strip() if added else text
