@@ -98,7 +98,8 @@ def main(cascades=100_000, nodes=30_000):
             console.get("why", id="large", window="1h")
             for title, query in QUERIES.items():
                 timed(title, lambda query=query: console.get("queue", **query))
-            timed("Saving a verdict", lambda: console.post("review", cascades=["c0"], label="false"))
+            unreviewed = (f"c{number}" for number in range(cascades))
+            timed("Saving a verdict", lambda: console.post("review", cascades=[next(unreviewed)], label="false"))
             timed("Reasons for the large tree", lambda: console.get("why", id="large", window="72h"), 5)
             with browsing(console) as page:
                 page.wait_for_selector("#rows a")

@@ -11,11 +11,11 @@ import urllib.parse
 import urllib.request
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness import COMMAND, Service, eventually
-from rumorwatch.console import intake, verdicts
+from rumorwatch.console import intake, reviews, verdicts
 from rumorwatch.events import Score, as_datetime
 from rumorwatch.windows import SECOND, parse_duration
 from streams import T0
@@ -80,11 +80,16 @@ class Console(Service):
 
 
 @contextmanager
-def browsing(console, **settings):
-    """A page on the console, which must raise no error and ask no other host."""
+def chromium():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, requested, errors = browser.new_page(viewport={"width": 1400, "height": 900}, **settings), [], []
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@contextmanager
+def session(browser, console, **settings):
+    """A page on the console, which shares nothing with another, and must raise no error and ask no other host."""
+    with browser.new_context(viewport={"width": 1400, "height": 900}, **settings) as context:
+        page, requested, errors = context.new_page(), [], []
         page.on("request", lambda request: requested.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
@@ -93,6 +98,18 @@ def browsing(console, **settings):
         yield page
         assert not errors
         assert all(url.startswith(address) for url in requested)
+
+
+@contextmanager
+def browsing(console, **settings):
+    with chromium() as browser, session(browser, console, **settings) as page:
+        yield page
+
+
+def judge(page, keys):
+    """Types the keys once the page takes a verdict, as it does not for a cascade that has only just come up."""
+    expect(page.locator("#labels button").first).to_be_enabled()
+    page.keyboard.type(keys)
 
 
 def score(cascade, window="1h", revision=0, model="other", run=None, **odds):
@@ -109,4 +126,11 @@ def fill(store, model, events=(), scores=(), now=None, **labels):
         intake.add_events(store, db, list(events))
         intake.add_scores(db, list(scores), model)
         for cascade, label in labels.items():
-            verdicts.review(db, verdicts.Review([cascade], label))
+            decide(db, [cascade], label)
+
+
+def decide(db, cascades, label, note="", reviewer="Ann"):
+    """By a reviewer who has seen the present verdict. Returns the review's name."""
+    return reviews.review(
+        db, reviews.Review(cascades, label, note, verdicts.standing(db, cascades[0])), reviewer
+    ).review

@@ -9,7 +9,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from consoles import Console, browsing
+from consoles import Console, browsing, judge
 from harness import REPO, eventually, run, write_events
 from streams import HOUR, T0, post, reply
 
@@ -58,7 +58,7 @@ def test_an_analyst_reads_reviews_and_undoes_by_keyboard(console):
 
         page.keyboard.press("j")
         expect(page.locator("#story")).to_contain_text(f"Wow: {DAM}")
-        page.keyboard.type("cfound untrue\nf")
+        page.keyboard.type("cfound untrue\na f")
         expect(page.locator("#post")).to_contain_text("id plain59")
         assert console.labels() == {"dam1": "false", "dam2": "false"}
         assert console.get("cascade", id="dam2")["verdict"]["note"] == "found untrue"
@@ -66,7 +66,7 @@ def test_an_analyst_reads_reviews_and_undoes_by_keyboard(console):
         page.keyboard.press("z")
         expect(page.locator("#note")).to_have_value("found untrue")
         assert console.labels() == {}
-        page.keyboard.type("au")
+        judge(page, "u")
         expect(page.locator("#rows li").nth(1)).to_contain_text("one found unverified")
         assert console.labels() == {"dam1": "unverified"}
 
@@ -98,7 +98,7 @@ def test_an_analyst_reads_reviews_and_undoes_by_keyboard(console):
         ("api/review", {"cascades": ["plain0"], "label": "true", "note": "x" * 2001}, JSON, 400),
         ("api/queue?limit=many", None, {}, 400),
         ("api/cascade?id=nobody", None, {}, 404),
-        ("schema.sql", None, {}, 404),
+        ("schema-1.sql", None, {}, 404),
     ],
 )
 def test_other_sites_and_bad_requests_are_refused(console, path, body, headers, status):
@@ -111,8 +111,8 @@ def test_other_sites_and_bad_requests_are_refused(console, path, body, headers, 
 def test_a_verdict_survives_a_kill_and_a_password_guards_everything(source, model, tmp_path):
     password = "made up for the test"
 
-    def as_ann(password):
-        return {"Authorization": "Basic " + base64.b64encode(f"Ann:{password}".encode()).decode()}
+    def as_ann(password, name="Ann"):
+        return {"Authorization": "Basic " + base64.b64encode(f"{name}:{password}".encode()).decode()}
 
     (options,) = re.findall(r"^\./run console SOURCE(.*)", (REPO / "docs/console.md").read_text(), re.MULTILINE)
     arguments = [source, "--model", model, *shlex.split(options, comments=True)]
@@ -121,6 +121,9 @@ def test_a_verdict_survives_a_kill_and_a_password_guards_everything(source, mode
             for headers in ({}, as_ann("a wrong one"), {"Authorization": "Basic \xe9"}):
                 assert console.request(path, None, headers)[0] == 401
         body, headers = b'{"cascades": ["dam1"], "label": "false"}', JSON | as_ann(password) | {"Host": "desk.example"}
+        for nameless in (as_ann(password, ""), as_ann(password, " \u200b")):
+            asked = [console.request("", None, nameless), console.request("api/review", body, JSON | nameless)]
+            assert [answer[0] for answer in (*asked, console.request("metrics", None, nameless))] == [401, 401, 200]
         eventually(lambda: console.request("api/review", body, headers)[0] == 200)
         console.kill()
         assert password not in console.log.read_text()

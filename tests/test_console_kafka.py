@@ -8,7 +8,7 @@ import time
 import msgspec
 from playwright.sync_api import expect
 
-from consoles import Console, browsing, score
+from consoles import Console, browsing, judge, score
 from feed_server import FeedServer, Ingest
 from harness import REPO, Cluster, eventually, free_ports, keyed
 from rumorwatch.stream.wire import RUN_HEADER, Record, score_records
@@ -52,7 +52,7 @@ def test_a_cascade_goes_from_the_feed_to_a_verdict_that_changes_the_live_f1(brok
             predicted = console.get("cascade", id=dam)["row"]["predicted"]
             wrong = "true" if predicted != "true" else "false"
             for label, f1 in [(wrong, 0), (predicted, 1)]:
-                page.keyboard.press(label[0])
+                judge(page, label[0])
                 expect(page.locator("#post")).to_contain_text("Sharks")
                 page.click("#to-feedback")
                 expect(page.locator("[data-window='1h'] [data-figure=macro_f1]")).to_have_text(f"{f1:.2f}")

@@ -9,16 +9,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from consoles import fill, score
+from consoles import decide, fill, score
 from harness import REPO
 from rumorwatch import api
-from rumorwatch.console import cascade, intake, queue, verdicts
+from rumorwatch.console import cascade, intake, queue, reviews, verdicts
 from rumorwatch.console.feedback import feedback
 from rumorwatch.console.grouping import group_stories
 from rumorwatch.console.records import Records
-from rumorwatch.console.retention import Retention, expire
+from rumorwatch.console.retention import Retention, expire, forget_unreviewed
 from rumorwatch.console.store import open_store
-from rumorwatch.console.verdicts import Review, Verdict
+from rumorwatch.console.verdicts import Verdict
 from rumorwatch.console.why import why
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wall import wall_clock
@@ -99,7 +99,7 @@ def test_filters(store, packaged, filters, expected):
     roots = [post("a", text="Closed: Hauptstraße"), post("b", text="今天地震了"), post("c"), post("d", author="Ann")]
     scores = [score("a", "24h", false=0.2), score("a", false=0.8), score("b", false=0.1), score("b", "24h", false=0.7)]
     fill(store, packaged, [*roots, reply("a", 1, T0)], scores, now=T0 + 2 * HOUR)
-    write(store, verdicts.review, Review(["c"], "true", "The Mayor confirms it"))
+    write(store, decide, ["c"], "true", "The Mayor confirms it")
     assert listed(store, **filters) == expected.split()
 
 
@@ -141,20 +141,80 @@ def test_undo_goes_back_step_by_step_and_spares_a_later_verdict_of_someone_else(
     def state():
         return {one.cascade: (one.label, one.note) for one in read(store, verdicts.find, "label NOT NULL")}
 
-    first = write(store, verdicts.review, Review(["a", "b"], "false", "old photo"))
-    second = write(store, verdicts.review, Review(["a"], "true"))
+    first = write(store, decide, ["a", "b"], "false", "old photo")
+    second = write(store, decide, ["a"], "true")
     write(store, verdicts.receive, [Verdict("b", "unverified", wall_clock() / SECOND + 60)])
-    write(store, verdicts.undo, second)
+    write(store, reviews.undo, second)
     assert state() == {"a": ("false", "old photo"), "b": ("unverified", "")}
-    assert write(store, verdicts.undo, first) == ["a"]
+    assert write(store, reviews.undo, first) == ["a"]
     assert state() == {"b": ("unverified", "")}
-    with pytest.raises(api.RumorwatchError, match="cannot be undone"):
-        write(store, verdicts.undo, first)
+    assert write(store, reviews.undo, first) == ["a"]
+    with pytest.raises(api.RumorwatchError, match="more than a day old"):
+        write(store, reviews.undo, "unknown")
     with pytest.raises(api.RumorwatchError, match="no cascade 'c'"):
-        write(store, verdicts.review, Review(["b", "c"], "true"))
+        write(store, decide, ["b", "c"], "true")
     assert state() == {"b": ("unverified", "")}
-    write(store, verdicts.review, Review(["b"], "true"))
+    write(store, decide, ["b"], "true")
     assert state() == {"b": ("true", "")}
+
+
+def test_a_review_replaces_only_what_its_page_had_seen_and_counts_once(store, packaged):
+    fill(store, packaged, [post("a"), post("b"), post("c")])
+    anns = reviews.Review(["a"], "false", "old photo")
+    saved = write(store, reviews.review, anns, "Ann")
+    for cascades in (["a"], ["b", "a"]):
+        with pytest.raises(reviews.ConflictError) as caught:
+            write(store, reviews.review, reviews.Review(cascades, "true"), "Bob")
+        assert caught.value.found == {"a": saved.verdict}
+    assert read(store, verdicts.find, "TRUE") == [saved.verdict]
+
+    assert write(store, reviews.review, anns, "Ann") == saved
+    bobs = write(store, reviews.review, reviews.Review(["a"], "true", seen=saved.verdict), "Bob")
+    with pytest.raises(api.RumorwatchError, match="Bob has changed that verdict"):
+        write(store, reviews.undo, saved.review)
+    write(store, reviews.undo, bobs.review)
+    write(store, reviews.undo, saved.review)
+    assert write(store, reviews.review, anns, "Ann").verdict is None
+
+
+def test_a_label_and_a_note_keep_their_authors(store, packaged):
+    def after(cascades, *decision):
+        write(store, decide, cascades, *decision)
+        found = read(store, verdicts.standing, cascades[-1])
+        return found.label, found.reviewer, found.note, found.noted_by
+
+    fill(store, packaged, [post("a"), post("b")])
+    write(store, verdicts.receive, [Verdict("a", "rumor", reviewer="Ann")])
+    assert after(["a"], "rumor", "no source", "Bob") == ("rumor", "Ann", "no source", "Bob")
+    assert after(["a"], "false", "no source", "Cy") == ("false", "Cy", "no source", "Bob")
+    assert after(["a", "b"], "false", "no source", "Di") == ("false", "Di", "no source", "Bob")
+    assert after(["a"], "false", "an old photo", "Cy") == ("false", "Cy", "an old photo", None)
+
+
+def test_a_label_may_have_a_null_note_and_reviewer(store):
+    found = Records(Topics("p"), None, now=wall_clock(), keep=0)
+    value = b'{"cascade": "a", "label": "false", "note": null, "reviewer": null}'
+    found.read("p.labels", [SimpleNamespace(value=value, timestamp=1000)])
+    write(store, verdicts.receive, found.verdicts)
+    assert [(one.label, one.note, one.reviewer) for one in read(store, verdicts.find, "TRUE")] == [("false", "", "")]
+
+
+def test_a_withdrawn_verdict_comes_back_whole_after_a_replay_has_begun_anew(store, packaged):
+    fill(store, packaged, [post("a", text=DAM)], [score("a", false=0.9)], a="false")
+    withdrawal = write(store, decide, ["a"], None)
+    forget_unreviewed(store)
+    write(store, reviews.undo, withdrawal)
+    assert re.search(rf'\na,false,.*,1,1h,0.900,"{DAM}"', api.reviews_csv(store.path).decode())
+
+
+def test_a_verdict_that_version_1_parted_from_its_cascade_is_exported_and_mended(tmp_path):
+    path = shutil.copy(REPO / "tests/stored/console-1/reviews.sqlite", tmp_path / "store.sqlite")
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE cascades SET label = NULL")
+        db.execute("INSERT INTO verdicts VALUES ('lost', 'true', '', 'Ann', 1, 0, NULL)")
+    assert re.findall(r"\n(\w+),(\w+),", api.reviews_csv(path).decode()) == [("lost", "true"), ("a", "false")]
+    with open_store(path, "the topics of rumorwatch") as store:
+        assert [read(store, cascade.describe, name).row.label for name in ("lost", "a")] == ["true", "false"]
 
 
 def test_a_verdict_that_changes_on_its_way_is_sent_again_and_its_echo_changes_nothing(store, packaged):
@@ -250,18 +310,20 @@ def test_a_new_console_passes_over_scores_that_it_would_not_have_kept():
     assert [one.cascade for one in found.scores] == ["day 7"]
 
 
-def test_a_version_1_store_opens_and_a_later_one_is_refused(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_store_opens_and_a_later_one_is_refused(tmp_path, version):
     path = tmp_path / "store.sqlite"
-    shutil.copy(REPO / "tests/stored/console-1/reviews.sqlite", path)
+    shutil.copy(REPO / f"tests/stored/console-{version}/reviews.sqlite", path)
+    assert b"\na,false,story a,old," in api.reviews_csv(path)
     with open_store(path, "the topics of rumorwatch") as store:
         assert listed(store, state="all", grouped=False) == ["a", "b"]
         assert [(one.cascade, one.label, one.note) for one in read(store, verdicts.unsent)] == [("a", "false", "old")]
         assert [event.text for event in read(store, intake.stored_events, "a")] == [DAM, None, None]
         assert read(store, feedback).windows[0].figures.accuracy == 1
-        assert write(store, verdicts.undo, read(store, lambda db: db.execute("SELECT * FROM replaced").fetchone()[0]))
+        assert write(store, reviews.undo, read(store, lambda db: db.execute("SELECT * FROM replaced").fetchone()[0]))
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(api.RumorwatchError, match=r"format version 2.*upgrade rumorwatch"):
+        db.execute("PRAGMA user_version = 3")
+    with pytest.raises(api.RumorwatchError, match=r"format version 3.*upgrade rumorwatch"):
         api.reviews_csv(path)
 
 

@@ -7,7 +7,7 @@ import re
 import msgspec
 import pytest
 
-from consoles import fill, score
+from consoles import decide, fill, score
 from harness import REPO
 from rumorwatch import api
 from rumorwatch.console import verdicts
@@ -82,13 +82,23 @@ def test_the_figures_are_those_of_a_replay_and_leave_out_what_the_model_was_trai
 def test_the_table_is_safe_in_a_spreadsheet_and_reads_back_as_labels(store, live, tmp_path):
     fill(store, live, [post("-1", text='@ann 地震, "really"\r=2+2')])
     with store.writing() as db:
-        verdicts.review(db, verdicts.Review(["-1"], "false", "=1+1"), "+bob")
+        decide(db, ["-1"], "false", "=1+1", "+bob")
     (tmp_path / "reviews.csv").write_bytes(table := api.reviews_csv(store.path))
     (row,) = csv.DictReader(io.StringIO(table.decode("utf-8-sig")))
     cells = [row[name] for name in ("cascade", "note", "reviewer", "text")]
     assert cells == ["'-1", "'=1+1", "'+bob", '\'@ann 地震, "really"\n=2+2']
     (tmp_path / "events.jsonl").write_bytes(msgspec.json.encode(post("-1")))
     assert api.open_source(tmp_path / "events.jsonl", labels=tmp_path / "reviews.csv").labels["-1"].name == "false"
+
+
+def test_ids_that_a_spreadsheet_would_change_are_written_as_text_and_read_back(store, live, tmp_path):
+    fragile, safe = ["2102038470456250593", "123456789012", "007", "1e5", "3-4", "'7"], ["7", "3kabc", "at://1"]
+    fill(store, live, map(post, fragile + safe), **dict.fromkeys(fragile + safe, "false"))
+    (tmp_path / "reviews.csv").write_bytes(table := api.reviews_csv(store.path))
+    written = [row["cascade"] for row in csv.DictReader(io.StringIO(table.decode("utf-8-sig")))]
+    assert written == [f"'{id}" for id in fragile] + safe
+    (tmp_path / "events.jsonl").write_bytes(msgspec.json.encode(post("7")))
+    assert list(api.open_source(tmp_path / "events.jsonl", labels=tmp_path / "reviews.csv").labels) == fragile + safe
 
 
 def test_there_is_nothing_to_export_or_compare_without_reviews_that_are_new_to_the_model(store, live, tmp_path):

@@ -3,13 +3,14 @@
 import msgspec
 import numpy as np
 
-from rumorwatch.console import verdicts
+from rumorwatch.console import reviews, verdicts
 from rumorwatch.console.intake import decode_score, stored_event, stored_events
 from rumorwatch.console.queue import PREVIEW_CHARACTERS, Row, row_of
 from rumorwatch.console.store import Db
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event, Score
 from rumorwatch.features.batch import to_batch
+from rumorwatch.features.posts import MAX_CHARACTERS
 from rumorwatch.replay.repairs import find_repairs
 from rumorwatch.windows import SECOND, TIMELESS
 
@@ -37,6 +38,7 @@ class Cascade(msgspec.Struct):
     edits: int
     scores: list[Given]
     verdict: verdicts.Verdict | None
+    replaced: verdicts.Verdict | None
     story: list[Relative]
     """The others, those without a verdict first, and as many as one review can take."""
 
@@ -58,20 +60,24 @@ def describe(db: Db, cascade: str) -> Cascade:
     scores = db.execute("SELECT json, risk, seen FROM scores WHERE cascade = ? ORDER BY as_of", [cascade])
     others = db.execute(
         "SELECT id, size, label FROM cascades WHERE story = ? AND id != ? ORDER BY label NOT NULL, size DESC LIMIT ?",
-        (own["story"], cascade, verdicts.MAX_AT_ONCE - 1),
+        (own["story"], cascade, reviews.MAX_AT_ONCE - 1),
     ).fetchall()
     return Cascade(
         row=row_of(db, own["number"]),
         root=stored_event(db, cascade, cascade),
         edits=own["edits"],
         scores=[Given(decode_score(json), risk, bool(seen)) for json, risk, seen in scores],
-        verdict=next(iter(verdicts.find(db, "cascade = ? AND label NOT NULL", cascade)), None),
-        story=[Relative(id, _preview(stored_event(db, id, id)), size, label) for id, size, label in others],
+        verdict=verdicts.standing(db, cascade),
+        replaced=reviews.replaced_by_standing(db, cascade),
+        story=[
+            Relative(id, _preview(stored_event(db, id, id), MAX_CHARACTERS), size, label) for id, size, label in others
+        ],
     )
 
 
-def _preview(event: Event | None) -> str:
-    return ((event and event.text) or "")[:PREVIEW_CHARACTERS]
+def _preview(event: Event | None, characters: int = PREVIEW_CHARACTERS) -> str:
+    text = (event and event.text) or ""
+    return text if len(text) <= characters else f"{text[:characters]}\u2026"
 
 
 def tree(db: Db, cascade: str) -> Tree:

@@ -1,6 +1,7 @@
 """Reviews as a table for people, and as a source for training."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from rumorwatch.console import verdicts
 from rumorwatch.console.intake import stored_event, stored_events
@@ -10,21 +11,25 @@ from rumorwatch.events import Event
 from rumorwatch.replay.source import EVENTS_AT_A_TIME, Label, Source, regrouped
 from rumorwatch.replay.tables.writing import write_csv
 
-COLUMNS = ("cascade", "label", "group", "note", "reviewer", "reviewed_at", "size", "window", "risk", "text")
+COLUMNS = ("cascade", "label", "group", "note", "reviewer", "reviewed_at", "size", "window", "risk", "text", "noted_by")
+
+# A store of version 1 may have a verdict without its cascade.
+_NOTHING_KNOWN: dict[str, Any] = {"story": None, "size": 0, "window": None, "risk": None}
 
 
 def reviews_csv(db: Db) -> bytes:
     rows = []
     for verdict in verdicts.find(db, "label NOT NULL ORDER BY time"):
         cascade = str(verdict.cascade)
-        own = db.execute("SELECT * FROM cascades WHERE id = ?", [cascade]).fetchone()
+        own = db.execute("SELECT * FROM cascades WHERE id = ?", [cascade]).fetchone() or _NOTHING_KNOWN
         root, risk = stored_event(db, cascade, cascade), "" if own["risk"] is None else f"{own['risk']:.3f}"
-        said = [cascade, own["label"], _group(own["story"] or cascade), verdict.note, verdict.reviewer]
+        said = [cascade, verdict.label, _group(own["story"] or cascade), verdict.note, verdict.reviewer]
         known = [f"{verdict.time:%Y-%m-%dT%H:%M:%SZ}", str(own["size"]), own["window"], risk, root and root.text]
+        cells = (*said, *known, verdict.noted_by)
         # Some spreadsheets start a new row at a lone carriage return, even inside quotes.
-        rows.append([(cell or "").replace("\r\n", "\n").replace("\r", "\n") for cell in (*said, *known)])
+        rows.append([(cell or "").replace("\r\n", "\n").replace("\r", "\n") for cell in cells])
     # Without the mark, Excel does not take the file for UTF-8.
-    return b"\xef\xbb\xbf" + write_csv(COLUMNS, rows)
+    return b"\xef\xbb\xbf" + write_csv(COLUMNS, rows, ids="cascade")
 
 
 def _group(story: str) -> str:

@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import os
 from base64 import b64decode
 from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
@@ -50,7 +51,16 @@ def credentials(request: web.Request) -> tuple[str, bytes]:
         name, _, password = b64decode(encoded if scheme.lower() == "basic" else "").partition(b":")
     except ValueError:
         return "", b""
-    return name.decode(errors="replace")[:MAX_NAME], password
+    return _plain_name(name.decode(errors="replace")), password
+
+
+def reviewer(request: web.Request, typed: str = "") -> str:
+    """Never empty. Without a password nobody signs in, so it is the name typed on the page, or the console's user."""
+    return credentials(request)[0] or _plain_name(typed) or os.environ.get("USER") or "anonymous"
+
+
+def _plain_name(name: str) -> str:
+    return "".join(filter(str.isprintable, name)).strip()[:MAX_NAME]
 
 
 def check(request: web.Request, password: str | None) -> None:
@@ -62,7 +72,9 @@ def check(request: web.Request, password: str | None) -> None:
     is_own = request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin") or follows_link
     if not is_own or origin not in (None, f"http://{host}", f"https://{host}"):
         raise web.HTTPForbidden(text="The console answers no other site's pages.\n")
-    if password is not None and not hmac.compare_digest(credentials(request)[1], password.encode()):
+    name, given = credentials(request)
+    lacks_name = not name and (request.path == "/" or request.method == "POST")  # an export or a scrape needs none
+    if password is not None and (lacks_name or not hmac.compare_digest(given, password.encode())):
         challenge = {"WWW-Authenticate": 'Basic realm="rumorwatch", charset="UTF-8"'}
         raise web.HTTPUnauthorized(headers=challenge, text="Give your name and the console's password.\n")
     # No form can send this type, and no other site's script without a leave that is never given.

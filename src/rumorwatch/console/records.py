@@ -8,7 +8,7 @@ import msgspec
 
 from rumorwatch.console.intake import decode_score
 from rumorwatch.console.verdicts import Verdict
-from rumorwatch.decoding import UNUSABLE, decode_events, reason
+from rumorwatch.decoding import UNUSABLE, decode_events, reason, without_half_pairs
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import CLASSES, MAX_ID_LENGTH, Event, Score
 from rumorwatch.features.batch import event_times
@@ -64,7 +64,7 @@ class Records:
         if record.value is None:  # how a compacted topic forgets a key
             verdict = msgspec.convert({"cascade": (record.key or b"").decode(), "label": None}, Verdict)
         else:
-            verdict = msgspec.json.decode(record.value, type=Verdict)
+            verdict = msgspec.json.decode(without_half_pairs(record.value), type=Verdict)
         if verdict.time is None:
             verdict.time = max(0, record.timestamp) / 1000
         if verdict.micros > self.now + MAX_AHEAD:

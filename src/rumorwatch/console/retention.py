@@ -9,6 +9,8 @@ from rumorwatch.windows import END_OF_TIME, UNITS
 
 UNDO_WITHIN = UNITS["d"]
 _AT_A_TIME = 1000
+# A verdict that is withdrawn by a slip can still be brought back, so its cascade counts as reviewed until then.
+_UNREVIEWED = "label IS NULL AND id NOT IN (SELECT cascade FROM replaced WHERE label NOT NULL AND NOT undone)"
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,13 @@ class Retention:
 def expire(store: Store, retention: Retention, now: int) -> None:
     with store.writing() as db:
         db.execute("DELETE FROM replaced WHERE time < ?", [now - UNDO_WITHIN])
-    # A verdict that is withdrawn by a slip can still be undone.
-    unreviewed = "label IS NULL AND id NOT IN (SELECT cascade FROM replaced WHERE label NOT NULL)"
-    _forget(store, unreviewed, now - retention.unreviewed)
+    _forget(store, _UNREVIEWED, now - retention.unreviewed)
     _forget(store, "label NOT NULL AND size > 0", now - retention.reviewed)
 
 
 def forget_unreviewed(store: Store) -> None:
     """Before history is replayed anew."""
-    _forget(store, "label IS NULL", END_OF_TIME)
+    _forget(store, _UNREVIEWED, END_OF_TIME)
     with store.writing() as db:
         db.execute("DELETE FROM recent")
         db.execute("DELETE FROM facts WHERE name = 'now'")

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from rumorwatch.console import cascade, guard, queue, verdicts
+from rumorwatch.console import cascade, guard, queue, reviews
 from rumorwatch.console.exporting import reviews_csv
 from rumorwatch.console.feed import Feed
 from rumorwatch.console.feedback import LatestFeedback
@@ -18,6 +18,7 @@ from rumorwatch.console.metrics import exposition
 from rumorwatch.console.status import status
 from rumorwatch.console.store import Store
 from rumorwatch.console.why import why
+from rumorwatch.decoding import without_half_pairs
 from rumorwatch.errors import RumorwatchError
 
 log = logging.getLogger("rumorwatch")
@@ -46,6 +47,8 @@ class Routes:
             guard.check(request, self._password)
             try:
                 return await handler(request)
+            except reviews.ConflictError as error:
+                return _json({"error": str(error), "conflicts": error.found}, 409)
             except (RumorwatchError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 return _json({"error": str(error)}, 404 if isinstance(error, cascade.Unknown) else 400)
             except sqlite3.OperationalError as error:
@@ -67,6 +70,7 @@ class Routes:
                 app.router.add_get("/" if file.name == "index.html" else f"/{file.name}", _serving(file))
         reads: dict[str, Callable[[web.Request], Any]] = {
             "/api/status": lambda _: self._read(status, self._feed),
+            "/api/reviewer": _reviewer,
             "/api/queue": lambda request: self._read(queue.page, _query(request, queue.Filters)),
             "/api/cascade": lambda request: self._read(cascade.describe, _query(request, _About).id),
             "/api/tree": lambda request: self._read(cascade.tree, _query(request, _About).id),
@@ -104,13 +108,17 @@ class Routes:
         return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
     async def _review(self, request: web.Request) -> web.Response:
-        decision = msgspec.json.decode(await request.read(), type=verdicts.Review)
-        name = await asyncio.to_thread(self._write, verdicts.review, decision, guard.credentials(request)[0])
-        return _json({"review": name})
+        decision = msgspec.json.decode(without_half_pairs(await request.read()), type=reviews.Review)
+        reviewer = guard.reviewer(request, decision.reviewer)
+        return _json(await asyncio.to_thread(self._write, reviews.review, decision, reviewer))
 
     async def _undo(self, request: web.Request) -> web.Response:
         name = msgspec.json.decode(await request.read(), type=_Undo).review
-        return _json({"cascades": await asyncio.to_thread(self._write, verdicts.undo, name)})
+        return _json({"cascades": await asyncio.to_thread(self._write, reviews.undo, name)})
+
+
+def _reviewer(request: web.Request) -> dict[str, object]:
+    return {"name": guard.reviewer(request), "is_signed_in": bool(guard.credentials(request)[0])}
 
 
 def _query(request: web.Request, kind: type[Any]) -> Any:

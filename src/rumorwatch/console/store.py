@@ -10,9 +10,8 @@ from typing import Any
 
 from rumorwatch.errors import RumorwatchError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"rmrw")
-_SCHEMA = Path(__file__).with_name("schema.sql")
 
 Db = sqlite3.Connection
 
@@ -58,8 +57,8 @@ class Store:
         db = self._writer
         kind, version = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
         if origin and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-            marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}"
-            db.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {_SCHEMA.read_text()}; {marks}; COMMIT")
+            db.execute("PRAGMA journal_mode = WAL")
+            self._migrate(version := 1)
         elif kind != _APPLICATION_ID:
             raise RumorwatchError(f"{self.path}: is not a console's store")
         elif version > FORMAT_VERSION:
@@ -72,6 +71,14 @@ class Store:
             if (own := fact(db, "origin", origin)) != origin:
                 raise RumorwatchError(f"{self.path}: holds {own}, not {origin}; give another --store")
             set_fact(db, "origin", origin)
+            for later in range(version + 1, FORMAT_VERSION + 1):
+                self._migrate(later)
+
+    def _migrate(self, version: int) -> None:
+        """Makes this version of the format from the one before it, in one transaction."""
+        script = Path(__file__).with_name(f"schema-{version}.sql").read_text()
+        marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {version}"
+        self._writer.executescript(f"BEGIN; {script}; {marks}; COMMIT")
 
     def close(self) -> None:
         with self._turn:

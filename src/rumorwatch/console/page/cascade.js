@@ -4,7 +4,7 @@ import { byId, el, redraw } from "./dom.js";
 import { newestOnly } from "./server.js";
 import * as spread from "./spread.js";
 import * as why from "./why.js";
-import { NAMES, chance, count, date, growing, linkTo, said, span, verdictChip, whole } from "./words.js";
+import { NAMES, chance, count, date, growing, linkTo, said, span, verdictChip, verdictLine, whole } from "./words.js";
 
 const LISTED_AT_FIRST = 8;
 const REST_MS_PER_NODE = 0.5;
@@ -12,11 +12,25 @@ const fetchCascade = newestOnly("cascade"), fetchTree = newestOnly("tree");
 let id = null, found = null, chosenWindow = null, loaded = null, listed = {};
 
 // What is on the screen, which is all that a verdict may be about.
-export const current = () => (found?.row.cascade === id ? found : null);
+export const current = () => found;
+export const wanted = () => id;
 
 export function open(cascade, preferredWindow) {
-  if (cascade !== id) [id, chosenWindow, listed] = [cascade, preferredWindow, {}];
+  if (cascade !== id) [id, chosenWindow, listed, found] = [cascade, preferredWindow, {}, null];
+  announce();
   return refresh();
+}
+
+export function close() {
+  id = found = null;
+  announce();
+}
+
+// Shows what a save has found. Fetching anew gives up any request that was answered before it.
+export function setVerdict(cascade, verdict) {
+  if (current()?.row.cascade !== cascade) return;
+  found.verdict = verdict;
+  refresh().catch(() => {});
 }
 
 export async function refresh() {
@@ -29,7 +43,7 @@ export async function refresh() {
     throw error;
   }
   if (next?.row.cascade !== id) return;
-  const isNew = found?.row.cascade !== id;
+  const isNew = !found;
   found = next;
   byId("sheet").hidden = !(byId("nothing").hidden = true);
   if (isNew) {
@@ -37,7 +51,7 @@ export async function refresh() {
     byId("replies").hidden = true;
     spread.show((loaded = null), false);
   }
-  redraw(byId("post"), [found.row, found.root, found.verdict], post);
+  redraw(byId("post"), [found.row, found.root, found.verdict, found.replaced], post);
   drawStory();
   drawScores();
   announce();
@@ -51,10 +65,13 @@ function showNothing(text) {
   announce();
 }
 
-const announce = () => document.dispatchEvent(new Event("cascade"));
+function announce() {
+  byId("sheet").setAttribute("aria-busy", !found);
+  document.dispatchEvent(new Event("cascade"));
+}
 
 function post() {
-  const { row, root, verdict } = found;
+  const { row, root, verdict, replaced } = found;
   return [
     said(root?.text, row.deleted),
     el("p", { class: "facts" },
@@ -65,14 +82,13 @@ function post() {
       growing(row.growth),
       el("bdi", {}, `id ${row.cascade}`),
     ),
-    verdict && el("p", { class: "decided" }, verdictChip(verdict.label), el("bdi", {}, verdict.note),
-      // A source's own labels have no date.
-      el("small", {}, [verdict.reviewer, Date.parse(verdict.time) && date(verdict.time)].filter(Boolean).join(", ")),
-    ),
+    verdict && verdictLine(verdict),
+    replaced && verdictLine(replaced, verdict ? "Before that:" : "Withdrawn:"),
   ];
 }
 
 function drawScores() {
+  if (!found) return;
   const { scores } = found, chosen = scores.find((given) => given.score.window === chosenWindow) ?? scores.at(-1);
   const classesOf = (score) => Object.keys(NAMES).filter((name) => name in score.rumor_class);
   const line = (given) => {
@@ -133,5 +149,5 @@ async function loadTree() {
   listing("replies", ["Replies", "in order of time"], replies, ([text, seconds, kind]) => [
     el("small", {}, seconds == null ? "" : `after ${span(seconds)}`), said(text), el("small", {}, kind),
   ]);
-  if (current()) drawScores();
+  drawScores();
 }

@@ -30,6 +30,12 @@ export function redraw(node, data, build) {
   shown.set(node, key);
 }
 
+// A value that the tab keeps across reloads, and the function that replaces it.
+export const remembered = (name, initial) => [
+  JSON.parse(sessionStorage.getItem(name)) ?? initial,
+  (value) => sessionStorage.setItem(name, JSON.stringify(value)),
+];
+
 let toastTimer;
 
 export function toast(text, failed = false) {

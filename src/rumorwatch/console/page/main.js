@@ -5,8 +5,10 @@ import { byId } from "./dom.js";
 import * as feedback from "./feedback.js";
 import * as queue from "./queue.js";
 import * as review from "./review.js";
+import * as reviewer from "./reviewer.js";
 import { get } from "./server.js";
 import * as spread from "./spread.js";
+import * as story from "./story.js";
 import { count, date, linkTo } from "./words.js";
 
 const REFRESH_MS = 1500;
@@ -41,7 +43,7 @@ function showStatus({ name, state, problem, now, lag, unsent }) {
 }
 
 async function refresh() {
-  const status = await get("status");
+  const [status] = await Promise.all([get("status"), reviewer.load()]);
   queue.follow(status);
   if (view() === "feedback") await feedback.refresh();
   else await Promise.all([queue.refresh(), cascade.refresh()]);
@@ -57,13 +59,17 @@ async function keepRefreshing() {
 
 const step = async (by) => go(await queue.neighbour(by));
 const MOVES = { j: () => step(1), k: () => step(-1) };
-const ACTIONS = {
+const VERDICTS = {
   t: () => review.decide("true"),
   f: () => review.decide("false"),
   u: () => review.decide("unverified"),
   n: () => review.decide("non-rumor"),
+};
+const ACTIONS = {
+  ...VERDICTS,
   c: () => byId("note").focus(),
-  a: review.toggleStory,
+  a: review.judgeStory,
+  r: review.insist,
   z: review.undo,
   p: spread.play,
   "/": () => byId("search").select(),
@@ -72,12 +78,13 @@ const ACTIONS = {
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || byId("keys").open) return;
-  if (event.target.matches("#search, #note")) {
+  if (event.target.matches("#search, #note, #reviewer")) {
     if (event.key === "Enter" || event.key === "Escape") event.target.blur();
     return;
   }
   // A key that is held down moves on, but gives no run of verdicts.
-  const key = event.key.toLowerCase(), action = MOVES[key] ?? (event.repeat ? null : ACTIONS[key]);
+  const key = event.key.toLowerCase(), [moves, actions] = story.isOpen() ? [{}, VERDICTS] : [MOVES, ACTIONS];
+  const action = moves[key] ?? (event.repeat ? null : actions[key]);
   if (!action || (view() === "feedback" && key !== "?") || event.target.matches("select")) return;
   event.preventDefault();
   action();
@@ -91,6 +98,6 @@ byId("filters").addEventListener("change", (event) => isPointing && event.target
 addEventListener("hashchange", route);
 addEventListener("unhandledrejection", ({ reason }) => showProblem(`Not up to date: ${reason.message}.`));
 byId("show-keys").addEventListener("click", ACTIONS["?"]);
-review.navigateBy(go);
 route();
+review.start(go);
 keepRefreshing();

@@ -11,9 +11,11 @@ const fetchPage = newestOnly("queue");
 let rows = [], total = 0, offset = 0, now = null;
 let chosen = null, place = 0;
 
-export const isGrouped = () => form.elements.grouped.checked;
+const isGrouped = () => form.elements.grouped.checked;
 export const chosenWindow = () => form.elements.window.value;
 export const first = () => rows[0]?.cascade;
+
+export const listsAsOpen = (cascade) => rows.some((row) => row.cascade === cascade && !row.label);
 
 export function follow(status) {
   now = status.now;

@@ -1,110 +1,181 @@
-// Giving a verdict, and taking it back.
+// Giving a verdict, and taking it back. A verdict is about the cascade on the screen, as its reviewer has seen it.
 
 import * as cascade from "./cascade.js";
-import { byId, toast } from "./dom.js";
+import * as conflict from "./conflict.js";
+import { byId, remembered, toast } from "./dom.js";
+import * as notes from "./notes.js";
 import * as queue from "./queue.js";
-import { post } from "./server.js";
+import * as reviewer from "./reviewer.js";
+import * as saving from "./saving.js";
+import * as story from "./story.js";
 import { NAMES, count, whole } from "./words.js";
 
-const [note, wholeStory] = ["note", "whole-story"].map(byId);
+// Nobody has read a cascade this soon after it came up by itself.
+const GLANCE_MS = 400;
 // Kept for the tab, so that each analyst undoes only their own, even after a reload.
-const done = JSON.parse(sessionStorage.getItem("reviews") ?? "[]");
-let about = null, undone = null, isBusy = false, go;
-
-export const navigateBy = (navigate) => (go = navigate);
-
-const unreviewed = (shown) => shown.story.filter((other) => !other.label).map((other) => other.cascade);
+const [done, keepDone] = remembered("reviews", []);
+let go, isBusy = false, cameUpAt = -Infinity, isMovingOn = false;
+// Of the open cascade: the verdict that the reviewer has seen, which is undefined until it is loaded, and their
+// review that was refused. A verdict that comes in meanwhile does not count as seen.
+let about = null, seen, refused = null;
 
 function draw() {
   const shown = cascade.current();
-  sessionStorage.setItem("reviews", JSON.stringify(done.slice(-200)));
+  if (about !== cascade.wanted()) {
+    [about, seen, refused] = [cascade.wanted(), undefined, null];
+    story.close();
+    notes.show(about, seen);
+  }
+  if (shown && seen === undefined) {
+    const drafted = notes.seenBy(about);
+    seen = drafted !== undefined ? drafted : queue.listsAsOpen(about) ? null : shown.verdict;
+    notes.show(about, seen);
+    if (isMovingOn) pause();
+    isMovingOn = false;
+  }
+  byId("review").hidden = about == null && !done.length;
   byId("undo").disabled = !done.length;
-  byId("review").hidden = !shown && !done.length;
   for (const button of byId("labels").children) {
-    button.disabled = !shown;
+    button.setAttribute("aria-disabled", Boolean(obstacle()));
     button.setAttribute("aria-pressed", button.dataset.label === shown?.verdict?.label);
   }
   byId("withdraw").hidden = !shown?.verdict;
-  byId("whole").hidden = !shown || !unreviewed(shown).length;
-  if (shown && about !== shown.row.cascade) {
-    note.value = shown.verdict?.note ?? "";
-    wholeStory.checked = queue.isGrouped() && !shown.verdict;
-  }
-  about = shown?.row.cascade;
-  // The note comes back with the cascade, for the verdict that takes its place.
-  if (undone && undone.cascade === about) [note.value, undone] = [undone.note, null];
-  if (shown) byId("whole").querySelector("span").textContent = `and ${whole(unreviewed(shown).length)} alike`;
+  byId("whole").hidden = !story.unreviewed(shown).length;
+  byId("whole").firstChild.textContent = `Judge with ${whole(story.unreviewed(shown).length)} alike… `;
+  if (isBusy || !shown) conflict.hide();
+  else if (conflict.differ(seen, shown.verdict)) conflict.showOwn(shown.verdict, refused);
+  else if (refused && !(about in refused.conflicts)) conflict.showMembers(refused.conflicts, shown.story);
+  else conflict.hide();
 }
 
-// One at a time, so that a second key cannot land on a cascade that nobody has seen yet.
-async function alone(failure, work) {
-  if (isBusy) return;
-  isBusy = true;
-  try {
-    await work();
-  } catch (error) {
-    toast(`${failure}: ${error.message}`, true);
-  } finally {
-    isBusy = false;
-    draw();
-  }
+function pause() {
+  cameUpAt = performance.now();
+  setTimeout(draw, GLANCE_MS + 10);
 }
 
-async function save(cascades, label) {
-  const { review } = await post("review", { cascades, label, note: label ? note.value.trim() : "" });
-  done.push({ review, cascade: cascades[0], note: note.value });
+// Why no verdict can be given now.
+function obstacle() {
+  if (isBusy) return "the last change is still being saved";
+  if (!cascade.current()) return about == null ? "no cascade is open" : "the cascade has not been loaded";
+  return performance.now() - cameUpAt < GLANCE_MS ? "this cascade has only just come up" : null;
 }
 
-// The verdict is saved by now, so a failure here is only one of the display, which the next refresh reports.
-const showing = (work) => work().catch(() => {});
-
-export function decide(label) {
-  const shown = cascade.current();
-  if (!shown || !byId("review").offsetParent) return;
-  return alone("Not saved", async () => {
-    const cascades = [shown.row.cascade, ...(wholeStory.checked ? unreviewed(shown) : [])];
-    await save(cascades, label);
-    toast(`${NAMES[label]}: ${count(cascades.length, "cascade")}. Press z to undo.`);
-    await showing(async () => {
-      await queue.refresh();
-      await go((await queue.neighbour(1)) ?? shown.row.cascade);
-    });
-  });
+function isRefused(why) {
+  if (why) toast(`Nothing was done: ${why}.`, true);
+  return Boolean(why);
 }
 
-function saveInPlace(label, message) {
-  return alone("Not saved", async () => {
-    await save([about], label);
-    toast(message);
-    await showing(() => Promise.all([queue.refresh(), cascade.refresh()]));
-  });
+export function decide(label, members = []) {
+  if (isRefused(obstacle())) return;
+  const cascades = [about, ...members, ...story.close()];
+  const message = `${NAMES[label]}: ${count(cascades.length, "cascade")}. Press z to undo.`;
+  save(cascades, label, { message, movesOn: true });
+}
+
+function save(cascades, label, outcome) {
+  const body = { id: saving.newId(), cascades, label, note: label ? notes.text() : "", seen, reviewer: reviewer.name() };
+  if (outcome.movesOn) notes.detach();
+  return carryOut({ name: "review", body, ...outcome });
+}
+
+// Saves the refused review after all, now that the reviewer has seen what it replaces.
+export function insist() {
+  if (!refused || isRefused(obstacle()) || !conflict.differ(seen, cascade.current().verdict)) return;
+  const { label, cascades, conflicts } = refused;
+  seen = cascade.current().verdict;
+  notes.show(about, seen);
+  if (label) decide(label, cascades.slice(1).filter((member) => !(member in conflicts)));
+  else withdraw();
+}
+
+const withdraw = () => isRefused(obstacle()) || save([about], null, { message: "The verdict is withdrawn." });
+
+function saveNote() {
+  if (!seen || seen.note === notes.text() || isRefused(obstacle())) return;
+  save([about], seen.label, { message: "The note is saved." });
 }
 
 export function undo() {
-  if (!done.length) return toast("There is nothing to undo.");
-  return alone("Not undone", async () => {
-    const last = done.at(-1);
-    const { cascades } = await post("undo", { review: last.review }).catch((error) => {
-      if (error.status === 400) done.pop();
-      throw error;
-    });
-    done.pop();
-    toast(`Undone: ${count(cascades.length, "cascade")}.`);
-    await showing(async () => {
-      await queue.refresh();
-      undone = last;
-      await go(last.cascade);
-    });
-  });
+  if (isRefused(isBusy ? obstacle() : !done.length && "there is nothing to undo")) return;
+  carryOut({ name: "undo", body: { review: done.at(-1).review } });
 }
 
-export const toggleStory = () => wholeStory.click();
+export function judgeStory() {
+  const shown = cascade.current();
+  if (isRefused(obstacle() ?? (!story.unreviewed(shown).length && "no unreviewed cascade is like this one"))) return;
+  story.open(shown, refused?.cascades);
+}
 
-note.addEventListener("keydown", (event) => {
-  const verdict = cascade.current()?.verdict;
-  if (event.key === "Enter" && !event.isComposing && verdict && verdict.note !== note.value.trim()) saveInPlace(verdict.label, "The note is saved.");
-});
-for (const button of byId("labels").children) button.addEventListener("click", () => decide(button.dataset.label));
-byId("withdraw").addEventListener("click", () => saveInPlace(null, "The verdict is withdrawn."));
-byId("undo").addEventListener("click", undo);
+async function carryOut(request) {
+  [isBusy, refused] = [true, null];
+  draw();
+  const [succeed, fail] = request.name === "undo" ? [undone, notUndone] : [saved, notSaved];
+  // By then the outcome is known, so a failure is only one of the display, which the next refresh reports.
+  await saving.send(request).then((answer) => succeed(request, answer), async (error) => fail(request, error)).catch(() => {});
+  isBusy = false;
+  notes.show(about, seen);
+  draw();
+}
+
+async function saved({ body, message, movesOn }, { verdict }) {
+  const [first] = body.cascades;
+  done.push({ review: body.id, cascade: first, note: body.note });
+  keepDone(done.slice(-200));
+  notes.forget(first, body.note);
+  if (about === first) seen = verdict;
+  cascade.setVerdict(first, verdict);
+  toast(message);
+  await queue.refresh();
+  if (!movesOn || about !== first) return;
+  const next = await queue.neighbour(1);
+  if (next == null || next === first) return pause();
+  isMovingOn = true;
+  await go(next);
+}
+
+function notSaved({ body }, { message, conflicts }) {
+  const [first] = body.cascades;
+  if (!conflicts || about !== first) return toast(`Not saved: ${conflicts ? conflict.summary(conflicts) : message}.`, true);
+  refused = { label: body.label, cascades: body.cascades, conflicts };
+  cascade.setVerdict(first, first in conflicts ? conflicts[first] : seen);
+}
+
+function popDone() {
+  const last = done.pop();
+  keepDone(done);
+  return last;
+}
+
+async function undone(_, { cascades }) {
+  const last = popDone();
+  toast(`Undone: ${count(cascades.length, "cascade")}.`);
+  await queue.refresh();
+  // The note comes back with the cascade, for the verdict that takes its place.
+  notes.restore(last.cascade, last.note);
+  cascade.close(); // so that it is seen afresh, even if it is the open one
+  await go(last.cascade);
+}
+
+function notUndone(_, { status, message }) {
+  if (status === 400) popDone();
+  toast(`Not undone: ${message}.`, true);
+}
+
+export function start(navigate) {
+  go = navigate;
+  if (saving.unsettled) carryOut({ ...saving.unsettled, movesOn: false });
+}
+
+const BUTTONS = { withdraw, undo, insist, story: judgeStory, next: async () => go(await queue.neighbour(1)) };
+
+for (const part of [byId("review"), byId("story-labels")]) {
+  part.addEventListener("click", (event) => {
+    const button = event.target.closest("button");
+    // A button that kept the focus after a click would take the next Space, which is meant to scroll.
+    if (event.detail) button?.blur();
+    if (button && event.detail < 2) (BUTTONS[button.dataset.action] ?? (() => decide(button.dataset.label)))();
+  });
+  part.addEventListener("keydown", (event) => event.repeat && event.target.matches("button") && event.preventDefault());
+}
+byId("note").addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && saveNote());
 document.addEventListener("cascade", draw);

@@ -10,14 +10,14 @@ async function answer(path, options) {
   }
   if (response.ok) return response.json();
   const isOurs = response.headers.get("Content-Type")?.includes("json");
-  const message = isOurs ? (await response.json()).error : await response.text();
-  throw Object.assign(new Error(message), { status: response.status });
+  const { error, conflicts } = isOurs ? await response.json() : { error: await response.text() };
+  throw Object.assign(new Error(error), { status: response.status, isOurs, conflicts });
 }
 
 export const get = (name, query = {}, signal) => answer(`api/${name}?${new URLSearchParams(query)}`, { signal });
 
-export const post = (name, body) =>
-  answer(`api/${name}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+export const post = (name, body, signal) =>
+  answer(`api/${name}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), signal });
 
 // A `get` that gives up its previous request, which then gives null, so that a slow answer cannot replace a newer one.
 export function newestOnly(name) {

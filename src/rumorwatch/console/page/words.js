@@ -31,6 +31,16 @@ export function said(text, deleted = false) {
 
 export const verdictChip = (label) => el("span", { class: "chip verdict", "data-label": label }, `✓ ${NAMES[label]}`);
 
+export const verdictLine = ({ label, note, noted_by, reviewer, time }, lead) =>
+  el("p", { class: "decided" },
+    lead && el("small", {}, lead),
+    verdictChip(label),
+    // A source's own labels have no date.
+    el("small", {}, el("bdi", {}, reviewer), Date.parse(time) > 0 && `${reviewer ? ", " : ""}${date(time)}`),
+    el("bdi", {}, note),
+    noted_by && el("small", {}, "note by ", el("bdi", {}, noted_by)),
+  );
+
 export const growing = (growth) => growth > 0 && el("span", { class: "growing" }, `+${whole(growth)} in 1h`);
 
 export const tone = (change) => (Math.abs(change) < 0.0005 ? "" : change > 0 ? "raises" : "lowers");

@@ -1,21 +1,29 @@
-"""CSV that is safe to open in a spreadsheet."""
+"""CSV that is safe to open in a spreadsheet, which takes a cell for text if an apostrophe comes first."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
 
-# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# What a spreadsheet would run as a formula, and what would lose an apostrophe of its own when it is read.
+_ESCAPED = re.compile(r"'*[=+\-@\t\r]|'+\d")
+# What it would save in another form: a number of twelve digits or with a leading zero, or something like a date.
+_NUMERIC, _SMALL_INTEGER = re.compile(r"\d[\d.,:/ eE+%-]*"), re.compile(r"0|[1-9]\d{0,10}")
 
 
-def write_csv(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
+def write_csv(header: Sequence[str], rows: Iterable[Sequence[str]], ids: str | None = None) -> bytes:
+    """`ids` names a column that must also survive being saved by a spreadsheet."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
-    writer.writerows(["'" + cell if _FORMULA.match(cell) else cell for cell in row] for row in rows)
+    writer.writerows([_escaped(cell, name == ids) for name, cell in zip(header, row, strict=True)] for row in rows)
     return text.getvalue().encode()
 
 
+def _escaped(cell: str, is_id: bool) -> str:
+    is_fragile = is_id and _NUMERIC.fullmatch(cell) and not _SMALL_INTEGER.fullmatch(cell)
+    return f"'{cell}" if is_fragile or _ESCAPED.match(cell) else cell
+
+
 def unescaped(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and _ESCAPED.match(cell) else cell

@@ -1,0 +1,49 @@
+// The note box. What is typed there is a draft of its cascade, which the tab keeps until it is saved.
+
+import { byId, remembered } from "./dom.js";
+
+const box = byId("note");
+// By cascade: the text, and the verdict that the cascade had when it was typed.
+const [kept, keep] = remembered("drafts", []);
+const drafts = new Map(kept);
+let about = null, seen;
+
+export const text = () => box.value.trim();
+export const seenBy = (cascade) => drafts.get(cascade)?.seen;
+
+function setDraft(cascade, draft) {
+  if (draft) drafts.set(cascade, draft);
+  else drafts.delete(cascade);
+  keep([...drafts].slice(-500));
+}
+
+// Once a note is saved. A draft that has been changed since then stays.
+export function forget(cascade, note) {
+  const text = drafts.get(cascade)?.text;
+  setDraft(cascade, text == null || text.trim() === note ? null : { text });
+}
+
+export const restore = (cascade, text) => text && !drafts.has(cascade) && setDraft(cascade, { text });
+
+// Shows a cascade's draft, or else its saved note. `verdict` is undefined until the cascade has been loaded.
+export function show(cascade, verdict) {
+  const typedAhead = about == null ? box.value : "";
+  [about, seen] = [cascade, verdict];
+  const own = drafts.get(cascade)?.text ?? verdict?.note ?? "";
+  const whole = [own, typedAhead].filter(Boolean).join(" ");
+  if (box.value !== whole) box.value = whole; // which would move the cursor
+  if (typedAhead || drafts.has(cascade)) record();
+}
+
+// While a verdict is on its way, what is typed belongs to whichever cascade is shown next.
+export function detach() {
+  [about, box.value] = [null, ""];
+}
+
+function record() {
+  if (about == null) return;
+  const isUntouched = seen !== undefined && box.value === (seen?.note ?? "");
+  setDraft(about, isUntouched ? null : { text: box.value, seen: seen === undefined ? seenBy(about) : seen });
+}
+
+box.addEventListener("input", record);

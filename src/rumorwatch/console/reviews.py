@@ -1,0 +1,106 @@
+"""A reviewer's decisions on the page, and their undoing.
+
+A review replaces only a verdict that its page had shown. A request that is repeated, because its reply was lost,
+changes nothing more.
+"""
+
+import secrets
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from rumorwatch.console import verdicts
+from rumorwatch.console.store import Db
+from rumorwatch.console.verdicts import LabelName, Note, Verdict
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.stream.wall import wall_clock
+
+MAX_AT_ONCE = 1000
+
+
+class Review(msgspec.Struct, forbid_unknown_fields=True):
+    """One decision. It is about the first of its cascades, and any others are unreviewed members of its story."""
+
+    cascades: Annotated[list[str], Meta(min_length=1, max_length=MAX_AT_ONCE)]
+    label: LabelName | None
+    note: Note = ""
+    seen: Verdict | None = None
+    """The verdict that the page showed for the first cascade."""
+    id: Annotated[str, Meta(min_length=1, max_length=64)] = msgspec.field(default_factory=lambda: secrets.token_hex(8))
+    reviewer: str = ""
+    """Counts only where the browser has not signed in with a name."""
+
+
+class Saved(msgspec.Struct):
+    review: str
+    verdict: Verdict | None
+    """The first cascade's, as it now stands."""
+
+
+class ConflictError(RumorwatchError):
+    """Nothing was saved, because these verdicts are not those that the page showed."""
+
+    def __init__(self, found: dict[str, Verdict | None]) -> None:
+        super().__init__(f"someone else has changed the verdict on {', '.join(found)}")
+        self.found = found
+
+
+def review(db: Db, decision: Review, reviewer: str) -> Saved:
+    first = decision.cascades[0]
+    if not db.execute("SELECT 1 FROM replaced WHERE review = ?", [decision.id]).fetchone():
+        found = {cascade: verdicts.standing(db, cascade) for cascade in decision.cascades}
+        seen = dict.fromkeys(found) | {first: decision.seen}
+        if conflicts := {cascade: now for cascade, now in found.items() if _content(now) != _content(seen[cascade])}:
+            raise ConflictError(conflicts)
+        for cascade, before in found.items():
+            _remember_for_undo(db, decision.id, cascade)
+            verdicts.give(db, _credited(cascade, decision, reviewer, before, found[first]), decision.id)
+    return Saved(decision.id, verdicts.standing(db, first))
+
+
+def _content(verdict: Verdict | None) -> tuple[object, ...] | None:
+    """Without the time, so that a verdict that an undo has brought back is the same one."""
+    return (verdict.label, verdict.note, verdict.reviewer) if verdict else None
+
+
+def _credited(cascade: str, decision: Review, reviewer: str, before: Verdict | None, shown: Verdict | None) -> Verdict:
+    """The label that the cascade had before, and the note that was shown, stay their authors' while unchanged."""
+    judged_by = before.reviewer if before and before.label == decision.label else reviewer
+    noted_by: str | None = reviewer
+    if shown and shown.note == decision.note:
+        noted_by = shown.reviewer if shown.noted_by is None else shown.noted_by
+    is_by_another = decision.note and noted_by != judged_by
+    return Verdict(cascade, decision.label, None, decision.note, judged_by, noted_by if is_by_another else None)
+
+
+def _remember_for_undo(db: Db, name: str, cascade: str) -> None:
+    if not db.execute("SELECT 1 FROM cascades WHERE id = ?", [cascade]).fetchone():
+        raise RumorwatchError(f"there is no cascade {cascade!r}")
+    before = db.execute("SELECT label, note, reviewer, review, noted_by FROM verdicts WHERE cascade = ?", [cascade])
+    row = (name, cascade, wall_clock(), *(before.fetchone() or (None, "", "", None, None)))
+    db.execute("INSERT INTO replaced VALUES (?, ?, ?, ?, ?, ?, ?, ?, FALSE)", row)
+
+
+def undo(db: Db, name: str) -> list[str]:
+    """Returns the cascades that it changed. A verdict that someone has given since then stays."""
+    still_standing = "SELECT replaced.* FROM replaced JOIN verdicts USING (review, cascade) WHERE review = ?"
+    for row in db.execute(still_standing, [name]).fetchall():
+        earlier = Verdict(row["cascade"], row["label"], None, row["note"], row["reviewer"], row["noted_by"])
+        verdicts.give(db, earlier, row["earlier_review"])
+        db.execute("UPDATE replaced SET undone = TRUE WHERE review = ? AND cascade = ?", (name, row["cascade"]))
+    if undone := [row[0] for row in db.execute("SELECT cascade FROM replaced WHERE review = ? AND undone", [name])]:
+        return undone
+    if later := verdicts.find(db, "cascade IN (SELECT cascade FROM replaced WHERE review = ?)", name):
+        raise RumorwatchError(f"{later[0].noted_by or later[0].reviewer or 'someone'} has changed that verdict since")
+    raise RumorwatchError("that review is more than a day old")
+
+
+def replaced_by_standing(db: Db, cascade: str) -> Verdict | None:
+    """The verdict that the cascade had before its present one, for as long as that can be undone."""
+    row = db.execute(
+        """SELECT replaced.label, replaced.note, replaced.reviewer, replaced.noted_by
+        FROM verdicts JOIN replaced USING (review, cascade) WHERE cascade = ? AND replaced.label NOT NULL""",
+        [cascade],
+    ).fetchone()
+    return Verdict(cascade, row["label"], None, row["note"], row["reviewer"], row["noted_by"]) if row else None
