@@ -41,7 +41,7 @@ function draw() {
   }
   byId("withdraw").hidden = !shown?.verdict;
   byId("whole").hidden = !story.unreviewed(shown).length;
-  byId("whole").firstChild.textContent = `Judge with ${whole(story.unreviewed(shown).length)} alike… `;
+  byId("whole").firstChild.textContent = `With ${whole(story.unreviewed(shown).length)} alike… `;
   if (isBusy || !shown) conflict.hide();
   else if (conflict.differ(seen, shown.verdict)) conflict.showOwn(shown.verdict, refused);
   else if (refused && !(about in refused.conflicts)) conflict.showMembers(refused.conflicts, shown.story);
@@ -179,3 +179,5 @@ for (const part of [byId("review"), byId("story-labels")]) {
 }
 byId("note").addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && saveNote());
 document.addEventListener("cascade", draw);
+// A toast stands above the bar, so that it hides no conflict.
+new ResizeObserver(([{ target }]) => document.body.style.setProperty("--review-height", `${target.offsetHeight}px`)).observe(byId("review"));
