@@ -132,13 +132,13 @@ def test_posts_and_waiting_events_expire(state):
     answer = feed.reply("b", "source?", old[0], at=T0)
     feed.repost("c", "at://did:plc:z/app.bsky.feed.post/unseen", at=T0)
     link(state, feed.records, batch=100)
-    assert (rows(state, "posts"), rows(state, "waiting")) == (52, 1)
+    assert (rows(state, "posts"), rows(state, "authored"), rows(state, "waiting")) == (52, 52, 1)
 
     later = Feed()
     for hour in range(1, 6 * 24):
         later.delete(answer, at=T0 + hour * 3600)
     assert [event.cascade for event in link(state, later.records)] == [old[0]] * 120 + [answer] * 23
-    assert (rows(state, "posts"), rows(state, "waiting")) == (0, 1)
+    assert (rows(state, "posts"), rows(state, "authored"), rows(state, "waiting")) == (0, 0, 1)
 
 
 def test_the_oldest_waiting_events_make_room(state, monkeypatch):
@@ -226,7 +226,7 @@ def test_a_quote_is_chosen_by_its_own_words_and_language(state):
 
 def test_a_deleted_accounts_posts_are_deleted_in_all_their_cascades(state, tmp_path):
     feed = Feed()
-    root, other = feed.post("gone", "flood", at=T0), feed.post("paused", "flood", at=T0)
+    root, other = feed.post("gone", "flood", at=T0 - 86_400), feed.post("paused", "flood", at=T0)
     answer, quote = feed.reply("gone", "no", other, at=T0), feed.quote("gone", "a flood", other, at=T0)
     shared = feed.repost("gone", quote, at=T0)
     feed.close_account("paused", "deactivated", at=T0 + 5)

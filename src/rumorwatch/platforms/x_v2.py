@@ -32,6 +32,10 @@ class Note(msgspec.Struct, gc=False):
     text: str | None = None
 
 
+class Entities(msgspec.Struct, gc=False):
+    urls: Any = None
+
+
 class Deletion(msgspec.Struct, gc=False):
     tweet: "Tweet"
     event_at: Moment
@@ -48,7 +52,7 @@ class Tweet(msgspec.Struct, gc=False):
     lang: Any = None
     note_tweet: Note | None = None
     note_post: Note | None = None
-    entities: Any = None
+    entities: Entities | list[Any] | None = None
     attachments: Any = None
     media_metadata: Any = None
     article: Any = None
@@ -109,13 +113,14 @@ def parse(raw: bytes, parsed: Parsed) -> None:
         return
     includes = record.includes or _NO_INCLUDES
     users = {user.id: user for user in includes.users} if includes.users else {}
-    alt_texts = {str(media.media_key): media.alt_text for media in includes.media}
+    alt_texts = {str(media.media_key): media.alt_text for media in includes.media} if includes.media else {}
     if isinstance(record.data, list):
         parsed.each(record.data, lambda raw: _add_result(_decode_tweet(raw), users, alt_texts, parsed))
     else:
         _add_result(record.data or record, users, alt_texts, parsed)
     # An included tweet comes with its author's counts as they were later, when it was shared.
-    parsed.each(includes.tweets + includes.posts, lambda raw: _add(_decode_tweet(raw), None, alt_texts, parsed))
+    if included := includes.tweets + includes.posts:
+        parsed.each(included, lambda raw: _add(_decode_tweet(raw), None, alt_texts, parsed))
 
 
 def _add_result(tweet: Tweet, users: dict[str | int | None, User], alt_texts: dict[str, Any], parsed: Parsed) -> None:
@@ -135,7 +140,8 @@ def _add(tweet: Tweet, counted: User | None, alt_texts: dict[str, Any], parsed: 
     own, references = str(tweet.id), tweet.referenced_tweets or tweet.referenced_posts or []
     conversation = str(tweet.conversation_id or own)
     versions = tweet.edit_history_tweet_ids or tweet.edit_history_post_ids or []
-    parsed.note_versions(versions)
+    if versions[1:]:
+        parsed.note_versions(versions)
 
     kind: Kind = "post"
     parent = None
@@ -175,10 +181,11 @@ def _add(tweet: Tweet, counted: User | None, alt_texts: dict[str, Any], parsed: 
 def _whole_text(tweet: Tweet, alt_texts: dict[str, Any]) -> str | None:
     note = tweet.note_tweet or tweet.note_post
     text = (note and note.text) or tweet.text
-    attached = card_texts(tweet.entities.get("urls")) if isinstance(tweet.entities, dict) else []
+    text = text and html.unescape(text)
+    attached = card_texts(tweet.entities.urls) if isinstance(tweet.entities, Entities) and tweet.entities.urls else []
     if tweet.article or tweet.attachments or tweet.media_metadata:
         attached += (*strings_at(tweet.article, "title"), *strings_at(tweet.article, "preview_text"))
         attached += strings_at([alt_texts.get(key) for key in strings_at(tweet.attachments, "media_keys")])
         attached += strings_at(tweet.attachments, "media", "alt_text")  # where twarc has flattened it
         attached += strings_at(tweet.media_metadata, "alt_text")
-    return with_attachments(text and html.unescape(text), attached)
+    return with_attachments(text, attached) if attached else text

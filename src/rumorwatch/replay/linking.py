@@ -22,14 +22,15 @@ class _Ancestry:
             linked = [event for event in events if event.id != event.cascade]
             columns[0].append(keys_of([event.id for event in linked]))
             columns[1].append(keys_of([event.cascade for event in linked]))
-            columns[2].append(keys_of([event.id for event in linked if starts_cascade(event)]))
+            columns[2].append(keys_of([event.id for event in filter(starts_cascade, linked)]))
             columns[3].append(keys_of([event.id for event in events if event.kind == "post"]))
         own, named, quotes, roots = (np.concatenate(columns.pop(0)) for _ in range(4))
         self._posts, first = np.unique(own, return_index=True)
         self._named, self._quotes, self._roots = named[first], np.unique(quotes), np.unique(roots)
         del own, named, first
         self._tops = self._climb(stop_at=keys_of([]))
-        self._nearest = self._climb(stop_at=self._quotes)
+        self.has_quotes = len(self._quotes) > 0
+        self._nearest = self._climb(stop_at=self._quotes) if self.has_quotes else self._tops
         self.names = _names(read, np.union1d(self._tops, self._quotes))
         """The id of each post that is the root of others."""
 
@@ -73,44 +74,50 @@ def link(read: Read, ledger: Ledger) -> Iterator[list[Event]]:
     """
     ancestry, copies = _Ancestry(read), _Copies(ledger)
     for events in read():
-        events = _usable(events, ancestry, ledger)
         own, named = keys_of([event.id for event in events]), keys_of([event.cascade for event in events])
-        tops, nearest = ancestry.top(named), ancestry.nearest_above(own)
+        tops = ancestry.top(named)
+        if unusable := _unusable(events, tops == own, ledger):
+            events = [event for row, event in enumerate(events) if row not in unusable]
+            own, named, tops = (np.delete(keys, list(unusable)) for keys in (own, named, tops))
         is_known = ancestry.has_ancestor(keys_of([event.parent or "" for event in events]))
         for row in np.flatnonzero(tops != named).tolist():
             event = events[row]
             if event.kind != "delete" and not is_known[row]:
                 event.parent = event.cascade  # its nearest ancestor that is here
             event.cascade = ancestry.names[int(tops[row])]
-
-        is_quote, is_below_quote, has_root = ancestry.is_quote(own), ancestry.is_quote(nearest), ancestry.is_root(tops)
-        for row in np.flatnonzero(is_quote | is_below_quote).tolist():
-            event = events[row]
-            # A cascade whose root is absent cannot be scored, so the event leaves it for the quote's.
-            places = [event] if has_root[row] else []
-            if is_below_quote[row] and nearest[row] not in (own[row], tops[row]):
-                places.append(replace(event, cascade=ancestry.names[int(nearest[row])]))
-            if is_quote[row]:
-                places.append(in_own_cascade(event))
-            events[row], *others = places or [event]
-            events += others
-        copies.count(events[len(own) :])
+        if ancestry.has_quotes:
+            _add_copies(events, own, tops, ancestry)
+            copies.count(events[len(own) :])
         yield events
     copies.report()
 
 
-def _usable(events: list[Event], ancestry: _Ancestry, ledger: Ledger) -> list[Event]:
-    own = keys_of([event.id for event in events])
-    is_own_top = ancestry.top(keys_of([event.cascade for event in events])) == own
-    usable = []
-    for event, is_top in zip(events, is_own_top.tolist(), strict=True):
-        if event.kind == "delete" or is_top == (event.kind == "post"):
-            usable.append(event)
-        elif is_top:
-            ledger.skipped["posts that are their own ancestor"] += 1
-        else:
+def _unusable(events: list[Event], is_own_top: Array, ledger: Ledger) -> set[int]:
+    """Only a root is its own top."""
+    is_root = np.array([event.kind == "post" for event in events], bool)
+    rows = {row for row in np.flatnonzero(is_own_top != is_root).tolist() if events[row].kind != "delete"}
+    for row in rows:
+        if is_root[row]:
             ledger.skipped["copies of a post that lack the link of another copy"] += 1
-    return usable
+        else:
+            ledger.skipped["posts that are their own ancestor"] += 1
+    return rows
+
+
+def _add_copies(events: list[Event], own: Array, tops: Array, ancestry: _Ancestry) -> None:
+    """Appends the events that are also in the cascade of a quote, as they are in it."""
+    nearest = ancestry.nearest_above(own)
+    is_quote, is_below_quote, has_root = ancestry.is_quote(own), ancestry.is_quote(nearest), ancestry.is_root(tops)
+    for row in np.flatnonzero(is_quote | is_below_quote).tolist():
+        event = events[row]
+        # A cascade whose root is absent cannot be scored, so the event leaves it for the quote's.
+        places = [event] if has_root[row] else []
+        if is_below_quote[row] and nearest[row] not in (own[row], tops[row]):
+            places.append(replace(event, cascade=ancestry.names[int(nearest[row])]))
+        if is_quote[row]:
+            places.append(in_own_cascade(event))
+        events[row], *others = places or [event]
+        events += others
 
 
 class _Copies:
@@ -133,6 +140,7 @@ def _names(read: Read, keys: Array) -> dict[int, str]:
     names: dict[int, str] = {}
     for events in read():
         named = keys_of([event.cascade for event in events])
-        rows = np.flatnonzero(positions(keys, named) >= 0)
+        rows = np.unique(named, return_index=True)[1]
+        rows = rows[positions(keys, named[rows]) >= 0]
         names.update(zip(named[rows].tolist(), (str(events[row].cascade) for row in rows.tolist()), strict=True))
     return names

@@ -22,6 +22,8 @@ _KEYS = 2**64
 UNWANTED = ""
 # A Bluesky id holds its author's, which would double its length in the table of authors.
 _THE_AUTHOR = "\x01"
+# That table is in order of periods, so that a commit writes few pages. The rare look-up has to try each period.
+_PERIOD = 10 * UNITS["m"]
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _decode = msgspec.json.Decoder(Event).decode
@@ -108,13 +110,16 @@ class Index:
     def pop_posts_of(self, author: str, until: int) -> list[str]:
         """The posts and reposts that the account had made by then, of those that may have been sent."""
         self._write_authors()
-        chosen, values = "FROM authored WHERE key = ? AND seen <= ?", (_key(author), until)
-        posts = [post.replace(_THE_AUTHOR, author, 1) for (post,) in self._execute(f"SELECT post {chosen}", values)]
+        (first,) = self._execute("SELECT coalesce(min(period), ?) FROM authored", [self._clock]).fetchone()
+        chosen = f"FROM authored WHERE period {_AMONG} AND author = ? AND time <= ?"
+        values = (_array(range(first, self._clock // _PERIOD + 1)), _key(author), until)
+        rows = self._execute(f"SELECT DISTINCT post {chosen}", values).fetchall()
         self._execute(f"DELETE {chosen}", values)
-        return posts
+        return [post.replace(_THE_AUTHOR, author, 1) for (post,) in rows]
 
     def _write_authors(self) -> None:
-        self._database.executemany("INSERT OR IGNORE INTO authored VALUES (?, ?, ?)", sorted(self._authored))
+        insert = f"INSERT OR IGNORE INTO authored VALUES ({self._clock // _PERIOD}, ?, ?, ?)"
+        self._database.executemany(insert, self._authored)
         self._authored = []
 
     def hold(self, event: Event, is_sent: bool) -> None:
@@ -151,6 +156,7 @@ class Index:
         self._write_authors()
         self._expire_waiting()
         self._sweep()
+        self._execute("DELETE FROM authored WHERE period < ?", [(self._clock - self._remember) // _PERIOD])
         self.resyncs = {name: time for name, time in self.resyncs.items() if time * SECOND >= self._clock - WAIT}
         resyncs = msgspec.json.encode(self.resyncs).decode()
         self._execute("UPDATE feed SET cursor = ?, clock = ?, resyncs = ?", (cursor, self._clock, resyncs))
@@ -170,7 +176,7 @@ class Index:
         while start < end:
             length = min(end - start, _KEYS - start % _KEYS)
             low = start % _KEYS - _KEYS // 2
-            for table in ("posts", "edits", "authored"):
+            for table in ("posts", "edits"):
                 query = f"DELETE FROM {table} WHERE key BETWEEN ? AND ? AND seen < ?"
                 self._execute(query, (low, low + length - 1, self._clock - self._remember))
             start += length

@@ -24,7 +24,9 @@ PRAGMA application_id = {_APPLICATION_ID};
 ALTER TABLE feed ADD COLUMN resyncs TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE posts ADD COLUMN quote TEXT;
 ALTER TABLE posts ADD COLUMN starts INTEGER;
-CREATE TABLE authored (key INTEGER, post TEXT, seen INTEGER NOT NULL, PRIMARY KEY (key, post)) WITHOUT ROWID;
+CREATE TABLE authored (
+    period INTEGER, author INTEGER, post TEXT, time INTEGER NOT NULL, PRIMARY KEY (period, author, post)
+) WITHOUT ROWID;
 """,
 )
 VERSION = len(_MIGRATIONS)

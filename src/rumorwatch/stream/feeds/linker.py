@@ -14,6 +14,7 @@ from rumorwatch.stream.feeds.index import UNWANTED, Index, Place
 from rumorwatch.windows import SECOND
 
 OUTCOMES = ("sent", "unwanted", "held", "repeated", "circular")
+_NOT_SEEN = Place(None, None, False)
 
 
 def time_of(event: Event) -> int:
@@ -69,8 +70,9 @@ class Linker:
             return
 
         # A delete goes wherever its target has gone.
-        before = self._index.get(own) or Place(named, None, False)
-        quote = self._nearest_quote(before.top) if before.quote is None else before.quote
+        before = (self._index.get(own) if is_repeat or is_released or is_delete else None) or _NOT_SEEN
+        above = named if before is _NOT_SEEN else before.top
+        quote = self._nearest_quote(above) if before.quote is None and event.kind != "post" else before.quote
         starts = self._wants(event) if before.starts is None and starts_cascade(event) else before.starts
         is_wanted = self._choice.wants_unseen(top) if wanted is None else wanted
         cascades = {top if is_wanted else None, quote, own if starts else None}
@@ -79,7 +81,7 @@ class Linker:
         # What was sent under a post that turns out to be no root is an orphan there, which workers drop in time.
         if is_sent and not self._outgoing.pop((named, own, is_delete), None):
             cascades.discard(named)
-        for cascade in sorted(filter(None, cascades)):
+        for cascade in filter(None, cascades):
             copy = in_own_cascade(event) if cascade == own else replace(event, cascade=cascade)
             self._outgoing[cascade, own, is_delete] = copy
 
