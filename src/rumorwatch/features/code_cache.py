@@ -5,6 +5,7 @@ import warnings
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,7 @@ def cache_for(function: Callable[..., Any]) -> Any:
         return NullCache()
 
 
+@cache  # each cause is reported once
 def _warn(cause: str) -> None:
     message = f"compiled code cannot be kept, so each start is slow ({cause}); NUMBA_CACHE_DIR names another folder"
     warnings.warn(message, RumorwatchWarning, stacklevel=1)
