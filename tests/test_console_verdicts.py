@@ -279,6 +279,17 @@ def test_a_verdict_always_has_a_name_and_half_an_emoji_does_not_cost_it(console)
     assert saved["note"] == "cut \ufffd"
 
 
+def test_an_untouched_note_is_not_saved_again_under_another_name(console, ann):
+    console.post("review", cascades=["inlet2"], label="true", note="two\nlines ", reviewer="Bob")
+    ann.select_option("[name=state]", "reviewed")
+    start(ann, "inlet", "inlet2")
+    expect(ann.locator("#note")).to_have_value("twolines ")
+    judge(ann, "c\nf")
+    expect(ann.locator("#toast")).to_contain_text("False: 1 cascade.")
+    found = console.get("cascade", id="inlet2")["verdict"]
+    assert (found["reviewer"], found["note"], found["noted_by"]) == ("Ann", "two\nlines ", "Bob")
+
+
 def test_the_note_of_a_rumor_can_be_edited_and_the_verdict_stays_its_authors(console, ann):
     ann.goto(f"{console.url}#cascade=jetty4")
     shows(ann, "jetty4")

@@ -8,7 +8,8 @@ const [kept, keep] = remembered("drafts", []);
 const drafts = new Map(kept);
 let about = null, seen;
 
-export const text = () => box.value.trim();
+// An untouched note stays exactly as it was, though the box cannot hold its line breaks.
+export const text = () => (drafts.has(about) ? box.value.trim() : (seen?.note ?? ""));
 export const seenBy = (cascade) => drafts.get(cascade)?.seen;
 
 function setDraft(cascade, draft) {
