@@ -176,10 +176,10 @@ def test_the_default_root_encoder_is_fetched_only_for_text_and_is_not_a_must(mon
     api.train(source, windows=["1h"]).save(tmp_path)
     assert [one.name for one in api.Model.load(tmp_path).manifest.encoders] == ["static", "Xenova/all-MiniLM-L6-v2"]
 
-    def offline(name, files):
+    def offline(*_):
         raise RumorwatchError("no network")
 
-    monkeypatch.setattr(transformers, "_fetch", offline)
+    monkeypatch.setattr(transformers, "fetch", offline)
     assert api.train(changed(source, lambda _: {"text": None}), windows=["1h"]).manifest.encoders == []
     assert "no network" not in caplog.text
     assert [one.name for one in api.train(source, windows=["1h"]).manifest.encoders] == ["static"]

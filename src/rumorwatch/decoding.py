@@ -107,13 +107,17 @@ def _each(
 def _decode_leniently(record: bytes | None) -> Event:
     if record and len(record) > MAX_RECORD_BYTES:
         raise ValueError("the record is longer than the limit of 1 MiB")
-    text = without_half_pairs(record or b"").decode("utf-8-sig").strip()
+    mended = without_half_pairs(record or b"")
+    text = mended.decode("utf-8-sig").strip()
     if not text:
         raise ValueError(EMPTY)
     parsed = msgspec.json.decode(text)
     if not isinstance(parsed, dict):
         raise ValueError("an event must be a JSON object")
-    return _convert_leniently(parsed)
+    event = _convert_leniently(parsed)
+    if mended != record and "\ufffd" in f"{event.cascade}{event.id}{event.parent}":
+        raise ValueError("an id holds half a surrogate pair, and could be taken for another")
+    return event
 
 
 def _convert_leniently(given: dict[str, Any]) -> Event:
