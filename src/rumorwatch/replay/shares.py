@@ -70,7 +70,7 @@ def shares(
     with_texts: bool = False,
     with_authors: bool = False,
 ) -> Iterator[Share]:
-    """At least one. A small source is one share, and never touches the disk."""
+    """At least one, which is empty only if the source is. A small source is one share, and stays off the disk."""
     spool, weights, held = Spool(), np.zeros(SHELVES, int), _Heap()
     for events in source.read():
         held.add(Share(to_batch(events, with_texts, with_authors), to_lines(events)))
@@ -85,7 +85,7 @@ def shares(
     for shelf in range(SHELVES):
         for piece in spool.pieces(shelf):
             held.add(_unpack(piece))
-        if shelf + 1 == SHELVES or held.weight + weights[shelf + 1] > MAX_ROWS:
+        if held.weight and (shelf + 1 == SHELVES or held.weight + weights[shelf + 1] > MAX_ROWS):
             yield held.take()
         progress.advance()
 

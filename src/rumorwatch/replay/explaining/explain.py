@@ -45,9 +45,7 @@ def explain(source: Source, model: Model, cascade: str, window: str | None, top:
     events = [event for some in source.read() for event in some if str(event.cascade) == cascade]
     if not any(event.kind == "post" for event in events):
         raise RumorwatchError(f"{source.name}: has no {'root of the ' * bool(events)}cascade {cascade!r}")
-    alone = Source(source.name, {}, lambda: iter([events]))
-    # A large source is cut in several shares, of which only one holds the cascade.
-    (cuts,) = (cuts for cuts in cut_source(alone, model.windows, model.spec, DEFAULT_RULES) if len(cuts.names))
+    (cuts,) = cut_source(Source(source.name, {}, lambda: iter([events])), model.windows, model.spec, DEFAULT_RULES)
     ((score,),), (thread,) = score_cuts(cuts, model), cuts.threads or []
 
     tried, attention = list(range(len(thread))), None
