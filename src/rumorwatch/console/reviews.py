@@ -5,6 +5,7 @@ changes nothing more.
 """
 
 import secrets
+import sqlite3
 from typing import Annotated
 
 import msgspec
@@ -17,6 +18,7 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream.wall import wall_clock
 
 MAX_AT_ONCE = 1000
+_REPLACED_BY_STANDING = "SELECT replaced.* FROM replaced JOIN verdicts USING (review, cascade)"
 
 
 class Review(msgspec.Struct, forbid_unknown_fields=True):
@@ -84,10 +86,8 @@ def _remember_for_undo(db: Db, name: str, cascade: str) -> None:
 
 def undo(db: Db, name: str) -> list[str]:
     """Returns the cascades that it changed. A verdict that someone has given since then stays."""
-    still_standing = "SELECT replaced.* FROM replaced JOIN verdicts USING (review, cascade) WHERE review = ?"
-    for row in db.execute(still_standing, [name]).fetchall():
-        earlier = Verdict(row["cascade"], row["label"], None, row["note"], row["reviewer"], row["noted_by"])
-        verdicts.give(db, earlier, row["earlier_review"])
+    for row in db.execute(f"{_REPLACED_BY_STANDING} WHERE review = ?", [name]).fetchall():
+        verdicts.give(db, _earlier_verdict(row), row["earlier_review"])
         db.execute("UPDATE replaced SET undone = TRUE WHERE review = ? AND cascade = ?", (name, row["cascade"]))
     if undone := [row[0] for row in db.execute("SELECT cascade FROM replaced WHERE review = ? AND undone", [name])]:
         return undone
@@ -98,9 +98,9 @@ def undo(db: Db, name: str) -> list[str]:
 
 def replaced_by_standing(db: Db, cascade: str) -> Verdict | None:
     """The verdict that the cascade had before its present one, for as long as that can be undone."""
-    row = db.execute(
-        """SELECT replaced.label, replaced.note, replaced.reviewer, replaced.noted_by
-        FROM verdicts JOIN replaced USING (review, cascade) WHERE cascade = ? AND replaced.label NOT NULL""",
-        [cascade],
-    ).fetchone()
-    return Verdict(cascade, row["label"], None, row["note"], row["reviewer"], row["noted_by"]) if row else None
+    row = db.execute(f"{_REPLACED_BY_STANDING} WHERE cascade = ? AND replaced.label NOT NULL", [cascade]).fetchone()
+    return _earlier_verdict(row) if row else None
+
+
+def _earlier_verdict(row: sqlite3.Row) -> Verdict:
+    return Verdict(row["cascade"], row["label"], None, row["note"], row["reviewer"], row["noted_by"])

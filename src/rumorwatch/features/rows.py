@@ -5,13 +5,12 @@ as MessagePack, which one compiled pass then reads.
 """
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any, get_args
 
 import msgspec
 import numpy as np
 
-from rumorwatch.events import Event, Kind
+from rumorwatch.events import Event, Kind, seconds_of
 from rumorwatch.features.compiled import Array, compiled, inlined
 from rumorwatch.features.hashing import hash_span, murmur2_span, u64
 from rumorwatch.windows import SECOND, TIMELESS
@@ -57,8 +56,7 @@ def _plain(event: Any) -> Event:
         fields[name] = None if (value := getattr(event, name)) is None else str(value)
     for name in ("followers", "followees"):
         fields[name] = None if (count := getattr(event, name)) is None or not count >= 0 else int(min(count, MAX_COUNT))
-    seconds = event.time.timestamp() if isinstance(event.time, datetime) else event.time
-    return Event(**fields, time=None if seconds is None else float(seconds))
+    return Event(**fields, time=None if event.time is None else float(seconds_of(event.time)))
 
 
 @compiled

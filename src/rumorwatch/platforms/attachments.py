@@ -19,9 +19,9 @@ def strings_at(value: Any, *path: str) -> Iterator[str]:
         yield value
 
 
-def card_texts(cards: Any) -> list[str]:
-    """Headlines first, as a model reads only the start of a long text."""
-    return [*strings_at(cards, "title"), *strings_at(cards, "description")]
+def card_texts(value: Any, *path: str) -> list[str]:
+    """Of the link cards at this path. Headlines come first, as a model reads only the start of a long text."""
+    return [*strings_at(value, *path, "title"), *strings_at(value, *path, "description")]
 
 
 def with_attachments(text: str | None, attached: Iterable[str]) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from rumorwatch.events import Event, Kind
-from rumorwatch.platforms.attachments import strings_at, with_attachments
+from rumorwatch.platforms.attachments import card_texts, strings_at, with_attachments
 from rumorwatch.platforms.parsed import Parsed
 
 NOTICES = {"limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect", "warning", "errors"}
@@ -73,11 +73,7 @@ class Tweet(Identified):
         long = self.extended_tweet or Extended()
         text = long.full_text or self.full_text or self.text
         links, media = long.entities or self.entities, long.extended_entities or self.extended_entities
-        attached = [
-            *strings_at(links, "urls", "unwound", "title"),
-            *strings_at(links, "urls", "unwound", "description"),
-            *strings_at(media, "media", "ext_alt_text"),
-        ]
+        attached = [*card_texts(links, "urls", "unwound"), *strings_at(media, "media", "ext_alt_text")]
         return with_attachments(text and html.unescape(text), attached)
 
     def event(self, cascade: str | None = None, with_counts: bool = True) -> Event:

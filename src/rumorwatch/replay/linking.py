@@ -17,17 +17,17 @@ class _Ancestry:
     """The links of a whole export. Posts are known by the keys of their ids."""
 
     def __init__(self, read: Read) -> None:
-        columns = [[keys_of([])] for _ in range(4)]
+        own, named, quotes, roots = ([keys_of([])] for _ in range(4))
         for events in read():
             linked = [event for event in events if event.id != event.cascade]
-            columns[0].append(keys_of([event.id for event in linked]))
-            columns[1].append(keys_of([event.cascade for event in linked]))
-            columns[2].append(keys_of([event.id for event in filter(starts_cascade, linked)]))
-            columns[3].append(keys_of([event.id for event in events if event.kind == "post"]))
-        own, named, quotes, roots = (np.concatenate(columns.pop(0)) for _ in range(4))
-        self._posts, first = np.unique(own, return_index=True)
-        self._named, self._quotes, self._roots = named[first], np.unique(quotes), np.unique(roots)
-        del own, named, first
+            own.append(keys_of([event.id for event in linked]))
+            named.append(keys_of([event.cascade for event in linked]))
+            quotes.append(keys_of([event.id for event in filter(starts_cascade, linked)]))
+            roots.append(keys_of([event.id for event in events if event.kind == "post"]))
+        self._posts, first = np.unique(np.concatenate(own), return_index=True)
+        self._named = np.concatenate(named)[first]
+        self._quotes, self._roots = np.unique(np.concatenate(quotes)), np.unique(np.concatenate(roots))
+        del own, named, quotes, roots, first
         self._tops = self._climb(stop_at=keys_of([]))
         self.has_quotes = len(self._quotes) > 0
         self._nearest = self._climb(stop_at=self._quotes) if self.has_quotes else self._tops

@@ -8,8 +8,10 @@ const by = (verdict) => verdict.noted_by || verdict.reviewer || "Someone else";
 
 export const differ = (one, other) => ["label", "note", "reviewer"].some((field) => one?.[field] !== other?.[field]);
 
-export const summary = (conflicts) =>
-  Object.values(conflicts).map((verdict) => (verdict ? `${by(verdict)} found it ${NAMES[verdict.label].toLowerCase()}` : "its verdict was withdrawn"))[0];
+export function summary(conflicts) {
+  const [verdict] = Object.values(conflicts);
+  return verdict ? `${by(verdict)} found it ${NAMES[verdict.label].toLowerCase()}` : "its verdict was withdrawn";
+}
 
 export function hide() {
   box.hidden = true;

@@ -11,7 +11,6 @@ const fetchPage = newestOnly("queue");
 let rows = [], total = 0, offset = 0, now = null;
 let chosen = null, place = 0;
 
-const isGrouped = () => form.elements.grouped.checked;
 export const chosenWindow = () => form.elements.window.value;
 export const first = () => rows[0]?.cascade;
 
@@ -29,7 +28,7 @@ export function follow(status) {
 }
 
 export async function refresh() {
-  const filters = { ...Object.fromEntries(new FormData(form)), grouped: isGrouped() };
+  const filters = { ...Object.fromEntries(new FormData(form)), grouped: form.elements.grouped.checked };
   const page = await fetchPage({ ...filters, offset, limit: PAGE });
   if (!page) return;
   if (offset && !page.rows.length) return turn(-1);
