@@ -17,7 +17,7 @@ from harness import free_ports
 from rumorwatch import api
 from rumorwatch.console.grouping import group_stories
 from rumorwatch.console.store import open_store
-from rumorwatch.replay.simulated_text import reply_text, root_text
+from rumorwatch.sources.simulated_text import reply_text, root_text
 from streams import HOUR, T0, post, reply
 
 REPEATS = 15

@@ -13,25 +13,25 @@ import numpy as np
 
 from results import DOCS, TWITTER, table
 from rumorwatch import api
+from rumorwatch.evaluation.figures import Tested, measure
+from rumorwatch.evaluation.results import span
+from rumorwatch.models.config import TrainConfig
 from rumorwatch.models.fusion.learners import Labelled
-from rumorwatch.models.metrics import surprise
+from rumorwatch.models.metrics import log_loss
 from rumorwatch.models.model import DEFAULT_FOLDER
-from rumorwatch.models.recipe import Recipe
 from rumorwatch.models.risk import is_risky, risks
 from rumorwatch.models.thresholds import MIN_ALERTS
 from rumorwatch.replay.alerting import held_out_as_served
-from rumorwatch.replay.encoders.choice import spec_for
-from rumorwatch.replay.evaluation.figures import Tested, measure
-from rumorwatch.replay.evaluation.results import span
-from rumorwatch.replay.examples import collect
-from rumorwatch.replay.fusing import inner_folds
-from rumorwatch.replay.training import train
+from rumorwatch.training.encoders.choice import spec_for
+from rumorwatch.training.examples import collect
+from rumorwatch.training.fusing import inner_folds
+from rumorwatch.training.train import train
 from rumorwatch.windows import parse_windows
 
 # Twitter15/16 come first, so that the trees which PHEME has too keep their retweets.
 SETS = {"Twitter15": f"{TWITTER}15", "Twitter16": f"{TWITTER}16", "PHEME": "pheme9", "Weibo CED": "weibo_ced"}
 WINDOWS = "5m,15m,1h,24h,72h"
-RECIPE = Recipe(root_encoder="static", shareable=True)
+RECIPE = TrainConfig(root_encoder="static", shareable=True)
 
 
 def area(scores, is_positive, groups):
@@ -61,7 +61,7 @@ def figures(model, examples):
             rows.append(
                 [
                     *(name, window, f"{measured.accuracy:.3f}", f"{np.bincount(targets).max() / len(at):.3f}"),
-                    f"{measured.log_loss:.2f} / {surprise(targets, prior[at]).mean():.2f}",
+                    f"{measured.log_loss:.2f} / {log_loss(targets, prior[at]).mean():.2f}",
                     f"{measured.calibration_error:.2f}",
                     area(risks(found, classes), is_risky(classes)[targets], groups),
                     area(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from results import DOCS, NEWS, TWITTER, table
 from rumorwatch import api
-from rumorwatch.replay.evaluation.results import span
+from rumorwatch.evaluation.results import span
 from semantic import Kept, figures
 
 PRECISION = 0.8

@@ -17,12 +17,12 @@ import msgspec
 
 from results import DOCS, TWITTER, table
 from rumorwatch import api
-from rumorwatch.models.recipe import Recipe
-from rumorwatch.replay.encoders.choice import spec_for
-from rumorwatch.replay.evaluation.evaluate import evaluate
-from rumorwatch.replay.evaluation.protocol import settle
-from rumorwatch.replay.evaluation.results import span
-from rumorwatch.replay.examples import collect
+from rumorwatch.evaluation.evaluate import evaluate
+from rumorwatch.evaluation.protocol import settle
+from rumorwatch.evaluation.results import span
+from rumorwatch.models.config import TrainConfig
+from rumorwatch.training.encoders.choice import spec_for
+from rumorwatch.training.examples import collect
 from rumorwatch.windows import parse_windows
 
 SETS = {
@@ -62,8 +62,8 @@ class Runs:
 
     def evaluate(self, name, split, **options):
         def measure():
-            protocol, recipe = settle({"detector": "semantic", "split": split, **options})
-            return evaluate(examples(self.data, name, *recipe.encoder_names), protocol, recipe, False)
+            protocol, config = settle({"detector": "semantic", "split": split, **options})
+            return evaluate(examples(self.data, name, *config.encoder_names), protocol, config, False)
 
         return self.kept.get([name, split, *(x for pair in options.items() for x in pair)], api.Evaluation, measure)
 
@@ -74,7 +74,7 @@ class Runs:
             source = api.open_source(self.data / SETS["PHEME"][0])
             chosen = set(sorted(source.labels)[::100])
             events = [event for some in source.read() for event in some if event.cascade in chosen and event.text]
-            encoding = spec_for(Recipe("semantic", **options)).encoding
+            encoding = spec_for(TrainConfig("semantic", **options)).encoding
             encoding.encode(["warm-up"], [True])
             start = time.process_time()
             encoding.encode([event.text for event in events], [event.kind == "post" for event in events])
@@ -86,7 +86,7 @@ class Runs:
 @lru_cache(1)
 def examples(data, name, encoder, root):
     folder, windows = SETS[name]
-    spec = spec_for(Recipe("semantic", encoder=encoder, root_encoder=root or "none"))
+    spec = spec_for(TrainConfig("semantic", encoder=encoder, root_encoder=root or "none"))
     return collect([api.open_source(data / folder)], parse_windows(windows), spec)
 
 

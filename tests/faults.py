@@ -25,7 +25,7 @@ from kafka import KafkaAdminClient
 from harness import PARTITIONS, Cluster, Node, embedded, eventually, keyed, wait_until_shared
 from rumorwatch import api
 from rumorwatch.stream import wire
-from rumorwatch.stream.sender import open_sender
+from rumorwatch.stream.clients.batch_producer import open_sender
 from rumorwatch.windows import END_OF_TIME, SECOND
 from streams import recent_events
 
@@ -56,7 +56,9 @@ class Load:
                     place = self.replies, self.rng.randrange(REPLY_PARTITIONS)
                 records[place].append(record._replace(headers=headers))
         sent_up_to = round(self.history[end].time * SECOND) - 2 if end < len(self.history) else END_OF_TIME
-        marker = wire.Record(None, msgspec.json.encode(wire.Marker(sent_up_to)), [*RUN, (wire.MARKER_HEADER, b"")])
+        marker = wire.Record(
+            None, msgspec.json.encode(wire.ReplayWatermark(sent_up_to)), [*RUN, (wire.MARKER_HEADER, b"")]
+        )
         for partition in range(PARTITIONS):
             records[self.topics.events, partition].append(marker)
         return records

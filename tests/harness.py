@@ -24,8 +24,8 @@ from kafka.admin import ConfigResource
 from prometheus_client.parser import text_string_to_metric_families
 
 from rumorwatch import api
-from rumorwatch.stream.admin import connect
-from rumorwatch.stream.sender import open_sender
+from rumorwatch.stream.clients.admin import connect
+from rumorwatch.stream.clients.batch_producer import open_sender
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wire import Record
 

@@ -5,7 +5,7 @@ import time
 from itertools import chain
 
 from rumorwatch import api
-from rumorwatch.replay.history import History
+from rumorwatch.sources.history import History
 from streams import T0
 
 

@@ -58,9 +58,9 @@ def step(engine, events=(), at=None):
     engine.add(to_batch(list(events)))
     if at is None:
         return None
-    cuts = engine.tick(round(at * SECOND))
-    windows = [engine.windows[window].name for window in cuts.windows]
-    return list(zip(cuts.cascades, windows, cuts.revisions.tolist(), cuts.sizes.tolist(), strict=True))
+    fired = engine.tick(round(at * SECOND))
+    windows = [engine.windows[window].name for window in fired.windows]
+    return list(zip(fired.cascades, windows, fired.revisions.tolist(), fired.sizes.tolist(), strict=True))
 
 
 def viral(replies, start):

@@ -12,7 +12,7 @@ import pytest
 from harness import COMMAND, run, write_events
 from layouts import thread, tweet, write
 from rumorwatch.cli import main
-from rumorwatch.replay.encoders.choice import MINILM, _for_a_fusion, open_encoder
+from rumorwatch.training.encoders.choice import MINILM, _for_a_fusion, open_encoder
 from streams import post
 
 # Prints a result of compiled code, and whether that code came from the cache.

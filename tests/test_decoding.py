@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rumorwatch.decoding import decode_events
 from rumorwatch.features.batch import to_batch
 from rumorwatch.rejections import Rejections
-from rumorwatch.replay.readers.lines import LineDecoder
+from rumorwatch.sources.readers.lines import LineDecoder
 
 CLEAN = {"cascade": "1", "id": "2", "kind": "reply", "time": "2026-01-07T11:06:08Z", "followers": 12, "followees": 7}
 

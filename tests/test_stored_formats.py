@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from rumorwatch import api
+from rumorwatch.engine.config import EngineConfig
+from rumorwatch.engine.scoring import score_windows
 from rumorwatch.features.batch import to_batch
-from rumorwatch.stream.journal import Key
-from rumorwatch.stream.partition import Partition
-from rumorwatch.stream.rules import Rules
-from rumorwatch.stream.scoring import score_cuts
+from rumorwatch.stream.state.journal import Key
+from rumorwatch.stream.state.partition import StatePartition
 from rumorwatch.windows import END_OF_TIME, SECOND
 from streams import HOUR, T0, post, reply
 
@@ -51,9 +51,9 @@ def test_a_version_1_model_gives_the_scores_it_gave(scores):
 
 def test_version_1_state_carries_on(scores):
     model = api.Model.load(STORED / "model")
-    engine = Partition(0, 1, model, Rules(), stored_state(STORED), (T0 + 3 * HOUR) * SECOND).runs[""].engine
+    engine = StatePartition(0, 1, model, EngineConfig(), stored_state(STORED), (T0 + 3 * HOUR) * SECOND).runs[""].engine
     engine.add(to_batch(EVENTS[-2:]))
-    (resumed,) = score_cuts(engine.tick(END_OF_TIME), model)
+    (resumed,) = score_windows(engine.tick(END_OF_TIME), model)
 
     scores["c", "1h"].revision = 1
     assert {(score.cascade, score.window): score for score in resumed} == scores
@@ -73,8 +73,10 @@ def test_a_version_2_model_gives_the_scores_it_gave(name):
 def test_a_model_that_reads_text_and_its_state_give_the_scores_they_gave(version, name, state):
     folder = STORED.with_name(f"version-{version}")
     model, expected = api.Model.load(folder / name), json.loads((folder / "veracity.json").read_text())
-    engine = Partition(0, 1, model, Rules(), stored_state(STORED.with_name(state)), T0 * SECOND).runs[""].engine
+    engine = (
+        StatePartition(0, 1, model, EngineConfig(), stored_state(STORED.with_name(state)), T0 * SECOND).runs[""].engine
+    )
     engine.add(to_batch(WORDED[-1:], with_texts=True))
-    (resumed,) = score_cuts(engine.tick(END_OF_TIME), model)
+    (resumed,) = score_windows(engine.tick(END_OF_TIME), model)
     for scores in (resumed, api.score(api.Source("events", {}, lambda: iter([WORDED])), model)):
         assert {score.window: score.veracity for score in scores} == pytest.approx(expected, abs=1e-5)

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from harness import PARTITIONS
-from rumorwatch.stream.admin import connect
+from rumorwatch.stream.clients.admin import connect
 from rumorwatch.stream.topics import Topics
 
 

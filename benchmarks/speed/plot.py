@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from rumorwatch.replay.evaluation.plots import BLUE, GREEN, GREY, ORANGE, rendered
+from rumorwatch.evaluation.plots import BLUE, GREEN, GREY, ORANGE, rendered
 from speed.goals import TIMES, figures_of, measured, rate
 from speed.tables import ENGINES
 

@@ -8,8 +8,8 @@ import msgspec
 from aiokafka import AIOKafkaProducer
 
 from harness import PARTITIONS
+from rumorwatch.engine.watermarks import WITNESSES
 from rumorwatch.events import Event
-from rumorwatch.stream.clock import WITNESSES
 from rumorwatch.stream.wire import home_partitions
 from speed.inputs import events_of, lines_of
 from speed.peers.job import CLOSER

@@ -12,34 +12,37 @@ import msgspec
 from rumorwatch.console import comparing, exporting
 from rumorwatch.console.comparing import Comparison
 from rumorwatch.console.store import open_store
+from rumorwatch.engine.config import EngineConfig, require_finite
 from rumorwatch.errors import RumorwatchError
+from rumorwatch.evaluation.evaluate import evaluate as cross_validate
+from rumorwatch.evaluation.protocol import EvaluationOptions, settle
+from rumorwatch.evaluation.results import Evaluation
+from rumorwatch.evaluation.splits import hold_out
+from rumorwatch.evaluation.studies import Study, run_study
 from rumorwatch.events import Alert, Event, Score
+from rumorwatch.explain.explain import explain as explain_score
+from rumorwatch.explain.explanation import Explanation
 from rumorwatch.features.attributes import ATTRIBUTES
 from rumorwatch.features.tags import parse_spec, require_counts
 from rumorwatch.features.wl import pattern_name
 from rumorwatch.files import StrPath, replacing
+from rumorwatch.models.config import TrainConfig, TrainOptions
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.model import Model
-from rumorwatch.models.recipe import Recipe, RecipeOptions
 from rumorwatch.rejections import Rejections
-from rumorwatch.replay import alerting, embedded, inspection, replayer, training
-from rumorwatch.replay.convert import write_folder, write_private_folder
-from rumorwatch.replay.encoders.choice import spec_for
-from rumorwatch.replay.evaluation.evaluate import evaluate as cross_validate
-from rumorwatch.replay.evaluation.protocol import EvaluationOptions, settle
-from rumorwatch.replay.evaluation.results import Evaluation
-from rumorwatch.replay.evaluation.studies import Study, run_study
-from rumorwatch.replay.examples import Examples, collect
-from rumorwatch.replay.explaining.explain import explain as explain_score
-from rumorwatch.replay.explaining.explanation import Explanation
-from rumorwatch.replay.history import History
-from rumorwatch.replay.inspection import Inspection
-from rumorwatch.replay.readers.detect import open_source
+from rumorwatch.replay import alerting, embedded, replayer
 from rumorwatch.replay.report import Report, measure
-from rumorwatch.replay.simulate import simulate
-from rumorwatch.replay.source import Label, Source
-from rumorwatch.stream.broker import Broker
-from rumorwatch.stream.rules import Rules, require_finite
+from rumorwatch.sources import inspection
+from rumorwatch.sources.convert import write_folder, write_private_folder
+from rumorwatch.sources.history import History
+from rumorwatch.sources.inspection import Inspection
+from rumorwatch.sources.readers.detect import open_source
+from rumorwatch.sources.simulate import simulate
+from rumorwatch.sources.source import Label, Source
+from rumorwatch.stream.clients.broker import Broker
+from rumorwatch.training import train as training
+from rumorwatch.training.encoders.choice import spec_for
+from rumorwatch.training.examples import Examples, collect
 from rumorwatch.windows import DEFAULT_WINDOWS, Window, parse_windows
 
 __all__ = [
@@ -106,14 +109,14 @@ def features(
 ) -> Iterator[Features]:
     """The WL counts of each cascade in each window, and its attributes if asked for."""
     cut_at, spec = parse_windows(windows), parse_spec(iterations, tag or "children", neighbours)
-    for cuts in embedded.cut_source(
-        _source(source, with_labels=False), cut_at, spec._replace(with_trees=attributes), Rules(min_size)
+    for fired in embedded.fire_windows(
+        _source(source, with_labels=False), cut_at, spec._replace(with_trees=attributes), EngineConfig(min_size)
     ):
-        ends, values = cuts.counts.ends.tolist(), Evidence.of(cuts.counts, cuts.trees).attributes
-        for row, cascade in enumerate(cuts.cascades):
-            counts = sorted(cuts.counts.entries[ends[row] : ends[row + 1]].tolist())
+        ends, values = fired.counts.ends.tolist(), Evidence.of(fired.counts, fired.trees).attributes
+        for row, cascade in enumerate(fired.cascades):
+            counts = sorted(fired.counts.entries[ends[row] : ends[row + 1]].tolist())
             wl = {pattern_name(pattern): count for pattern, count in counts}
-            found = Features(cascade, cut_at[cuts.windows[row]].name, int(cuts.sizes[row]), wl)
+            found = Features(cascade, cut_at[fired.windows[row]].name, int(fired.sizes[row]), wl)
             if values is not None:
                 found.attributes = {
                     name: x if x == x else None for name, x in zip(ATTRIBUTES, values[row].tolist(), strict=True)
@@ -128,10 +131,10 @@ def inspect(source: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS) 
 
 
 def train(
-    *sources: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS, **options: Unpack[RecipeOptions]
+    *sources: Source | StrPath, windows: Iterable[str] = DEFAULT_WINDOWS, **options: Unpack[TrainOptions]
 ) -> Model:
-    recipe, cut_at = Recipe(**options), parse_windows(windows)
-    return training.train(_examples(sources, cut_at, recipe), recipe)
+    config, cut_at = TrainConfig(**options), parse_windows(windows)
+    return training.train(_examples(sources, cut_at, config), config)
 
 
 def evaluate(
@@ -140,9 +143,9 @@ def evaluate(
     **options: Unpack[EvaluationOptions],
 ) -> Evaluation:
     """Cross-validates a detector in each window, beside three controls. The keywords are the command's options."""
-    protocol, recipe = settle(options)
+    protocol, config = settle(options)
     cut_at = parse_windows(protocol.windows)
-    return cross_validate(_examples(sources, cut_at, recipe), protocol, recipe, predictions)
+    return cross_validate(_examples(sources, cut_at, config), protocol, config, predictions)
 
 
 def study(name: str, *sources: Source | StrPath, **options: Unpack[EvaluationOptions]) -> Study:
@@ -152,7 +155,7 @@ def study(name: str, *sources: Source | StrPath, **options: Unpack[EvaluationOpt
 
 def write_report(evaluation: Evaluation, file: StrPath) -> None:
     """One self-contained HTML page."""
-    from rumorwatch.replay.evaluation.page import page  # only plots need Matplotlib
+    from rumorwatch.evaluation.page import page  # only plots need Matplotlib
 
     with replacing(Path(file)) as output:
         output.write(page(evaluation).encode())
@@ -160,8 +163,8 @@ def write_report(evaluation: Evaluation, file: StrPath) -> None:
 
 def write_plot(result: Study | Explanation, file: StrPath) -> None:
     """As PNG, SVG or PDF, by the file's name."""
-    from rumorwatch.replay.evaluation.plots import rendered, study_plot
-    from rumorwatch.replay.explaining.plots import explanation_plot
+    from rumorwatch.evaluation.plots import rendered, study_plot
+    from rumorwatch.explain.plots import explanation_plot
 
     content = rendered(study_plot(result) if isinstance(result, Study) else explanation_plot(result), Path(file).suffix)
     with replacing(Path(file)) as output:
@@ -171,7 +174,7 @@ def write_plot(result: Study | Explanation, file: StrPath) -> None:
 def score(source: Source | StrPath, model: Model | StrPath | None = None, min_size: int = 1) -> Iterator[Score]:
     """One score per cascade and window. The events may be in any order."""
     return chain.from_iterable(
-        embedded.score_source(_source(source, with_labels=False), _model(model), Rules(min_size))
+        embedded.score_source(_source(source, with_labels=False), _model(model), EngineConfig(min_size))
     )
 
 
@@ -191,12 +194,12 @@ def alerts(
     threshold = alerting.choose_threshold(model, precision, per_day, fitted_on, risk, min_size)
     if threshold is None:
         raise RumorwatchError(alerting.ASK_FOR_ONE)
-    return alerting.alerts_of(source, model, Rules(min_size, alert_risk=threshold))
+    return alerting.alerts_of(source, model, EngineConfig(min_size, alert_risk=threshold))
 
 
 def provisional(cascade: str | int, broker: Broker | str, prefix: str = "rumorwatch", timeout_s: float = 30) -> Score:
     """A live cascade's score so far, from the worker that has it."""
-    from rumorwatch.stream.asking import provisional_score  # only this job and replay need Kafka's clients
+    from rumorwatch.stream.clients.query import provisional_score  # only this job and replay need Kafka's clients
 
     return provisional_score(str(cascade), Broker.of(broker), prefix, timeout_s)
 
@@ -222,13 +225,13 @@ def replay(
     timeout_s: float = 60,
     min_size: int = 1,
     windows: Iterable[str] = DEFAULT_WINDOWS,
-    **options: Unpack[RecipeOptions],
+    **options: Unpack[TrainOptions],
 ) -> Report:
     """Streams history in time order, and measures the scores on cascades that the model has not seen.
 
     With no model it trains on some groups, with `windows` and the options of `train`, and replays the others.
     """
-    source, rules, recipe = _source(source), Rules(min_size), Recipe(**options)
+    source, engine_config, config = _source(source), EngineConfig(min_size), TrainConfig(**options)
     given = None if model is None else _model(model)
     cut_at = given.windows if given else parse_windows(windows)
     with ExitStack() as stack:
@@ -246,15 +249,15 @@ def replay(
             model = given
             require_counts(model.spec, history.known_counts, source.name)
         else:
-            examples = _examples([replace(source, read=history.read)], cut_at, recipe)
-            examples = replayer.hold_out(examples, recipe.seed)
-            model = training.train(examples, recipe)
+            examples = _examples([replace(source, read=history.read)], cut_at, config)
+            examples = hold_out(examples, config.seed)
+            model = training.train(examples, config)
             seen = [row.cascade for row in examples.rows]
         events = replayer.to_replay(history, seen, model)
         if cluster:
-            scores = cluster.replay(events, history.names, model, rules, speed, timeout_s)
+            scores = cluster.replay(events, history.names, model, engine_config, speed, timeout_s)
         else:
-            scores = replayer.replay_embedded(events, model, rules, speed)
+            scores = replayer.replay_embedded(events, model, engine_config, speed)
     return measure((score for score in scores if score.size >= min_size), source.labels, model)
 
 
@@ -278,8 +281,8 @@ def compare(store: StrPath, model: Model | StrPath) -> Comparison:
         return comparing.compare(db, str(store), _model(model))
 
 
-def _examples(sources: Iterable[Source | StrPath], windows: tuple[Window, ...], recipe: Recipe) -> Examples:
-    return collect(list(map(_source, sources)), windows, spec_for(recipe), recipe.hindsight)
+def _examples(sources: Iterable[Source | StrPath], windows: tuple[Window, ...], config: TrainConfig) -> Examples:
+    return collect(list(map(_source, sources)), windows, spec_for(config), config.hindsight)
 
 
 def _source(source: Source | StrPath, with_labels: bool = True) -> Source:

@@ -14,19 +14,19 @@ from types import SimpleNamespace
 
 import msgspec
 
+from rumorwatch.engine.config import DEFAULT_CONFIG
+from rumorwatch.engine.engine import Engine
+from rumorwatch.engine.scoring import score_windows
 from rumorwatch.events import Event
 from rumorwatch.features.batch import to_batch
 from rumorwatch.models.model import Model
-from rumorwatch.stream.engine import Engine
-from rumorwatch.stream.rules import DEFAULT_RULES
-from rumorwatch.stream.scoring import score_cuts
 from rumorwatch.stream.wire import Record
 from rumorwatch.windows import END_OF_TIME, SECOND
 
 CLOSER = "closer-"
 """Begins the ids of the posts that end a backlog."""
 SCORE_EVERY_S = 1  # the model is far cheaper in batches
-_LATENESS_S = DEFAULT_RULES.lateness / SECOND
+_LATENESS_S = DEFAULT_CONFIG.lateness / SECOND
 _decoder, _encode = msgspec.json.Decoder(Event), msgspec.json.Encoder().encode
 
 
@@ -54,7 +54,7 @@ def load_model(folder):
 def _score(model, lines):
     engine = Engine(model.windows, model.spec)
     engine.add(to_batch(_decoder.decode_lines(lines)))
-    for scores in score_cuts(engine.tick(END_OF_TIME), model):
+    for scores in score_windows(engine.tick(END_OF_TIME), model):
         yield from (Record(_encode((one.cascade, one.window)), _encode(one)) for one in scores)
 
 

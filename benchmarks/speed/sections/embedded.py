@@ -8,10 +8,10 @@ from statistics import median
 import numpy as np
 
 from rumorwatch import api
+from rumorwatch.engine.engine import Engine
 from rumorwatch.features.batch import Batch, to_batch
 from rumorwatch.features.tags import Spec
 from rumorwatch.models.evidence import Evidence
-from rumorwatch.stream.engine import Engine
 from rumorwatch.windows import DEFAULT_WINDOWS, END_OF_TIME, parse_windows
 from speed import made_up
 from speed.agreement import require
@@ -71,14 +71,14 @@ def against_grakel(bench):
 
     source, spec = api.open_source(bench.inputs.workload("twitter15", GRAKEL_SHARE)), Spec()
     batch = Batch.join([to_batch(events) for events in source.read()])
-    cuts, trees, grakel_s = _cut(batch, spec), _cut(batch, spec._replace(with_trees=True)).trees, 0.0
+    fired, trees, grakel_s = _cut(batch, spec), _cut(batch, spec._replace(with_trees=True)).trees, 0.0
     for window, name in enumerate(DEFAULT_WINDOWS):
-        own = np.flatnonzero(cuts.windows == window)
+        own = np.flatnonzero(fired.windows == window)
         began = time.process_time()
         graphs = [Graph(edges, tags, graph_format="dictionary") for edges, tags in _graphs(trees.take(own))]
         WeisfeilerLehman(n_iter=spec.iterations).fit(graphs)
         grakel_s += time.process_time() - began
-        evidence = Evidence.of(cuts.counts.take(own), None)
+        evidence = Evidence.of(fired.counts.take(own), None)
         counts = evidence.matrix(evidence.common_patterns(1), [])
         gram = WeisfeilerLehman(n_iter=spec.iterations).fit_transform(graphs)
         require(np.array_equal((counts @ counts.T).toarray(), gram), f"GraKeL has another Gram matrix at {name}")

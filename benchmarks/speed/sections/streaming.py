@@ -5,7 +5,7 @@ from collections import defaultdict
 from statistics import median
 
 from rumorwatch import api
-from rumorwatch.replay.history import History
+from rumorwatch.sources.history import History
 from speed import producing
 from speed.agreement import fingerprint_scores, require, require_same
 from speed.engines import NEVER_QUIET, check_scores, run_bare_loop, run_peer, run_worker, running

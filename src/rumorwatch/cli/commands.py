@@ -19,7 +19,7 @@ from rumorwatch.cli.workers import provisional, worker
 from rumorwatch.files import replacing
 
 if TYPE_CHECKING:
-    from rumorwatch.stream.broker import Broker
+    from rumorwatch.stream.clients.broker import Broker
 
 DEMO_CASCADES = 1600
 
@@ -141,9 +141,9 @@ def replay(reading: Reading, /, source: Path, scores: Path | None, base_rate: fl
     its own if --broker is given. With --model and --broker it uses the running workers.
     """
     from rumorwatch import api
-    from rumorwatch.models.recipe import RecipeOptions
+    from rumorwatch.models.config import TrainOptions
 
-    own = {"windows", *RecipeOptions.__annotations__} - {"detector", "seed"}
+    own = {"windows", *TrainOptions.__annotations__} - {"detector", "seed"}
     for_training = options.given(settings).keys() & own
     if settings["model"] and for_training:
         raise click.UsageError(f"--{min(for_training).replace('_', '-')} is for training; a --model has its own")

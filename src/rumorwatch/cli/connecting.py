@@ -40,7 +40,7 @@ def connects(optional_help: str | None = None) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def connected(*arguments: Any, broker: str | None, sasl_password_file: Path | None, **settings: Any) -> None:
-            from rumorwatch.stream.broker import Broker
+            from rumorwatch.stream.clients.broker import Broker
 
             security = {name: settings.pop(name) for name in _SECURITY}
             if broker is None:

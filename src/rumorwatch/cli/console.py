@@ -11,14 +11,14 @@ import click
 from rumorwatch.cli import options
 from rumorwatch.cli.connecting import connects
 from rumorwatch.cli.output import log, print_records
-from rumorwatch.cli.scoring import served
+from rumorwatch.cli.scoring import load_model
 from rumorwatch.cli.sources import Reading, reads_sources
 from rumorwatch.windows import UNITS
 
 if TYPE_CHECKING:
     from rumorwatch.console.feed import Feed
-    from rumorwatch.replay.source import Source
-    from rumorwatch.stream.broker import Broker
+    from rumorwatch.sources.source import Source
+    from rumorwatch.stream.clients.broker import Broker
 
 DEMO_SPEED = 300
 _OF_TOPICS = {"prefix": "--prefix", "topics": "--topic", "run": "--run"}
@@ -81,14 +81,14 @@ def _following(broker: "Broker", settings: dict[str, Any]) -> tuple["Feed", str]
     from rumorwatch.stream.topics import Topics
 
     topics, run = Topics(settings["prefix"], settings["topics"]), settings["run"]
-    feed = TopicFeed(broker, topics, run, served(settings), settings["keep"])
+    feed = TopicFeed(broker, topics, run, load_model(settings), settings["keep"])
     return feed, f"{topics.prefix}.{run}" if run else topics.prefix
 
 
 def _replaying(reading: Reading, source: Path, settings: dict[str, Any]) -> tuple["Feed", str]:
     from rumorwatch.console.source_feed import SourceFeed
 
-    feed = SourceFeed(reading.open(source), served(settings), settings["speed"], settings["labels_after"])
+    feed = SourceFeed(reading.open(source), load_model(settings), settings["speed"], settings["labels_after"])
     return feed, re.sub(r"[^\w.-]+", "-", source.resolve().name).strip(".-") or "source"
 
 

@@ -13,7 +13,7 @@ from rumorwatch.cli.logs import set_up_service_logging
 from rumorwatch.rejections import Rejections
 
 if TYPE_CHECKING:
-    from rumorwatch.stream.feeds.pipeline import Intake
+    from rumorwatch.feeds.pipeline import Intake
 
 TOKEN = "RUMORWATCH_X_TOKEN"
 _VARIABLES = {"auto_envvar_prefix": "RUMORWATCH"}
@@ -60,8 +60,8 @@ _feeding = options.stacked(
 
 def _intake(language: list[str], keyword: list[str], sample: float, log_format: str, **settings: Any) -> "Intake":
     set_up_service_logging(log_format)
-    from rumorwatch.stream.feeds.choice import Choice
-    from rumorwatch.stream.feeds.pipeline import Intake
+    from rumorwatch.feeds.choice import Choice
+    from rumorwatch.feeds.pipeline import Intake
 
     return Intake(choice=Choice(language, keyword, sample), **settings)
 
@@ -82,8 +82,8 @@ def ingest() -> None:
 def bluesky(url: str, since: int, host: str, port: int | None, **settings: Any) -> None:
     """Follow Bluesky's Jetstream, and resume where the last run ended."""
     intake = _intake(**settings)
-    from rumorwatch.stream.feeds.follower import follow
-    from rumorwatch.stream.feeds.jetstream import Jetstream
+    from rumorwatch.feeds.follower import follow
+    from rumorwatch.feeds.jetstream import Jetstream
 
     follow(Jetstream(url, since), intake, host, port)
 
@@ -109,13 +109,13 @@ def x(
     """Follow X's filtered stream, or send files or folders of its records."""
     intake = _intake(**settings)
     if files:
-        from rumorwatch.replay.feeding import send_files
+        from rumorwatch.feeds.files import send_files
 
         return send_files(files, intake, rejections)
     token = token_file.read_text("utf-8-sig", errors="replace") if token_file else os.environ.get(TOKEN)
     if not token:
         raise click.UsageError(f"give files, or a bearer token in --token-file or {TOKEN}")
-    from rumorwatch.stream.feeds.follower import follow
-    from rumorwatch.stream.feeds.x_stream import FilteredStream
+    from rumorwatch.feeds.follower import follow
+    from rumorwatch.feeds.x_stream import FilteredStream
 
     follow(FilteredStream(url, token, backfill), intake, host, port)

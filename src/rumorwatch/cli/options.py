@@ -7,8 +7,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from rumorwatch.engine.config import MAX_CASCADE_SIZE, MAX_ORPHANS, NO_LIMIT
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.stream.rules import MAX_CASCADE_SIZE, MAX_ORPHANS, NO_LIMIT
 from rumorwatch.windows import DEFAULT_WINDOWS, parse_duration
 
 Command = Callable[..., None]

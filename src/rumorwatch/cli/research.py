@@ -88,7 +88,7 @@ def study(
     least 600 nodes, 10 splits by group, and 15 trials of tuning for the F1 of the minority class.
     """
     from rumorwatch import api
-    from rumorwatch.replay.evaluation.plots import require_format
+    from rumorwatch.evaluation.plots import require_format
 
     plot = plot or Path(f"study-{name}.png")
     require_format(plot.suffix)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rumorwatch.models.model import Model
 
 
-def served(settings: dict[str, Any]) -> "Model":
+def load_model(settings: dict[str, Any]) -> "Model":
     """Takes its options out of the settings."""
     from rumorwatch.models.model import Model
 
@@ -25,7 +25,7 @@ def served(settings: dict[str, Any]) -> "Model":
     return model
 
 
-def wishes_of(settings: dict[str, Any]) -> dict[str, Any]:
+def pop_alert_options(settings: dict[str, Any]) -> dict[str, Any]:
     """Takes those for alerts out of the settings."""
     names = {
         "precision": "alert_precision",
@@ -48,18 +48,18 @@ def score(reading: Reading, /, source: Path, **settings: Any) -> None:
     A file may be in any order. The SOURCE - reads a live stream from standard input; only there do
     the options of time and the limits apply.
     """
+    from rumorwatch.engine.config import EngineConfig
     from rumorwatch.replay import embedded
-    from rumorwatch.stream.rules import Rules
 
     if str(source) == "-" and reading.has_options:
         raise click.UsageError("a live stream is events as JSON Lines; to pipe in a table, give /dev/stdin")
-    model = served(settings)
+    model = load_model(settings)
     if str(source) == "-":
-        scored = embedded.score_live(sys.stdin.fileno(), "<stdin>", model, Rules(**settings), reading.rejections)
+        scored = embedded.score_live(sys.stdin.fileno(), "<stdin>", model, EngineConfig(**settings), reading.rejections)
     else:
         scored = (
             some.for_json()
-            for some in embedded.predict_source(reading.open(source), model, Rules(settings["min_size"]))
+            for some in embedded.predict_source(reading.open(source), model, EngineConfig(settings["min_size"]))
         )
     for scores in scored:
         print_records(scores)
@@ -75,7 +75,7 @@ def alerts(reading: Reading, /, source: Path, **settings: Any) -> None:
     """Print the alerts that a worker would raise, as JSON Lines, and say how good they are."""
     from rumorwatch import api
 
-    model, wishes = served(settings), wishes_of(settings)
+    model, wishes = load_model(settings), pop_alert_options(settings)
     wishes["sample"] = wishes["sample"] and reading.open(wishes["sample"])
     for alert in api.alerts(reading.open(source), model, **wishes, **settings):
         print_records([alert])
@@ -94,10 +94,10 @@ def alerts(reading: Reading, /, source: Path, **settings: Any) -> None:
 def explain(reading: Reading, /, source: Path, plot: Path, as_json: bool, **settings: Any) -> None:
     """Show and draw why a cascade has its score: the evidence, and the replies that weighed most."""
     from rumorwatch import api
-    from rumorwatch.replay.evaluation.plots import require_format
+    from rumorwatch.evaluation.plots import require_format
 
     require_format(plot.suffix)
-    (opened,), model = reading.open_all([source], output=plot), served(settings)
+    (opened,), model = reading.open_all([source], output=plot), load_model(settings)
     found = api.explain(opened, model=model, **settings)
     if as_json:
         print_records([found])

@@ -12,7 +12,7 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.rejections import Rejections
 
 if TYPE_CHECKING:
-    from rumorwatch.replay.source import Source
+    from rumorwatch.sources.source import Source
 
 
 def _columns(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -56,7 +56,7 @@ class Reading:
         self._options: dict[str, Any] = options | {"with_labels": with_labels}
 
     def open(self, path: Path) -> "Source":
-        from rumorwatch.replay.readers.detect import open_source
+        from rumorwatch.sources.readers.detect import open_source
 
         return open_source(path, self.rejections, **self._options)
 

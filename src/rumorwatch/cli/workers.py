@@ -8,10 +8,10 @@ from rumorwatch.cli import options
 from rumorwatch.cli.connecting import connects
 from rumorwatch.cli.logs import set_up_service_logging
 from rumorwatch.cli.output import print_records
-from rumorwatch.cli.scoring import served, wishes_of
+from rumorwatch.cli.scoring import load_model, pop_alert_options
 
 if TYPE_CHECKING:
-    from rumorwatch.stream.broker import Broker
+    from rumorwatch.stream.clients.broker import Broker
 
 
 @click.command(context_settings={"auto_envvar_prefix": "RUMORWATCH"})
@@ -37,22 +37,24 @@ def worker(
     Each option can also be set as RUMORWATCH_<OPTION>, such as RUMORWATCH_MIN_SIZE.
     """
     set_up_service_logging(log_format)
+    from rumorwatch.engine.config import EngineConfig
     from rumorwatch.replay.alerting import choose_threshold
-    from rumorwatch.stream.host import Setup
-    from rumorwatch.stream.rules import Rules
+    from rumorwatch.stream.app.processor import Setup
+    from rumorwatch.stream.app.worker import run_worker
     from rumorwatch.stream.topics import Topics
-    from rumorwatch.stream.worker import run_worker
 
     places = {name: settings.pop(name) for name in ("partitions", "replication_factor", "host", "port")}
 
     def load() -> Setup:
-        rules = dict(settings)
-        model, wishes = served(rules), wishes_of(rules)
+        config = dict(settings)
+        model, wishes = load_model(config), pop_alert_options(config)
         if wishes["sample"]:
-            from rumorwatch.replay.readers.detect import open_source
+            from rumorwatch.sources.readers.detect import open_source
 
             wishes["sample"] = open_source(wishes["sample"], with_labels=False)
-        return Setup(model, Rules(**rules, alert_risk=choose_threshold(model, **wishes, min_size=rules["min_size"])))
+        return Setup(
+            model, EngineConfig(**config, alert_risk=choose_threshold(model, **wishes, min_size=config["min_size"]))
+        )
 
     run_worker(broker, load, Topics(prefix, topics, shadow), **places)
 
@@ -64,6 +66,6 @@ def worker(
 @click.option("--timeout", "timeout_s", type=click.FloatRange(1), default=30, help="Seconds to wait for the worker.")
 def provisional(cascade: str, broker: "Broker", prefix: str, timeout_s: float) -> None:
     """Print the score so far of a live CASCADE, from the worker that has it."""
-    from rumorwatch.stream.asking import provisional_score
+    from rumorwatch.stream.clients.query import provisional_score
 
     print_records([provisional_score(cascade, broker, prefix, timeout_s)])

@@ -11,7 +11,7 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event, Score
 from rumorwatch.features.batch import to_batch
 from rumorwatch.features.posts import MAX_CHARACTERS
-from rumorwatch.replay.repairs import find_repairs
+from rumorwatch.sources.repairs import find_repairs
 from rumorwatch.windows import SECOND, TIMELESS
 
 

@@ -8,12 +8,12 @@ import msgspec
 from rumorwatch.console.exporting import reviewed_source
 from rumorwatch.console.feedback import WindowFeedback, as_tested, judged, measure
 from rumorwatch.console.store import Db
+from rumorwatch.engine.config import DEFAULT_CONFIG
 from rumorwatch.errors import RumorwatchError
+from rumorwatch.evaluation.figures import MIN_GROUPS, interval, resampled
 from rumorwatch.models.model import Model
 from rumorwatch.replay.embedded import score_source
-from rumorwatch.replay.evaluation.figures import MIN_GROUPS, interval, resampled
 from rumorwatch.replay.report import aligned, decimal
-from rumorwatch.stream.rules import DEFAULT_RULES
 from rumorwatch.windows import parse_windows
 
 log = logging.getLogger("rumorwatch")
@@ -79,7 +79,7 @@ def compare(db: Db, name: str, model: Model) -> Comparison:
     if any(row.score.rumor_class.keys() != set(model.classes) for rows in given.values() for row in rows):
         log.warning("the models have different classes, and a verdict that a model has no class for counts as a miss")
     events = replace(source, read=lambda: ([e for e in some if e.cascade in fair] for some in source.read()))
-    scored = score_source(events, model.adjusted(list(given)), DEFAULT_RULES)
+    scored = score_source(events, model.adjusted(list(given)), DEFAULT_CONFIG)
     again = {(score.cascade, score.window): score for scores in scored for score in scores}
 
     windows = []

@@ -8,8 +8,8 @@ from rumorwatch.console.intake import stored_event, stored_events
 from rumorwatch.console.store import Db
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
-from rumorwatch.replay.source import EVENTS_AT_A_TIME, Label, Source, regrouped
-from rumorwatch.replay.tables.writing import write_csv
+from rumorwatch.sources.source import EVENTS_AT_A_TIME, Label, Source, regrouped
+from rumorwatch.sources.tables.writing import write_csv
 
 COLUMNS = ("cascade", "label", "group", "note", "reviewer", "reviewed_at", "size", "window", "risk", "text", "noted_by")
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from rumorwatch.console.intake import decode_score
 from rumorwatch.console.store import Db, Store, fact
+from rumorwatch.evaluation import figures
+from rumorwatch.evaluation.figures import Figures, Tested
 from rumorwatch.events import CLASSES, Score
 from rumorwatch.features.compiled import Array
-from rumorwatch.replay.evaluation import figures
-from rumorwatch.replay.evaluation.figures import Figures, Tested
 from rumorwatch.windows import parse_windows
 
 

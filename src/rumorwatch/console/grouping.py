@@ -1,8 +1,8 @@
 """Gives each new cascade its story, by the rule that keeps a story's cascades together in evaluation."""
 
+from rumorwatch.claims.stories import find_stories
 from rumorwatch.console.intake import stored_event
 from rumorwatch.console.store import Store
-from rumorwatch.replay.stories import find_stories
 
 # These bound the time and memory of one pass.
 NEW_AT_A_TIME = 10_000

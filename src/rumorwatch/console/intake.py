@@ -14,9 +14,9 @@ from rumorwatch.features.batch import event_times, to_batch
 from rumorwatch.features.posts import MAX_CHARACTERS
 from rumorwatch.features.ragged import PackedLines
 from rumorwatch.models.model import Model
-from rumorwatch.replay.repairs import find_repairs
 from rumorwatch.replay.report import predicted_class
-from rumorwatch.stream.wall import wall_clock
+from rumorwatch.sources.repairs import find_repairs
+from rumorwatch.stream.wallclock import wall_clock
 from rumorwatch.windows import SECOND, START_OF_TIME, TIMELESS, UNITS
 
 GROWTH_SPAN = UNITS["h"]

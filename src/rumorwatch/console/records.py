@@ -9,12 +9,12 @@ import msgspec
 from rumorwatch.console.intake import decode_score
 from rumorwatch.console.verdicts import Verdict
 from rumorwatch.decoding import UNUSABLE, decode_events, reason, without_half_pairs
+from rumorwatch.engine.config import NO_LIMIT
+from rumorwatch.engine.watermarks import MAX_AHEAD
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import CLASSES, MAX_ID_LENGTH, Event, Score
 from rumorwatch.features.batch import event_times
 from rumorwatch.stream import wire
-from rumorwatch.stream.clock import MAX_AHEAD
-from rumorwatch.stream.rules import NO_LIMIT
 from rumorwatch.stream.topics import Topics
 from rumorwatch.windows import parse_windows
 

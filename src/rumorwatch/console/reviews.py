@@ -15,7 +15,7 @@ from rumorwatch.console import verdicts
 from rumorwatch.console.store import Db
 from rumorwatch.console.verdicts import LabelName, Note, Verdict
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.stream.wall import wall_clock
+from rumorwatch.stream.wallclock import wall_clock
 
 MAX_AT_ONCE = 1000
 _REPLACED_BY_STANDING = "SELECT replaced.* FROM replaced JOIN verdicts USING (review, cascade)"

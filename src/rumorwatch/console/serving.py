@@ -20,7 +20,7 @@ from rumorwatch.console.retention import Retention, expire
 from rumorwatch.console.routes import Routes
 from rumorwatch.console.store import Store, open_store
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.stream.wall import wall_clock
+from rumorwatch.stream.wallclock import wall_clock
 
 log = logging.getLogger("rumorwatch")
 

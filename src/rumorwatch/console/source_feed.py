@@ -9,16 +9,16 @@ from rumorwatch.console import intake, verdicts
 from rumorwatch.console.feed import Feed
 from rumorwatch.console.retention import forget_unreviewed
 from rumorwatch.console.store import Store
+from rumorwatch.engine.engine import Engine
+from rumorwatch.engine.scoring import score_windows
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
 from rumorwatch.features.batch import event_times, to_batch
 from rumorwatch.features.tags import require_counts
 from rumorwatch.models.model import Model
-from rumorwatch.replay.history import History
-from rumorwatch.replay.source import Source
 from rumorwatch.replay.timeline import Stretch, stretches
-from rumorwatch.stream.engine import Engine
-from rumorwatch.stream.scoring import score_cuts
+from rumorwatch.sources.history import History
+from rumorwatch.sources.source import Source
 from rumorwatch.windows import END_OF_TIME, TIMELESS
 
 
@@ -64,7 +64,9 @@ class SourceFeed(Feed):
     def _take(self, store: Store, stretch: Stretch) -> float:
         with self.model_turn:
             self._engine.add(to_batch(stretch.events, self.model.spec.with_texts))
-            scores = [score for some in score_cuts(self._engine.tick(stretch.watermark), self.model) for score in some]
+            scores = [
+                score for some in score_windows(self._engine.tick(stretch.watermark), self.model) for score in some
+            ]
         times = event_times(stretch.events)
         with store.writing() as db:
             # The clock stops at the last event, whatever comes after it to close the windows.

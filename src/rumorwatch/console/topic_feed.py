@@ -20,11 +20,11 @@ from rumorwatch.features.batch import event_times
 from rumorwatch.models.model import Model
 from rumorwatch.rejections import Rejections
 from rumorwatch.stream import wire
-from rumorwatch.stream.admin import connect
-from rumorwatch.stream.broker import Broker
-from rumorwatch.stream.sender import open_sender
+from rumorwatch.stream.clients.admin import connect
+from rumorwatch.stream.clients.batch_producer import open_sender
+from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.topics import Topics
-from rumorwatch.stream.wall import wall_clock
+from rumorwatch.stream.wallclock import wall_clock
 from rumorwatch.windows import TIMELESS
 
 log = logging.getLogger("rumorwatch")

@@ -9,7 +9,7 @@ from msgspec import Meta
 from rumorwatch.console.intake import open_cascades
 from rumorwatch.console.store import Db, note_change_of_feedback
 from rumorwatch.events import Id, Time, as_datetime, seconds_of
-from rumorwatch.stream.wall import wall_clock
+from rumorwatch.stream.wallclock import wall_clock
 from rumorwatch.windows import SECOND
 
 MAX_NOTE = 2000

@@ -5,10 +5,10 @@ import msgspec
 from rumorwatch.console.intake import decode_score, is_by, stored_events
 from rumorwatch.console.store import Store
 from rumorwatch.errors import RumorwatchError
+from rumorwatch.explain.explain import explain
+from rumorwatch.explain.explanation import Explanation
 from rumorwatch.models.model import Model
-from rumorwatch.replay.explaining.explain import explain
-from rumorwatch.replay.explaining.explanation import Explanation
-from rumorwatch.replay.source import Source
+from rumorwatch.sources.source import Source
 
 REPLIES_SHOWN = 6
 _SAME_WITHIN = 0.005

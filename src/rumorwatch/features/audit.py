@@ -7,7 +7,7 @@ import numpy as np
 from rumorwatch.features.batch import DELETE
 from rumorwatch.features.compiled import Array, compiled
 from rumorwatch.features.forest import Forest
-from rumorwatch.features.ingest import compare_copies
+from rumorwatch.features.insert import compare_copies
 from rumorwatch.features.layout import NONE, locate
 from rumorwatch.features.snapshot import snapshot
 from rumorwatch.features.tags import Spec

@@ -3,14 +3,14 @@
 import numpy as np
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.features.ingest import ingest
+from rumorwatch.features.insert import ingest
 from rumorwatch.features.layout import CASCADE, COUNT, FREED, LIVE, NODE, NONE, fill_index, node_times
 from rumorwatch.features.ragged import Counts, concatenated
-from rumorwatch.features.relabel import count_patterns
 from rumorwatch.features.rows import ROW
 from rumorwatch.features.snapshot import Trees, snapshot
 from rumorwatch.features.tags import Spec
 from rumorwatch.features.tree import cut_trees
+from rumorwatch.features.wl_batch import count_patterns
 from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME
 
 SMALL_TREE = 8

@@ -11,7 +11,7 @@ import numpy as np
 from rumorwatch.features.batch import TOMBSTONE
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import keys_of
-from rumorwatch.features.ingest import APPLIED, TIED
+from rumorwatch.features.insert import APPLIED, TIED
 from rumorwatch.features.posts import MAX_CHARACTERS, MAX_POSTS, Encoding, Post, Thread
 
 # As a length it outranks every text, so a repeat cannot bring an erased one back.

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.lesson import Lesson, Predict
 from rumorwatch.models.metrics import f1_scores
+from rumorwatch.models.training_set import Predict, TrainingSet
 
 
 class Prior(msgspec.Struct, tag="prior"):
@@ -32,32 +32,32 @@ class Threshold(msgspec.Struct, tag="threshold"):
         return predict
 
 
-def fit_prior(lesson: Lesson) -> Prior:
+def fit_prior(data: TrainingSet) -> Prior:
     """Without information, a class's F1 is highest if it is always the answer."""
-    if lesson.focus is not None:
-        return Prior(_answer(lesson.focus, lesson.classes))
-    return Prior((np.bincount(lesson.targets) / len(lesson.targets)).tolist())
+    if data.focus is not None:
+        return Prior(_answer(data.focus, data.classes))
+    return Prior((np.bincount(data.targets) / len(data.targets)).tolist())
 
 
-def fit_threshold(lesson: Lesson) -> Threshold:
+def fit_threshold(data: TrainingSet) -> Threshold:
     """Tries every threshold, with every answer on each side, for the F1 of the focus or else the macro-F1."""
     lowest = float(np.finfo(np.float32).min)
-    values, level = np.unique(np.nan_to_num(lesson.matrix.toarray()[:, 0], nan=lowest), return_inverse=True)
-    below = np.zeros((len(values), lesson.classes))
-    np.add.at(below, (level, lesson.targets), 1)
+    values, level = np.unique(np.nan_to_num(data.matrix.toarray()[:, 0], nan=lowest), return_inverse=True)
+    below = np.zeros((len(values), data.classes))
+    np.add.at(below, (level, data.targets), 1)
     below = below.cumsum(axis=0)
 
     choices = []
-    for low, high in product(range(lesson.classes), repeat=2):
-        confusions = np.zeros((len(values), lesson.classes, lesson.classes))
+    for low, high in product(range(data.classes), repeat=2):
+        confusions = np.zeros((len(values), data.classes, data.classes))
         confusions[:, :, low] += below
         confusions[:, :, high] += below[-1] - below
         f1 = f1_scores(confusions)
-        merits = f1.mean(axis=1) if lesson.focus is None else f1[:, lesson.focus]
+        merits = f1.mean(axis=1) if data.focus is None else f1[:, data.focus]
         choices.append((merits.max(), int(merits.argmax()), low, high))
     _, cut, low, high = max(choices, key=lambda choice: choice[0])
     value = float(values[cut] + values[min(cut + 1, len(values) - 1)]) / 2
-    return Threshold(value, _answer(low, lesson.classes), _answer(high, lesson.classes))
+    return Threshold(value, _answer(low, data.classes), _answer(high, data.classes))
 
 
 def _answer(chosen: int, classes: int) -> list[float]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.lesson import Lesson, Predict, Settings, leaf_size
+from rumorwatch.models.training_set import Predict, Settings, TrainingSet, leaf_size
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -33,13 +33,13 @@ class Booster(msgspec.Struct, tag="boosted"):
         return predict
 
 
-def choose(lesson: Lesson) -> Settings:
+def choose(data: TrainingSet) -> Settings:
     import lightgbm
 
-    if not (folds := lesson.inner_folds(3)):
+    if not (folds := data.inner_folds(3)):
         return {"rounds": ROUNDS_WITHOUT_FOLDS}
     stop = lightgbm.early_stopping(10, verbose=False, min_delta=1e-3)
-    results: Any = lightgbm.cv(*_prepare(lesson, {}), MAX_ROUNDS, folds=folds, callbacks=[stop])
+    results: Any = lightgbm.cv(*_prepare(data, {}), MAX_ROUNDS, folds=folds, callbacks=[stop])
     (losses,) = (values for name, values in results.items() if name.endswith("-mean"))
     return {"rounds": int(np.argmin(losses)) + 1}
 
@@ -54,33 +54,33 @@ def suggest(trial: "Trial") -> Settings:
     }
 
 
-def fit(lesson: Lesson, settings: Settings, start: Array | None = None) -> Booster:
+def fit(data: TrainingSet, settings: Settings, start: Array | None = None) -> Booster:
     """The trees add to the logits of `start`, which are not kept."""
     import lightgbm
 
-    return Booster(lightgbm.train(*_prepare(lesson, settings, start), settings["rounds"]).model_to_string())
+    return Booster(lightgbm.train(*_prepare(data, settings, start), settings["rounds"]).model_to_string())
 
 
-def _prepare(lesson: Lesson, settings: Settings, start: Array | None = None) -> tuple[dict[str, Any], Any]:
+def _prepare(data: TrainingSet, settings: Settings, start: Array | None = None) -> tuple[dict[str, Any], Any]:
     import lightgbm
 
     parameters = {
-        "objective": "binary" if lesson.classes == 2 else "multiclass",
-        "num_class": 1 if lesson.classes == 2 else lesson.classes,
+        "objective": "binary" if data.classes == 2 else "multiclass",
+        "num_class": 1 if data.classes == 2 else data.classes,
         "learning_rate": 0.1,
         "num_leaves": 8,
-        "min_data_in_leaf": leaf_size(len(lesson.targets)),
+        "min_data_in_leaf": leaf_size(len(data.targets)),
         "min_data_in_bin": 1,
         "feature_fraction": 0.5,
         "lambda_l2": 5.0,
-        "seed": lesson.seed,
+        "seed": data.seed,
         "deterministic": True,
         "force_col_wise": True,
         "num_threads": 1,
         "verbosity": -1,
     }
     parameters |= {name: value for name, value in settings.items() if name in (*parameters, "max_bin")}
-    weights = lesson.weights(settings)
+    weights = data.weights(settings)
     return parameters, lightgbm.Dataset(
-        lesson.matrix, lesson.targets, weight=weights, init_score=start, params=parameters, free_raw_data=False
+        data.matrix, data.targets, weight=weights, init_score=start, params=parameters, free_raw_data=False
     )

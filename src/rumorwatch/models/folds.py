@@ -7,7 +7,7 @@ import numpy as np
 from rumorwatch.features.compiled import Array
 
 # How alike the cascades of one story are taken to be, as a correlation.
-ALIKENESS = 0.1
+INTRACLASS_CORRELATION = 0.1
 
 
 class Fold(NamedTuple):
@@ -15,9 +15,9 @@ class Fold(NamedTuple):
     test: Array
 
 
-def worth(cascades: Array) -> Array:
+def effective_sample_size(cascades: Array) -> Array:
     """How many independent cascades this many of one story are worth: never more than ten."""
-    return np.asarray(cascades / (1 + (cascades - 1) * ALIKENESS))
+    return np.asarray(cascades / (1 + (cascades - 1) * INTRACLASS_CORRELATION))
 
 
 def each_left_out(fold: Array) -> list[Fold]:

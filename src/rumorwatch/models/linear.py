@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.lesson import Lesson, Predict, Settings
+from rumorwatch.models.training_set import Predict, Settings, TrainingSet
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -33,15 +33,15 @@ class Linear(msgspec.Struct, tag="linear"):
         return predict
 
 
-def choose(lesson: Lesson, penalty: str = "l2") -> Settings:
+def choose(data: TrainingSet, penalty: str = "l2") -> Settings:
     def loss(settings: Settings) -> float:
         total = 0.0
         for train, test in folds:
-            found = fit(lesson.take(train), settings).predictor()(lesson.matrix[test])
-            total -= lesson.weights({})[test] @ np.log(found[np.arange(len(test)), lesson.targets[test]])
+            found = fit(data.take(train), settings).predictor()(data.matrix[test])
+            total -= data.weights({})[test] @ np.log(found[np.arange(len(test)), data.targets[test]])
         return total
 
-    folds = lesson.inner_folds(3)
+    folds = data.inner_folds(3)
     choices: list[Settings] = [{"C": strength, "penalty": penalty} for strength in STRENGTHS]
     return min(choices, key=loss) if folds else choices[2]
 
@@ -50,18 +50,18 @@ def suggest(trial: "Trial") -> Settings:
     return {"C": trial.suggest_float("C", 1e-3, 100, log=True)}
 
 
-def fit(lesson: Lesson, settings: Settings) -> Linear:
+def fit(data: TrainingSet, settings: Settings) -> Linear:
     """The `penalty` l1 takes two classes only."""
     from sklearn.linear_model import LogisticRegression
 
-    attributes = np.ma.masked_invalid(_logarithms(lesson.matrix[:, lesson.patterns :].toarray()))
+    attributes = np.ma.masked_invalid(_logarithms(data.matrix[:, data.patterns :].toarray()))
     centres, scales = attributes.mean(axis=0).filled(0), attributes.std(axis=0).filled(1)
     scales[scales < 1e-9] = 1
     sparse = {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 100} if settings.get("penalty") == "l1" else {}
-    fitted = LogisticRegression(C=settings["C"], max_iter=500, random_state=lesson.seed, **sparse)
-    fitted.fit(_inputs(lesson.matrix, centres, scales), lesson.targets, lesson.weights(settings))
+    fitted = LogisticRegression(C=settings["C"], max_iter=500, random_state=data.seed, **sparse)
+    fitted.fit(_inputs(data.matrix, centres, scales), data.targets, data.weights(settings))
     weights, intercepts = fitted.coef_, fitted.intercept_
-    if lesson.classes == 2:  # it has the second class's log odds alone
+    if data.classes == 2:  # it has the second class's log odds alone
         weights, intercepts = np.vstack([0 * weights, weights]), np.append(0, intercepts)
     return Linear(centres.tolist(), scales.tolist(), weights.tolist(), intercepts.tolist())
 

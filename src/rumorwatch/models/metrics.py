@@ -28,6 +28,6 @@ def mean_of_defined(values: Array, axis: int = -1) -> Array:
     return ratio(np.nansum(values, axis=axis), (~np.isnan(values)).sum(axis=axis))
 
 
-def surprise(truth: Array, probabilities: Array) -> Array:
+def log_loss(truth: Array, probabilities: Array) -> Array:
     """Each cascade's log loss."""
     return np.asarray(-np.log(probabilities[np.arange(len(truth)), truth].clip(min=1e-15)))

@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.features.relabel import node_patterns
 from rumorwatch.features.snapshot import Trees
 from rumorwatch.features.tags import Spec, describe_tag
 from rumorwatch.features.wl import pattern_name
+from rumorwatch.features.wl_batch import node_patterns
 
 
 class Motif(msgspec.Struct, omit_defaults=True):

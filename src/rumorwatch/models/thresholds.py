@@ -8,7 +8,7 @@ import numpy as np
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.folds import worth
+from rumorwatch.models.folds import effective_sample_size
 from rumorwatch.windows import FOREVER, SECOND, Window
 
 MIN_ALERTS = 10
@@ -44,7 +44,7 @@ class Achieved(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Judged:
+class OutOfFoldPredictions:
     """Labelled cascades, as scored by something that had not seen their stories."""
 
     risks: Array
@@ -61,9 +61,11 @@ class Judged:
     def _weights(self) -> Array:
         return np.ones(len(self.is_risky)) if self.weights is None else self.weights
 
-    def of_source(self, number: int) -> "Judged":
+    def of_source(self, number: int) -> "OutOfFoldPredictions":
         at = self.sources == number
-        return Judged(self.risks[:, at], self.windows, self.is_risky[at], self.spread_s[at], self._weights[at])
+        return OutOfFoldPredictions(
+            self.risks[:, at], self.windows, self.is_risky[at], self.spread_s[at], self._weights[at]
+        )
 
     def threshold(self, precision: float) -> float:
         """The lowest with this precision, over all and in each source: an easy one must not vouch for a hard one."""
@@ -100,7 +102,7 @@ class Judged:
         by_story, earlier = np.argsort(self.stories[rows], kind="stable"), np.empty(len(rows))
         in_order = self.stories[rows][by_story]
         earlier[by_story] = np.arange(len(rows)) - np.searchsorted(in_order, in_order)
-        return np.asarray(worth(earlier + 1) - worth(earlier))
+        return np.asarray(effective_sample_size(earlier + 1) - effective_sample_size(earlier))
 
     def achieved(self, threshold: Array | float) -> Achieved:
         crosses = self.risks >= threshold

@@ -2,32 +2,32 @@
 
 import numpy as np
 
-from rumorwatch.models.lesson import Learner, Lesson, Settings
-from rumorwatch.models.metrics import confusion, f1_scores, surprise
+from rumorwatch.models.metrics import confusion, f1_scores, log_loss
+from rumorwatch.models.training_set import Learner, Settings, TrainingSet
 
 INNER_FOLDS = 5
 
 
-def tune(learner: Learner, lesson: Lesson, trials: int) -> Settings:
+def tune(learner: Learner, data: TrainingSet, trials: int) -> Settings:
     """Optuna's Parzen estimator, for the F1 of the lesson's focus or else for the log loss."""
-    if not trials or not (folds := lesson.inner_folds(INNER_FOLDS)):
-        return learner.choose(lesson)
+    if not trials or not (folds := data.inner_folds(INNER_FOLDS)):
+        return learner.choose(data)
     import optuna
 
-    parts = [(lesson.take(train), lesson.matrix[test]) for train, test in folds]
-    truth = lesson.targets[np.concatenate([test for _, test in folds])]
+    parts = [(data.take(train), data.matrix[test]) for train, test in folds]
+    truth = data.targets[np.concatenate([test for _, test in folds])]
 
     def loss(trial: optuna.Trial) -> float:
         settings = learner.suggest(trial)
-        if lesson.focus is not None:
+        if data.focus is not None:
             settings["emphasis"] = trial.suggest_float("emphasis", 0.5, 5, log=True)
         found = np.vstack([learner.fit(train, settings).predictor()(test) for train, test in parts])
-        if lesson.focus is None:
-            return float(surprise(truth, found).mean())
-        return -float(f1_scores(confusion(truth, found.argmax(axis=1), lesson.classes))[lesson.focus])
+        if data.focus is None:
+            return float(log_loss(truth, found).mean())
+        return -float(f1_scores(confusion(truth, found.argmax(axis=1), data.classes))[data.focus])
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    sampler = optuna.samplers.TPESampler(seed=lesson.seed, n_startup_trials=min(10, max(3, trials // 3)))
+    sampler = optuna.samplers.TPESampler(seed=data.seed, n_startup_trials=min(10, max(3, trials // 3)))
     study = optuna.create_study(sampler=sampler)
     study.optimize(loss, trials)
     return study.best_params

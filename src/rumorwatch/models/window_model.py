@@ -10,10 +10,10 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.features.wl import parse_pattern, pattern_name
 from rumorwatch.models import boosted, linear
 from rumorwatch.models.baselines import Prior, Threshold, fit_prior, fit_threshold
+from rumorwatch.models.config import TrainConfig
 from rumorwatch.models.evidence import Evidence
-from rumorwatch.models.lesson import Learner, Lesson, leaf_size
 from rumorwatch.models.motifs import Motif
-from rumorwatch.models.recipe import Recipe
+from rumorwatch.models.training_set import Learner, TrainingSet, leaf_size
 from rumorwatch.models.tuning import tune
 
 
@@ -37,26 +37,28 @@ class WindowModel:
 
 
 def prepare(
-    recipe: Recipe, evidence: Evidence, targets: Array, groups: Array, classes: Sequence[str]
-) -> tuple[Lesson, Array]:
+    config: TrainConfig, evidence: Evidence, targets: Array, groups: Array, classes: Sequence[str]
+) -> tuple[TrainingSet, Array]:
     """The lesson, and the patterns that are its first columns. `targets` are positions in `classes`."""
-    patterns = evidence.common_patterns(leaf_size(len(targets))) if recipe.parts.tag else np.empty(0, np.uint64)
-    matrix = evidence.matrix(patterns, recipe.parts.attributes)
-    focus = classes.index(recipe.focus) if recipe.focus and recipe.focus in classes else None
-    return Lesson(matrix, len(patterns), targets, groups, len(classes), focus, recipe.seed), patterns
+    patterns = evidence.common_patterns(leaf_size(len(targets))) if config.parts.tag else np.empty(0, np.uint64)
+    matrix = evidence.matrix(patterns, config.parts.attributes)
+    focus = classes.index(config.focus) if config.focus and config.focus in classes else None
+    return TrainingSet(matrix, len(patterns), targets, groups, len(classes), focus, config.seed), patterns
 
 
-def fit_window(recipe: Recipe, evidence: Evidence, targets: Array, groups: Array, classes: Sequence[str]) -> Stored:
-    lesson, patterns = prepare(recipe, evidence, targets, groups, classes)
+def fit_window(
+    config: TrainConfig, evidence: Evidence, targets: Array, groups: Array, classes: Sequence[str]
+) -> Stored:
+    data, patterns = prepare(config, evidence, targets, groups, classes)
     fitted: Any
-    if not lesson.matrix.shape[1]:
-        fitted = fit_prior(lesson)
-    elif recipe.parts.learner == "threshold":
-        fitted = fit_threshold(lesson)
+    if not data.matrix.shape[1]:
+        fitted = fit_prior(data)
+    elif config.parts.learner == "threshold":
+        fitted = fit_threshold(data)
     else:
-        learner: Learner = boosted if recipe.parts.learner == "boosted" else linear
-        fitted = learner.fit(lesson, tune(learner, lesson, recipe.trials))
-    return Stored(list(map(pattern_name, patterns.tolist())), list(recipe.parts.attributes), fitted)
+        learner: Learner = boosted if config.parts.learner == "boosted" else linear
+        fitted = learner.fit(data, tune(learner, data, config.trials))
+    return Stored(list(map(pattern_name, patterns.tolist())), list(config.parts.attributes), fitted)
 
 
 class _StoredVersion1(msgspec.Struct):

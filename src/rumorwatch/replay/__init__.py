@@ -1,1 +1,1 @@
-"""Reading sources, training, and running the engine over history."""
+"""Runs history through the engine, in this process or through Kafka."""

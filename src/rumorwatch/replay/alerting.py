@@ -6,19 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from rumorwatch.engine.alerts import score_and_alert
+from rumorwatch.engine.config import EngineConfig
+from rumorwatch.engine.scoring import predict_cuts
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import RISKY, Alert
 from rumorwatch.features.compiled import Array
 from rumorwatch.models.fusion.fused import Fused
 from rumorwatch.models.model import Model
 from rumorwatch.models.risk import is_risky, reweighting, risks
-from rumorwatch.models.thresholds import Judged, threshold_for_count
+from rumorwatch.models.thresholds import OutOfFoldPredictions, threshold_for_count
 from rumorwatch.rejections import printable
-from rumorwatch.replay.embedded import cut_source
-from rumorwatch.replay.source import Source
-from rumorwatch.stream.alerts import score_and_alert
-from rumorwatch.stream.rules import Rules
-from rumorwatch.stream.scoring import predict_cuts
+from rumorwatch.replay.embedded import fire_windows
+from rumorwatch.sources.source import Source
 from rumorwatch.windows import UNITS, Window
 
 log = logging.getLogger("rumorwatch")
@@ -52,7 +52,7 @@ def choose_threshold(
     elif per_day is not None:
         if not sample:
             raise RumorwatchError("--alerts-per-day needs --alert-sample SOURCE: all your traffic of some days")
-        risk = _for_a_number(model, per_day, sample, Rules(min_size))
+        risk = _for_a_number(model, per_day, sample, EngineConfig(min_size))
     assert risk is not None
     if not is_risky(model.classes).any():
         raise RumorwatchError(f"the model {model.id} has no class that is a risk: {', '.join(RISKY)}")
@@ -63,14 +63,16 @@ def choose_threshold(
     return risk
 
 
-def held_out(fused: Fused, windows: Sequence[Window], classes: Sequence[str]) -> Judged:
+def held_out(fused: Fused, windows: Sequence[Window], classes: Sequence[str]) -> OutOfFoldPredictions:
     stored, probabilities = fused.stored.held_out, np.array([fused.held_out(window.name) for window in windows])
     labels, spread = is_risky(classes)[np.array(stored.targets, int)], np.array(stored.spread_s)
     sources, stories = np.array(stored.sources), np.array(stored.stories)
-    return Judged(risks(probabilities, classes), windows, labels, spread, sources=sources, stories=stories)
+    return OutOfFoldPredictions(
+        risks(probabilities, classes), windows, labels, spread, sources=sources, stories=stories
+    )
 
 
-def held_out_as_served(model: Model) -> Judged | None:
+def held_out_as_served(model: Model) -> OutOfFoldPredictions | None:
     """At the model's base rate."""
     if not model.fused:
         return None
@@ -82,12 +84,12 @@ def held_out_as_served(model: Model) -> Judged | None:
     return replace(judged, risks=risks(found, model.classes), weights=weights)
 
 
-def _for_a_number(model: Model, per_day: float, sample: Source, rules: Rules) -> float:
+def _for_a_number(model: Model, per_day: float, sample: Source, config: EngineConfig) -> float:
     peaks: dict[str, float] = {}
     starts = [np.empty(0, int)]
-    for cuts in cut_source(sample, model.windows, model.spec, rules):
-        starts.append(cuts.root_times[np.unique(cuts.serials, return_index=True)[1]])
-        for score in (score for some in predict_cuts(cuts, model) for score in some.alertable().scores()):
+    for fired in fire_windows(sample, model.windows, model.spec, config):
+        starts.append(fired.root_times[np.unique(fired.serials, return_index=True)[1]])
+        for score in (score for some in predict_cuts(fired, model) for score in some.alertable().scores()):
             peaks[score.cascade] = max(score.risk, peaks.get(score.cascade, 0))
     if len(peaks) < MIN_SAMPLE_CASCADES:
         raise RumorwatchError(f"{sample.name}: a sample needs {MIN_SAMPLE_CASCADES} cascades, and it has {len(peaks)}")
@@ -104,23 +106,27 @@ def _for_a_number(model: Model, per_day: float, sample: Source, rules: Rules) ->
     return threshold
 
 
-def alerts_of(source: Source, model: Model, rules: Rules) -> Iterator[Alert]:
+def alerts_of(source: Source, model: Model, config: EngineConfig) -> Iterator[Alert]:
     """Says at the end how they did on the labelled cascades that the model has not seen."""
-    assert rules.alert_risk is not None
+    assert config.alert_risk is not None
     unseen = model.manifest.seen.others(source.labels)
     found: dict[str, Array] = {}
     spread: dict[str, int] = {}
     numbers = {window.name: number for number, window in enumerate(model.windows)}
-    for cuts in cut_source(source, model.windows, model.spec._replace(with_trees=True), rules):
-        assert cuts.trees is not None
-        spread.update(zip(cuts.cascades, cuts.trees.spread_seconds().tolist(), strict=True))  # the last window's stays
+    for fired in fire_windows(source, model.windows, model.spec._replace(with_trees=True), config):
+        assert fired.trees is not None
+        spread.update(
+            zip(fired.cascades, fired.trees.spread_seconds().tolist(), strict=True)
+        )  # the last window's stays
         for scored, alerts in score_and_alert(
-            cuts if model.spec.with_trees else replace(cuts, trees=None), model, rules.alert_risk
+            fired if model.spec.with_trees else replace(fired, trees=None), model, config.alert_risk
         ):
             yield from alerts
             for score in (score for score in scored.alertable().scores() if score.cascade in unseen):
                 found.setdefault(score.cascade, np.full(len(numbers), -1.0))[numbers[score.window]] = score.risk
     if found:
         labels = is_risky([source.labels[cascade].name for cascade in found])
-        judged = Judged(np.array(list(found.values())).T, model.windows, labels, np.array([spread[c] for c in found]))
-        log.info("on the labelled cascades that it has not seen: %s", judged.achieved(rules.alert_risk).text())
+        judged = OutOfFoldPredictions(
+            np.array(list(found.values())).T, model.windows, labels, np.array([spread[c] for c in found])
+        )
+        log.info("on the labelled cascades that it has not seen: %s", judged.achieved(config.alert_risk).text())

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from rumorwatch.engine.config import EngineConfig
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Score
 from rumorwatch.models.model import Model
-from rumorwatch.replay.history import Lines
 from rumorwatch.replay.private_worker import private_worker
 from rumorwatch.replay.through_kafka import KafkaReplay
-from rumorwatch.stream.admin import Admin, connect
-from rumorwatch.stream.broker import Broker
-from rumorwatch.stream.rules import Rules
+from rumorwatch.sources.history import EventLines
+from rumorwatch.stream.clients.admin import Admin, connect
+from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.topics import Topics
 
 log = logging.getLogger("rumorwatch")
@@ -31,10 +31,10 @@ class Cluster:
 
     def replay(
         self,
-        events: Iterable[Lines],
+        events: Iterable[EventLines],
         names: dict[int, str],
         model: Model,
-        rules: Rules,
+        config: EngineConfig,
         speed: float | None,
         timeout_s: float,
     ) -> list[Score]:
@@ -42,7 +42,7 @@ class Cluster:
             if self.private:
                 log.info("starting a worker on the private prefix %s", self.topics.prefix)
                 stack.callback(self.admin.delete_everything)
-                stack.enter_context(private_worker(self.admin, self.broker, self.topics, model, rules))
+                stack.enter_context(private_worker(self.admin, self.broker, self.topics, model, config))
             counts = self.admin.partition_counts()
             return KafkaReplay(self.broker, self.topics, counts, model.id, timeout_s).run(events, names, speed)
 

@@ -6,69 +6,73 @@ import select
 from collections import Counter
 from collections.abc import Iterator
 
+from rumorwatch.engine.config import EngineConfig, require_finite
+from rumorwatch.engine.engine import Engine, FiredWindows
+from rumorwatch.engine.scoring import Scored, predict_cuts, score_windows
+from rumorwatch.engine.watermarks import TICK_S, LiveClock, combine
 from rumorwatch.events import Score
 from rumorwatch.features.batch import to_batch
 from rumorwatch.features.tags import Spec, known_counts, require_counts
 from rumorwatch.models.model import Model
 from rumorwatch.progress import Progress
 from rumorwatch.rejections import Rejections
-from rumorwatch.replay.readers.lines import LineDecoder
-from rumorwatch.replay.shares import shares
-from rumorwatch.replay.source import Source
-from rumorwatch.replay.storage.compression import BLOCK_BYTES
-from rumorwatch.stream.clock import TICK_S, LiveClock, combine
-from rumorwatch.stream.engine import Cuts, Engine
-from rumorwatch.stream.rules import Rules, require_finite
-from rumorwatch.stream.scoring import Scored, predict_cuts, score_cuts
-from rumorwatch.stream.wall import wall_clock
+from rumorwatch.sources.readers.lines import LineDecoder
+from rumorwatch.sources.shards import shards
+from rumorwatch.sources.source import Source
+from rumorwatch.sources.storage.compression import BLOCK_BYTES
+from rumorwatch.stream.wallclock import wall_clock
 from rumorwatch.windows import END_OF_TIME, FOREVER, SECOND, START_OF_TIME, TIMELESS, Window
 
 log = logging.getLogger("rumorwatch")
 
 
-def cut_source(source: Source, windows: tuple[Window, ...], spec: Spec, rules: Rules) -> Iterator[Cuts]:
+def fire_windows(
+    source: Source, windows: tuple[Window, ...], spec: Spec, config: EngineConfig
+) -> Iterator[FiredWindows]:
     """Every window of every cascade. Time stands still until a share is all there, so order does not matter."""
     outcomes: Counter[str] = Counter()
-    for batch, _, _ in shares(source, with_texts=spec.with_texts):
+    for batch, _, _ in shards(source, with_texts=spec.with_texts):
         if not outcomes and len(batch.rows):
             require_counts(spec, known_counts(batch.rows), source.name)
             if spec.encoding and not (spec.encoding.is_optional or batch.texts):
                 log.warning("%s: no event has text, and the model reads nothing else", source.name)
-        engine = Engine(windows, spec, rules)
+        engine = Engine(windows, spec, config)
         engine.add(batch)
-        cuts = engine.tick(END_OF_TIME)
+        fired = engine.tick(END_OF_TIME)
         outcomes.update(engine.outcomes, timeless=int((batch.rows["time"] == TIMELESS).sum()))
         del engine, batch
-        yield cuts
+        yield fired
     _report(outcomes, source.name, windows)
 
 
-def score_source(source: Source, model: Model, rules: Rules) -> Iterator[list[Score]]:
-    return map(Scored.scores, predict_source(source, model, rules))
+def score_source(source: Source, model: Model, config: EngineConfig) -> Iterator[list[Score]]:
+    return map(Scored.scores, predict_source(source, model, config))
 
 
-def predict_source(source: Source, model: Model, rules: Rules) -> Iterator[Scored]:
+def predict_source(source: Source, model: Model, config: EngineConfig) -> Iterator[Scored]:
     progress = Progress("scoring, in windows")
-    for cuts in cut_source(source, model.windows, model.spec, rules):
-        for scored in predict_cuts(cuts, model):
+    for fired in fire_windows(source, model.windows, model.spec, config):
+        for scored in predict_cuts(fired, model):
             yield scored
             progress.advance(len(scored.rows))
 
 
-def score_live(descriptor: int, name: str, model: Model, rules: Rules, rejections: Rejections) -> Iterator[list[Score]]:
+def score_live(
+    descriptor: int, name: str, model: Model, config: EngineConfig, rejections: Rejections
+) -> Iterator[list[Score]]:
     """Scores JSON Lines from a file descriptor as their windows close, and the rest when it ends."""
     require_finite(model.windows)
-    engine = Engine(model.windows, model.spec, rules)
+    engine = Engine(model.windows, model.spec, config)
     ticked_at, drained_at, timeless = wall_clock(), START_OF_TIME, 0
     clock, decoder = (
-        LiveClock(rules.horizon(model.windows), ticked_at, rules.quiet_after),
+        LiveClock(config.horizon(model.windows), ticked_at, config.quiet_after),
         LineDecoder(name, rejections),
     )
     while True:
         if not select.select([descriptor], [], [], 0)[0]:
             drained_at = wall_clock()
         if abs(wall_clock() - ticked_at) >= TICK_S * SECOND:
-            yield from score_cuts(engine.tick(*combine([clock.watermark(drained_at)])), model)
+            yield from score_windows(engine.tick(*combine([clock.watermark(drained_at)])), model)
             ticked_at = wall_clock()
         if select.select([descriptor], [], [], TICK_S)[0]:
             block = os.read(descriptor, BLOCK_BYTES)
@@ -79,7 +83,7 @@ def score_live(descriptor: int, name: str, model: Model, rules: Rules, rejection
             engine.add(batch.take(~is_timeless))
             if not block:
                 break
-    yield from score_cuts(engine.tick(END_OF_TIME), model)
+    yield from score_windows(engine.tick(END_OF_TIME), model)
     _report(engine.outcomes + Counter(timeless=timeless), name, model.windows)
 
 

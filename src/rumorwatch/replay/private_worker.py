@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 
+from rumorwatch.engine.config import EngineConfig
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.models.model import Model
-from rumorwatch.stream.admin import Admin
-from rumorwatch.stream.broker import Broker
-from rumorwatch.stream.rules import Rules
+from rumorwatch.stream.clients.admin import Admin
+from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.topics import Topics
 
 START_TIMEOUT_S = 120
@@ -23,11 +23,11 @@ _BROKER = "RUMORWATCH_PRIVATE_BROKER"
 
 
 @contextmanager
-def private_worker(admin: Admin, broker: Broker, topics: Topics, model: Model, rules: Rules) -> Iterator[None]:
+def private_worker(admin: Admin, broker: Broker, topics: Topics, model: Model, config: EngineConfig) -> Iterator[None]:
     """Yields once the worker has joined its group. Afterwards it is stopped."""
     with tempfile.TemporaryDirectory(prefix="rumorwatch-") as folder, tempfile.TemporaryFile("w+") as output:
         model.save(folder)
-        command = [sys.executable, "-P", "-m", __name__, topics.prefix, folder, json.dumps(asdict(rules))]
+        command = [sys.executable, "-P", "-m", __name__, topics.prefix, folder, json.dumps(asdict(config))]
         # Not among the arguments, which any user of the machine can list.
         secrets = {_BROKER: json.dumps(asdict(broker), default=os.fspath)}
         worker = subprocess.Popen(
@@ -57,10 +57,10 @@ def _stop_when_input_closes() -> None:
 
 
 if __name__ == "__main__":
-    from rumorwatch.stream.host import Setup
-    from rumorwatch.stream.worker import run_worker
+    from rumorwatch.stream.app.processor import Setup
+    from rumorwatch.stream.app.worker import run_worker
 
     threading.Thread(target=_stop_when_input_closes, daemon=True).start()
-    prefix, folder, rules = sys.argv[1:]
-    setup = Setup(Model.load(folder), Rules(**json.loads(rules)))
+    prefix, folder, config = sys.argv[1:]
+    setup = Setup(Model.load(folder), EngineConfig(**json.loads(config)))
     run_worker(Broker(**json.loads(os.environ[_BROKER])), lambda: setup, Topics(prefix), port=0)

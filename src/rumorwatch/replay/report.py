@@ -8,7 +8,7 @@ import numpy as np
 from rumorwatch.events import CLASSES, Score
 from rumorwatch.models import metrics
 from rumorwatch.models.model import Model
-from rumorwatch.replay.source import Label
+from rumorwatch.sources.source import Label
 
 
 @dataclass(frozen=True)

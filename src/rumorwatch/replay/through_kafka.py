@@ -17,11 +17,11 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Score
 from rumorwatch.features.hashing import positions
 from rumorwatch.progress import Progress
-from rumorwatch.replay.history import Lines
 from rumorwatch.replay.timeline import paced
+from rumorwatch.sources.history import EventLines
 from rumorwatch.stream import wire
-from rumorwatch.stream.broker import Broker
-from rumorwatch.stream.sender import Sender, open_sender
+from rumorwatch.stream.clients.batch_producer import BatchProducer, open_sender
+from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.topics import Topics
 from rumorwatch.windows import END_OF_TIME, START_OF_TIME
 
@@ -38,7 +38,7 @@ class KafkaReplay:
         self._confirmed: dict[int, int] = {}
         self._heard_at = time.monotonic()
 
-    def run(self, events: Iterable[Lines], names: dict[int, str], speed: float | None) -> list[Score]:
+    def run(self, events: Iterable[EventLines], names: dict[int, str], speed: float | None) -> list[Score]:
         """`names` are the cascades' ids by their keys."""
         self._cascades = np.array(sorted(names), np.uint64)
         ids = list(map(names.__getitem__, self._cascades.tolist()))
@@ -50,7 +50,7 @@ class KafkaReplay:
         except KafkaError as error:
             raise RumorwatchError(f"Kafka at {self._broker}: {error}") from None
 
-    async def _replay(self, events: Iterable[Lines], speed: float | None) -> list[Score]:
+    async def _replay(self, events: Iterable[EventLines], speed: float | None) -> list[Score]:
         consumer = AIOKafkaConsumer(**self._broker.settings, fetch_max_wait_ms=100)
         try:
             async with open_sender(self._broker) as sender:
@@ -72,7 +72,7 @@ class KafkaReplay:
         task.result()
 
     async def _converse(
-        self, sender: Sender, consumer: AIOKafkaConsumer, events: Iterable[Lines], speed: float | None
+        self, sender: BatchProducer, consumer: AIOKafkaConsumer, events: Iterable[EventLines], speed: float | None
     ) -> None:
         scores, receipts = (
             [TopicPartition(topic, number) for number in range(self._counts[topic])]
@@ -106,9 +106,11 @@ class KafkaReplay:
             while await consumer.position(partition) < end:
                 self._hear(await consumer.getmany(timeout_ms=100))
 
-    async def _send(self, sender: Sender, events: Lines | None, watermark: int) -> None:
+    async def _send(self, sender: BatchProducer, events: EventLines | None, watermark: int) -> None:
         headers = [(wire.RUN_HEADER, self._run.encode())]
-        marker = wire.Record(None, msgspec.json.encode(wire.Marker(watermark)), [*headers, (wire.MARKER_HEADER, b"")])
+        marker = wire.Record(
+            None, msgspec.json.encode(wire.ReplayWatermark(watermark)), [*headers, (wire.MARKER_HEADER, b"")]
+        )
         records: list[Iterable[wire.Sendable]] = [[marker] for _ in self._partitions]
         if events:
             cascades = positions(self._cascades, events.cascades)
@@ -127,7 +129,7 @@ class KafkaReplay:
                     if message.run == self._run:
                         self._take(message)
 
-    def _take(self, message: Score | wire.Receipt) -> None:
+    def _take(self, message: Score | wire.ReplayAck) -> None:
         self._heard_at = time.monotonic()
         if message.model != self._model_id:
             raise RumorwatchError(
@@ -141,4 +143,4 @@ class KafkaReplay:
 
 
 _decode_score = msgspec.json.Decoder(Score).decode
-_decode_receipt = msgspec.json.Decoder(wire.Receipt).decode
+_decode_receipt = msgspec.json.Decoder(wire.ReplayAck).decode

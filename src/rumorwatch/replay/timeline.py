@@ -7,17 +7,17 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from rumorwatch.engine.watermarks import TICK_S
 from rumorwatch.events import Event
 from rumorwatch.features.batch import event_times
 from rumorwatch.features.compiled import Array
-from rumorwatch.replay.history import Lines
-from rumorwatch.replay.source import regrouped
-from rumorwatch.stream.clock import TICK_S
+from rumorwatch.sources.history import EventLines
+from rumorwatch.sources.source import regrouped
 from rumorwatch.windows import END_OF_TIME, SECOND, TIMELESS
 
 EVENTS_AT_A_TIME = 16_384
 
-T = TypeVar("T", list[Event], Lines)
+T = TypeVar("T", list[Event], EventLines)
 
 
 class Stretch(NamedTuple):

@@ -1,1 +1,1 @@
-"""The engine, which does no I/O, and the Faust worker that hosts it."""
+"""The worker, which runs the engine on Kafka topics as a Faust app."""

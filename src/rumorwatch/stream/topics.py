@@ -43,3 +43,10 @@ def _checked(name: str, role: str, longest: int) -> str:
     if not re.fullmatch(rf"[A-Za-z0-9._-]{{1,{longest}}}", name):
         raise RumorwatchError(f"the {role} {name!r} must be 1 to {longest} letters, digits, '.', '_' or '-'")
     return name
+
+
+def partition_count_changed(before: int, after: int) -> RumorwatchError:
+    return RumorwatchError(
+        f"the events topic has {after} partitions, but the state was stored for {before}. A cascade's "
+        "partition follows from that number, so going on would split cascades. Start over with a new --prefix"
+    )

@@ -8,10 +8,10 @@ from typing import Annotated, Final, Literal, NamedTuple
 
 import msgspec
 
+from rumorwatch.engine.watermarks import Watermark
 from rumorwatch.events import Alert, Event, Score
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.rows import to_rows
-from rumorwatch.stream.clock import Watermark
 from rumorwatch.windows import END_OF_TIME, START_OF_TIME
 
 RUN_HEADER = "rumorwatch-run"
@@ -35,25 +35,25 @@ Sendable = tuple[bytes | None, bytes | None, Sequence[tuple[str, bytes]]]
 """A Record, or a plain tuple like it, which is quicker to make."""
 
 
-class Marker(msgspec.Struct):
+class ReplayWatermark(msgspec.Struct):
     """A replay's word, on each partition of the events topic, that it has sent all up to `watermark`."""
 
     watermark: Annotated[int, msgspec.Meta(ge=START_OF_TIME, le=END_OF_TIME)]
 
 
-class Question(msgspec.Struct):
+class QueryRequest(msgspec.Struct):
     """Asks for a live cascade's provisional score."""
 
     token: str
     cascade: str
 
 
-class Answer(msgspec.Struct):
+class QueryResponse(msgspec.Struct):
     token: str
     score: Score | None
 
 
-class Mark(msgspec.Struct, array_like=True):
+class InputWatermark(msgspec.Struct, array_like=True):
     """How far one input has come."""
 
     topic: str
@@ -77,14 +77,14 @@ class Forward(msgspec.Struct, omit_defaults=True):
     texts: list[str] = []
     """One for each row, if the model reads text and any has some."""
     authors: bytes = b""
-    question: Question | None = None
-    marks: list[Mark] = []
+    question: QueryRequest | None = None
+    marks: list[InputWatermark] = []
     topic: str = ""
     offsets: bytes = b""
     """Of the records that `rows` came in, on the partition `source` of `topic`."""
 
 
-class Receipt(msgspec.Struct):
+class ReplayAck(msgspec.Struct):
     """A worker's word to a replay that a partition's scores up to `watermark` are in the scores topic."""
 
     run: str

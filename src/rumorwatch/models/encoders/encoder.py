@@ -10,7 +10,7 @@ import msgspec
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.files import replacing
-from rumorwatch.models.encoders.tables import TOKENIZER, VECTORS, WORDS, Table, TokenTable, WordTable
+from rumorwatch.models.encoders.tables import TOKENIZER, VECTORS, WORDS, TokenTable, VectorTable, WordTable
 from rumorwatch.models.encoders.transformer import GRAPH, Transformer
 
 FOLDER = "encoders"
@@ -45,7 +45,7 @@ class Origin(msgspec.Struct, frozen=True):
 class Encoder:
     def __init__(self, origin: Origin, files: dict[str, bytes]) -> None:
         self.origin, self._files = origin, files
-        self.runner: Table | Transformer = _RUNNERS[origin.kind](files)
+        self.runner: VectorTable | Transformer = _RUNNERS[origin.kind](files)
 
     @staticmethod
     def of(name: str, kind: Kind, files: dict[str, bytes], identity: str | None = None) -> "Encoder":

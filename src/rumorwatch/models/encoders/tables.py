@@ -21,7 +21,7 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|[^\W{_UNSPACED}]+|\S")
 
 
-class Table(ABC):
+class VectorTable(ABC):
     posts_at_a_time = 8192
 
     def __init__(self, files: dict[str, bytes]) -> None:
@@ -39,7 +39,7 @@ class Table(ABC):
         return pool(self._vectors[used].astype(np.float32), tokens, np.fromiter(map(len, rows), np.int64).cumsum())
 
 
-class TokenTable(Table):
+class TokenTable(VectorTable):
     """Its tokens are pieces of words, down to single bytes, so nothing is unseen."""
 
     def __init__(self, files: dict[str, bytes]) -> None:
@@ -53,7 +53,7 @@ class TokenTable(Table):
         return self._tokenizer.ids(texts)
 
 
-class WordTable(Table):
+class WordTable(VectorTable):
     """An unseen word takes one of the random rows after the words', by its hash, and so stays a word of its own."""
 
     def __init__(self, files: dict[str, bytes]) -> None:

@@ -58,19 +58,19 @@ BAGS = {
 }
 
 
-class Vocabulary(msgspec.Struct, tag="tokens"):
+class TfidfFeatures(msgspec.Struct, tag="tokens"):
     bag: str
     tokens: bytes
     rarities: bytes
     """Each token's inverse document frequency, and last that of a token that it lacks."""
 
     @staticmethod
-    def of(bag: str, found: csr_matrix, least: int, most: int) -> "Vocabulary":
+    def of(bag: str, found: csr_matrix, least: int, most: int) -> "TfidfFeatures":
         """The `most` commonest tokens that `least` cascades have."""
         tokens, cascades = np.unique(found.indices, return_counts=True)
         kept = np.sort(np.argsort(-cascades, kind="stable")[: min(most, int((cascades >= least).sum()))])
         rarities = 1 + np.log((1 + found.shape[0]) / (1 + np.append(cascades[kept], 1))) * BAGS[bag].is_text
-        return Vocabulary(bag, tokens[kept].astype(TOKEN).tobytes(), rarities.astype(HALF).tobytes())
+        return TfidfFeatures(bag, tokens[kept].astype(TOKEN).tobytes(), rarities.astype(HALF).tobytes())
 
     def matrix(self, evidence: Evidence) -> csr_matrix:
         found, tokens = BAGS[self.bag].read(evidence), np.frombuffer(self.tokens, TOKEN)
@@ -84,16 +84,16 @@ class Vocabulary(msgspec.Struct, tag="tokens"):
         return csr_matrix((values[known].astype(np.float32), columns[known], ends), (found.shape[0], len(tokens)))
 
 
-class Meaning(msgspec.Struct, tag="meaning"):
+class EmbeddingFeatures(msgspec.Struct, tag="meaning"):
     """One encoder's part of the root's summary, as its direction from the mean of those in training."""
 
     start: int
     centre: list[float]
 
     @staticmethod
-    def of(start: int, width: int, evidence: Evidence) -> "Meaning":
+    def of(start: int, width: int, evidence: Evidence) -> "EmbeddingFeatures":
         vectors = _summaries(evidence, start, width)
-        return Meaning(start, (vectors.sum(axis=0) / max(1, vectors.any(axis=1).sum())).tolist())
+        return EmbeddingFeatures(start, (vectors.sum(axis=0) / max(1, vectors.any(axis=1).sum())).tolist())
 
     def matrix(self, evidence: Evidence) -> csr_matrix:
         vectors = _summaries(evidence, self.start, len(self.centre))
@@ -107,5 +107,5 @@ def _summaries(evidence: Evidence, start: int, width: int) -> Array:
     return stacked([thread[0].summary[part] for thread in evidence.threads or []], width).astype(float)
 
 
-def meanings(widths: Sequence[int], evidence: Evidence) -> list[Meaning]:
-    return [Meaning.of(sum(widths[:number]), width, evidence) for number, width in enumerate(widths)]
+def meanings(widths: Sequence[int], evidence: Evidence) -> list[EmbeddingFeatures]:
+    return [EmbeddingFeatures.of(sum(widths[:number]), width, evidence) for number, width in enumerate(widths)]

@@ -11,7 +11,7 @@ from rumorwatch.features.attributes import ATTRIBUTES, PAPER_ATTRIBUTES
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.wl import parse_pattern
 from rumorwatch.models.evidence import Evidence
-from rumorwatch.models.fusion.channels import HALF, Meaning, Vocabulary
+from rumorwatch.models.fusion.channels import HALF, EmbeddingFeatures, TfidfFeatures
 from rumorwatch.models.fusion.shape import ShapeExpert
 from rumorwatch.models.motifs import Motif
 
@@ -21,7 +21,7 @@ SHAPE_ATTRIBUTES = [name for name in ATTRIBUTES if not name.startswith("follow")
 _OF_TIMING = {*ATTRIBUTES} - {*PAPER_ATTRIBUTES, "retweets", "replies", "quotes"} | {"nodes_1d", "nodes_1w"}
 
 
-class Expert(msgspec.Struct):
+class BaseLearner(msgspec.Struct):
     name: str
     source: str
     channel: int
@@ -55,8 +55,8 @@ class HeldOut(msgspec.Struct):
 
 
 class Fusion(msgspec.Struct):
-    channels: list[Vocabulary | Meaning]
-    experts: list[Expert]
+    channels: list[TfidfFeatures | EmbeddingFeatures]
+    experts: list[BaseLearner]
     windows: dict[str, WindowFusion]
     held_out: HeldOut
 

@@ -6,14 +6,14 @@ from scipy.sparse import csr_matrix
 from rumorwatch.features.compiled import Array
 from rumorwatch.models import boosted
 from rumorwatch.models.fusion.learners import Labelled, centred
-from rumorwatch.models.lesson import Lesson, Settings
+from rumorwatch.models.training_set import Settings, TrainingSet
 
 SETTINGS = {"rounds": 60, "feature_fraction": 0.3, "max_bin": 63}
 
 
-def fit_shape(lesson: Lesson, labelled: Labelled, settings: Settings) -> str:
+def fit_shape(data: TrainingSet, labelled: Labelled, settings: Settings) -> str:
     start = np.log(labelled.shares(labelled.sources))
-    return boosted.fit(lesson, SETTINGS | settings, start[:, 1] - start[:, 0] if lesson.classes == 2 else start).text
+    return boosted.fit(data, SETTINGS | settings, start[:, 1] - start[:, 0] if data.classes == 2 else start).text
 
 
 class ShapeExpert:

@@ -12,24 +12,24 @@ from scipy.special import log_softmax, softmax
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.wl import pattern_name
 from rumorwatch.models import boosted
+from rumorwatch.models.config import TrainConfig
 from rumorwatch.models.evidence import Evidence
-from rumorwatch.models.folds import Fold, worth
-from rumorwatch.models.fusion.channels import BAGS, HALF, Meaning, Vocabulary, meanings
+from rumorwatch.models.folds import Fold, effective_sample_size
+from rumorwatch.models.fusion.channels import BAGS, HALF, EmbeddingFeatures, TfidfFeatures, meanings
 from rumorwatch.models.fusion.fused import (
     ACCOUNTS,
     REPLIES,
     ROOT_TEXT,
     SHAPE,
     SHAPE_ATTRIBUTES,
-    Expert,
+    BaseLearner,
     Fusion,
     HeldOut,
     WindowFusion,
 )
 from rumorwatch.models.fusion.learners import Labelled, records, ridge
 from rumorwatch.models.fusion.shape import ShapeExpert, fit_shape
-from rumorwatch.models.lesson import Lesson, leaf_size
-from rumorwatch.models.recipe import Recipe
+from rumorwatch.models.training_set import TrainingSet, leaf_size
 from rumorwatch.models.tuning import tune
 
 # The fewest cascades that must have a token, and the most tokens of one kind.
@@ -45,7 +45,7 @@ Each = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 class _Plan(NamedTuple):
     name: str
     source: str
-    channel: Vocabulary | Meaning
+    channel: TfidfFeatures | EmbeddingFeatures
     learn: Callable[[csr_matrix, Labelled], Array]
     matrices: list[csr_matrix]
     """Of the training cascades, in each window."""
@@ -58,7 +58,7 @@ def _plans(windows: list[Evidence], widths: Sequence[int], shareable: bool) -> I
     both = tuple(sorted({0, len(windows) - 1}))
 
     def tokens(bag: str, source: str, strength: float, taught_in: tuple[int, ...]) -> _Plan:
-        channel = Vocabulary.of(bag, BAGS[bag].read(windows[taught_in[-1]]), *limits)
+        channel = TfidfFeatures.of(bag, BAGS[bag].read(windows[taught_in[-1]]), *limits)
         learn = partial(ridge, strength=strength * len(taught_in))
         return _Plan(bag, source, channel, learn, list(map(channel.matrix, windows)), taught_in)
 
@@ -88,7 +88,7 @@ def fit_fusion(
     folds: list[Fold],
     stories: Array,
     widths: Sequence[int],
-    recipe: Recipe,
+    config: TrainConfig,
     each: Each,
 ) -> Fusion:
     """There is evidence for each window, and there may be one more, of later, which is only learned from.
@@ -96,29 +96,29 @@ def fit_fusion(
     `stories` are what the folds keep whole.
     """
     classes = labelled.classes
-    plans = [plan for plan in _plans(evidences, widths, recipe.shareable) if plan.matrices[plan.taught_in[-1]].nnz]
+    plans = [plan for plan in _plans(evidences, widths, config.shareable) if plan.matrices[plan.taught_in[-1]].nnz]
     patterns = [evidence.common_patterns(leaf_size(len(labelled.targets))) for evidence in evidences[: len(windows)]]
-    lessons = [
-        Lesson(
-            one.matrix(own, SHAPE_ATTRIBUTES), len(own), labelled.targets, labelled.groups, classes, None, recipe.seed
+    training_sets = [
+        TrainingSet(
+            one.matrix(own, SHAPE_ATTRIBUTES), len(own), labelled.targets, labelled.groups, classes, None, config.seed
         )
         for one, own in zip(evidences, patterns, strict=False)
     ]
-    settings = [tune(boosted, lesson, recipe.trials) if recipe.trials else {} for lesson in lessons]
+    settings = [tune(boosted, data, config.trials) if config.trials else {} for data in training_sets]
 
     def learn(rows: Array) -> _Experts:
         weights = []
         for plan in plans:
             matrix = vstack([plan.matrices[window][rows] for window in plan.taught_in], "csr")
             weights.append(plan.learn(matrix, labelled.take(np.tile(rows, len(plan.taught_in)))))
-        shapes = zip(lessons, settings, strict=True)
-        return _Experts(weights, [fit_shape(lesson.take(rows), labelled.take(rows), own) for lesson, own in shapes])
+        shapes = zip(training_sets, settings, strict=True)
+        return _Experts(weights, [fit_shape(data.take(rows), labelled.take(rows), own) for data, own in shapes])
 
     def opinions(window: int) -> Array:
         """On the cascades that each fold held out, by cascade, class and expert."""
         found = [np.zeros((0, classes, 1 + len(plans)))]
         for (_, test), experts in zip(folds, inner, strict=True):
-            shape = ShapeExpert(experts.boosters[window], classes).logits(lessons[window].matrix[test])
+            shape = ShapeExpert(experts.boosters[window], classes).logits(training_sets[window].matrix[test])
             linear = (plan.matrices[window][test] @ own for plan, own in zip(plans, experts.weights, strict=True))
             found.append(np.stack([shape, *linear], axis=2))
         return np.concatenate(found)
@@ -131,8 +131,8 @@ def fit_fusion(
     fusions, held_out = {}, []
     for window, name in enumerate(windows):
         found = opinions(window)
-        prior_trust, trust = _weigh(own_priors, found, labelled.targets[tested], worth(sizes) / sizes)
-        prior_trust *= recipe.focus is None  # where one class's F1 is the goal, all classes weigh the same
+        prior_trust, trust = _weigh(own_priors, found, labelled.targets[tested], effective_sample_size(sizes) / sizes)
+        prior_trust *= config.focus is None  # where one class's F1 is the goal, all classes weigh the same
         held_out.append(softmax(prior_trust * pooled_priors + (found * trust).sum(axis=2), axis=1))
         fusions[name] = WindowFusion(
             softmax(prior_trust * _log_shares(labelled.targets, classes)).tolist(),
@@ -145,7 +145,7 @@ def fit_fusion(
     trusted = [n for n, plan in enumerate(plans) if any(any(one.trust[plan.name]) for one in fusions.values())]
     channels = list({id(plans[n].channel): plans[n].channel for n in trusted}.values())
     experts = [
-        Expert(*plans[n][:2], channels.index(plans[n].channel), final.weights[n].astype(HALF).tobytes())
+        BaseLearner(*plans[n][:2], channels.index(plans[n].channel), final.weights[n].astype(HALF).tobytes())
         for n in trusted
     ]
     assert evidences[-1].trees is not None

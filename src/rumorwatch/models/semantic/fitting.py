@@ -30,12 +30,12 @@ class Fitted(NamedTuple):
         return logits_of(self.network, threads).double().softmax(1).numpy()
 
 
-def fit(blank: SemanticGraph, cuts: Cut, targets: Array, groups: Array, seed: int) -> Fitted:
+def fit(blank: SemanticGraph, fired: Cut, targets: Array, groups: Array, seed: int) -> Fitted:
     """Every class of the network is among the targets."""
     steps, temperature = MIN_STEPS, 1.0
     if fold := validation_split(targets, groups, seed):
-        steps, temperature = _stop_early(blank, cuts, targets, fold, seed)
-    trainer = Trainer(blank, cuts, targets, seed)
+        steps, temperature = _stop_early(blank, fired, targets, fold, seed)
+    trainer = Trainer(blank, fired, targets, seed)
     trainer.advance(steps)
     trainer.network.temperature.fill_(temperature)
     return Fitted(trainer.network, Training(steps, temperature, trainer.latent_shares()))
@@ -47,10 +47,10 @@ def validation_split(targets: Array, groups: Array, seed: int) -> Fold | None:
     return min(usable, key=lambda fold: abs(len(fold.test) - len(targets) / VALIDATION_FOLDS), default=None)
 
 
-def _stop_early(blank: SemanticGraph, cuts: Cut, targets: Array, fold: Fold, seed: int) -> tuple[int, float]:
+def _stop_early(blank: SemanticGraph, fired: Cut, targets: Array, fold: Fold, seed: int) -> tuple[int, float]:
     """The log loss is taken at its best temperature, so that mere overconfidence stops nothing."""
-    trainer = Trainer(blank, [cuts[at] for at in fold.train], targets[fold.train], seed)
-    threads = [cuts[at][number % len(cuts[at])] for number, at in enumerate(fold.test)]
+    trainer = Trainer(blank, [fired[at] for at in fold.train], targets[fold.train], seed)
+    threads = [fired[at][number % len(fired[at])] for number, at in enumerate(fold.test)]
     truth = torch.from_numpy(targets[fold.test])
     a_pass = math.ceil(len(fold.train) / blank.settings.batch_size)
     interval = int(np.clip(a_pass, 25, 500))

@@ -23,10 +23,10 @@ Cut = Sequence[Sequence[Thread]]
 
 
 class Trainer:
-    def __init__(self, blank: SemanticGraph, cuts: Cut, targets: Array, seed: int) -> None:
+    def __init__(self, blank: SemanticGraph, fired: Cut, targets: Array, seed: int) -> None:
         # Its steps are too small to share out, and the number of threads would change the last digits of a model.
         torch.set_num_threads(1)
-        self._cuts, self._targets, self._settings = cuts, torch.from_numpy(targets), blank.settings
+        self._cuts, self._targets, self._settings = fired, torch.from_numpy(targets), blank.settings
         self._rng = np.random.default_rng(seed)
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self._graph, settings, kind = copy.deepcopy(blank), blank.settings, blank.variant.preservation
@@ -74,7 +74,8 @@ class Trainer:
         count, size = len(self._cuts), self._settings.batch_size
         while True:
             threads = [
-                cuts[w] for cuts, w in zip(self._cuts, self._rng.integers(len(self._cuts[0]), size=count), strict=True)
+                fired[w]
+                for fired, w in zip(self._cuts, self._rng.integers(len(self._cuts[0]), size=count), strict=True)
             ]
             # Threads of roughly one length share a batch, which saves most of the padding.
             order = np.argsort(np.fromiter(map(len, threads), int) * self._rng.lognormal(0, 0.3, count))
@@ -83,8 +84,8 @@ class Trainer:
                 yield [threads[at] for at in batches[number]], self._targets[batches[number]]
 
     def _fit_scalers(self) -> None:
-        vectors = [post.vector for cuts in self._cuts for post in cuts[-1]]
-        summaries = [cuts[-1][0].summary for cuts in self._cuts]
+        vectors = [post.vector for fired in self._cuts for post in fired[-1]]
+        summaries = [fired[-1][0].summary for fired in self._cuts]
         scalers = (self._graph.posts, self._graph.summary)
         for scaler, width, some in zip(scalers, self._graph.widths, (vectors, summaries), strict=True):
             scaler.fit(torch.from_numpy(stacked(some[:: 1 + len(some) // POSTS_TO_SCALE_BY], width)))
@@ -92,7 +93,7 @@ class Trainer:
     def latent_shares(self) -> list[float] | None:
         if not isinstance(self._preservation, LatentLabels):
             return None
-        roots = padded([cuts[-1][:1] for cuts in self._cuts], self._graph.widths, self._device)
+        roots = padded([fired[-1][:1] for fired in self._cuts], self._graph.widths, self._device)
         with torch.no_grad():
             labels = self._preservation.labels(self._graph.represent(roots.posts))
         return [count / len(labels) for count in labels.bincount(minlength=LATENT_LABELS).tolist()]

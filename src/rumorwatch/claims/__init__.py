@@ -1,0 +1,1 @@
+"""What posts claim, and which cascades tell the same story."""

@@ -1,0 +1,47 @@
+"""Turns the first score of a cascade that crosses the line into an alert, with the short form of its reasons."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rumorwatch.engine.engine import FiredWindows
+from rumorwatch.engine.scoring import Scored, evidence_at, predict_cuts
+from rumorwatch.events import Alert
+from rumorwatch.features.compiled import Array
+from rumorwatch.models.fusion.fused import SOURCES, shapley_values
+from rumorwatch.models.model import Model
+from rumorwatch.models.risk import is_risky, risks
+
+# Each takes a number for every pattern and class.
+_AT_A_TIME = 256
+
+
+def score_and_alert(
+    fired: FiredWindows, model: Model, threshold: float | None, run: str | None = None
+) -> Iterator[tuple[Scored, list[Alert]]]:
+    """Cuts are in order of time, so of a cascade's windows the earliest comes first."""
+    for scored in predict_cuts(fired, model, run):
+        alerts = []
+        if threshold is not None:
+            crossing = scored.take(np.flatnonzero(risks(scored.probabilities, model.classes) >= threshold)).alertable()
+            is_first = list(map(fired.alerted.claim, fired.serials[crossing.rows].tolist()))
+            alerting = crossing.take(np.flatnonzero(is_first))
+            for score, evidence in zip(alerting.scores(), reasons(fired, alerting.rows, model), strict=True):
+                fields = (score.cascade, score.window, score.as_of, score.size, score.risk, threshold, score.veracity)
+                alerts.append(Alert(*fields, score.rumor_class, score.model, evidence, run))
+        yield scored, alerts
+
+
+def reasons(fired: FiredWindows, rows: Array, model: Model) -> list[dict[str, float] | None]:
+    """For each, what each source of evidence added to the risk, the weightiest first."""
+    if not model.fused:
+        return [None] * len(rows)
+    values = np.empty((len(rows), len(SOURCES)))
+    for number, (window, _) in enumerate(model.windows):
+        prior = model.at_base_rate(model.prior(window), window)
+        own = np.flatnonzero(fired.windows[rows] == number)
+        for some in (own[start : start + _AT_A_TIME] for start in range(0, len(own), _AT_A_TIME)):
+            parts, _ = model.fused.parts(window, evidence_at(fired, rows[some]))
+            values[some] = shapley_values(prior, parts, is_risky(model.classes))
+    each = (zip(SOURCES, row, strict=True) for row in values.round(4).tolist())
+    return [dict(sorted(pairs, key=lambda pair: -abs(pair[1]))) for pairs in each]

@@ -1,0 +1,39 @@
+"""The settings that decide when a window closes, when it raises an alert, and when its state goes."""
+
+from dataclasses import dataclass
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.windows import FOREVER, SECOND, UNITS, Window
+
+NO_LIMIT = 2**31 - 1
+# For live streams. A file is read whole, in any order, and memory does not limit its size.
+MAX_CASCADE_SIZE = MAX_ORPHANS = 10_000_000
+
+
+@dataclass(frozen=True)
+class EngineConfig:
+    """Durations are in microseconds."""
+
+    min_size: int = 1
+    lateness: int = 30 * SECOND
+    grace: int = 24 * UNITS["h"]
+    orphan_wait: int | None = None
+    """By default the whole horizon, so that no root that is still welcome finds its events gone."""
+    alert_risk: float | None = None
+    quiet_after: int = 5 * SECOND
+    max_cascade_size: int = NO_LIMIT
+    max_orphans: int = NO_LIMIT
+    allow_missing_text: bool = False
+    """Whether a model may take over live cascades whose text is not stored in the form that it reads."""
+
+    def horizon(self, windows: tuple[Window, ...]) -> int:
+        """How long after its root a cascade is kept."""
+        return windows[-1].length + self.lateness + self.grace
+
+
+DEFAULT_CONFIG = EngineConfig()
+
+
+def require_finite(windows: tuple[Window, ...]) -> None:
+    if windows[-1].length == FOREVER:
+        raise RumorwatchError("the window 'all' never closes in a live stream; use a model without it")

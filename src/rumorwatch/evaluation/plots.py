@@ -1,0 +1,189 @@
+"""The plots of evaluations and studies."""
+
+import io
+from collections.abc import Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.evaluation.figures import Figures
+from rumorwatch.evaluation.results import Evaluation, WindowFigures
+from rumorwatch.evaluation.selection import Selection
+from rumorwatch.evaluation.studies import NO_INFORMATION, Point, Study
+from rumorwatch.models.motifs import Motif
+
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"
+COLOURS = {"wl": BLUE, "wl-linear": ORANGE, "size_only": ORANGE, "date_only": GREEN}
+FORMATS = (".png", ".svg", ".pdf")
+BRANCHES_DRAWN = 3
+
+
+def require_format(suffix: str) -> None:
+    if suffix.lower() not in FORMATS:
+        raise RumorwatchError(f"a plot's name must end in {', '.join(FORMATS)}, not {suffix!r}")
+
+
+def rendered(figure: Figure, suffix: str) -> bytes:
+    require_format(suffix)
+    file = io.BytesIO()
+    with matplotlib.rc_context({"svg.hashsalt": "rumorwatch"}):
+        figure.savefig(file, format=suffix[1:].lower(), dpi=110)
+    return file.getvalue()
+
+
+def _axes(width: float, height: float) -> tuple[Figure, Axes]:
+    figure = Figure((width, height), layout="constrained")
+    axes = figure.subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def _curve(
+    axes: Axes, name: str, values: Sequence[float | None], bounds: Sequence[tuple[float, float] | None], colour: str
+) -> None:
+    steps = np.arange(len(values))
+    low, high = np.array([pair or (np.nan, np.nan) for pair in bounds]).T
+    is_guess = colour == GREY
+    axes.plot(steps, np.array(values, float), "--" if is_guess else "-", marker="o", ms=4, color=colour, label=name)
+    if len(values) == 1:
+        axes.vlines(steps, low, high, color=colour, alpha=0.4, linewidth=5)
+    elif not is_guess:
+        axes.fill_between(steps, low, high, color=colour, alpha=0.12, linewidth=0)
+
+
+def over_time(evaluation: Evaluation) -> Figure:
+    figure, axes = _axes(7.5, 3.4)
+    metric = "minority_f1" if evaluation.settings["goal"] == "minority-f1" else "macro_f1"
+    curves: list[tuple[str, str, Sequence[Figures]]] = [(evaluation.detector, BLUE, evaluation.windows)]
+    for name in evaluation.windows[0].controls:
+        each = [window.controls[name] for window in evaluation.windows]
+        curves.append((name.replace("_", " "), COLOURS.get(name, GREY), each))
+    for name, colour, found in curves:
+        _curve(
+            axes, name, [getattr(one, metric) for one in found], [one.intervals.get(metric) for one in found], colour
+        )
+    axes.set_xticks(range(len(evaluation.windows)), [window.window for window in evaluation.windows])
+    axes.set(
+        xlabel="window", ylabel="macro-F1" if metric == "macro_f1" else f"F1 {evaluation.minority}", ylim=(0, 1.02)
+    )
+    figure.legend(loc="outside right upper", frameon=False)
+    return figure
+
+
+def confusion_matrix(window: WindowFigures) -> Figure:
+    figure, axes = _axes(4.2, 3.6)
+    counts = np.array(window.confusion)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    axes.pcolormesh(*[np.arange(len(counts) + 1) - 0.5] * 2, shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts):
+        axes.text(
+            column, row, str(count), ha="center", va="center", color="white" if shares[row, column] > 0.6 else "black"
+        )
+    axes.set_xticks(range(len(counts)), list(window.classes), fontsize=9)
+    axes.set_yticks(range(len(counts)), list(window.classes), fontsize=9)
+    axes.set(xlabel="predicted", ylabel="label")
+    axes.invert_yaxis()
+    return figure
+
+
+def reliability_curve(window: WindowFigures) -> Figure:
+    figure, axes = _axes(4.2, 3.6)
+    cascades, confidence, accuracy = np.array(
+        [(one.cascades, one.confidence, one.accuracy) for one in window.reliability]
+    ).T
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
+    axes.plot(confidence, accuracy, color=BLUE, linewidth=1)
+    axes.scatter(confidence, accuracy, 8 + 250 * cascades / cascades.sum(), BLUE, clip_on=False)
+    axes.set(xlabel="probability of the predicted class", ylabel="share that is right", xlim=(0, 1), ylim=(0, 1))
+    return figure
+
+
+def study_plot(study: Study) -> Figure:
+    if study.selection:
+        figure = _patterns(study.selection, study.minority)
+    else:
+        figure = _bars(study.points) if study.name == "baselines" else _curves(study)
+    figure.suptitle(study.title, fontsize=10, parse_math=False, wrap=True)
+    return figure
+
+
+def _bars(points: list[Point]) -> Figure:
+    figure, axes = _axes(7, 1.2 + 0.27 * len(points))
+    for row, one in enumerate(points):
+        axes.barh(row, one.f1 or 0, color=BLUE if one.detector.startswith("wl") else "#b5b5b5")
+        if one.interval:
+            axes.hlines(row, *one.interval, color="black", linewidth=1)
+    axes.axvline(points[0].f1 or 0, linestyle="--", color=GREY, linewidth=1)
+    axes.set_yticks(range(len(points)), [one.detector for one in points])
+    axes.set(xlabel="F1, with its 95% interval", xlim=(0, 1))
+    axes.invert_yaxis()
+    return figure
+
+
+def _curves(study: Study) -> Figure:
+    figure, axes = _axes(7, 3.6)
+    for name in ("wl", "wl-linear", NO_INFORMATION):
+        points = [one for one in study.points if one.detector == name]
+        _curve(axes, name, [one.f1 for one in points], [one.interval for one in points], COLOURS.get(name, GREY))
+    main = [one for one in study.points if one.detector == "wl"]
+    ticks, below = [one.setting for one in main], ""
+    if study.name == "min-size":
+        ticks, below = [f"{one.setting}\n{one.cascades:,}" for one in main], ", and the number of cascades"
+    elif study.name in ("time", "depth"):
+        ticks = [f"{one.setting}\n{one.share_of_full or 0:.0%}" for one in main]
+        below = ", and the share of the full F1 that wl has"
+    axes.set_xticks(range(len(main)), ticks)
+    axes.set(xlabel=study.varies + below, ylabel="F1, with its 95% interval", ylim=(0, 1.02))
+    axes.legend(frameon=False, ncols=3, loc="lower center")
+    return figure
+
+
+def _patterns(selection: Selection, minority: str) -> Figure:
+    rows = max(1, -(-len(selection.patterns) // 3))
+    figure = Figure((11, 0.5 + 2.3 * rows), layout="constrained")
+    if not selection.patterns:
+        figure.text(0.5, 0.5, "No fit kept any pattern.", ha="center")
+    for number, one in enumerate(selection.patterns, 1):
+        axes = figure.add_subplot(rows, 3, number)
+        draw_pattern(axes, selection.motifs, one.pattern)
+        side = f"{'for' if one.weight > 0 else 'against'} {minority}"
+        title = f"iteration {one.pattern[0]}: {side} ({one.weight:+.2f}), in {one.selected:.0%} of fits"
+        axes.set_title(title, fontsize=9, color=ORANGE if one.weight > 0 else BLUE)
+    return figure
+
+
+def draw_pattern(axes: Axes, motifs: dict[str, Motif], pattern: str) -> None:
+    width = _draw(axes, motifs, pattern, 0, 0)[1]
+    axes.set(xlim=(-0.7, width - 0.3), ylim=(-max(2, int(pattern[0])) - 0.5, 0.5))
+    axes.set_axis_off()
+
+
+def _draw(axes: Axes, motifs: dict[str, Motif], pattern: str, left: float, level: int) -> tuple[float, float]:
+    """Like neighbours are drawn once, with their number. Returns where its node is, and where the next may start."""
+    branches = sorted(motifs[pattern].neighbours.items(), key=lambda item: -item[1])
+    drawn = branches[: max(1, BRANCHES_DRAWN - level)]
+    ends, edge = [], left
+    for below, count in drawn:
+        place, edge = _draw(axes, motifs, below, edge, level + 1)
+        ends.append((place, f"×{count}" if count > 1 else ""))  # noqa: RUF001
+    if others := sum(count for _, count in branches[len(drawn) :]):
+        axes.text(edge, -level - 1, f"{others}\nothers", ha="center", va="center", fontsize=7, backgroundcolor="white")
+        ends.append((edge, ""))
+        edge += 1
+    middle = (ends[0][0] + ends[-1][0]) / 2 if ends else left
+    for place, times in ends:
+        axes.plot([middle, place], [-level, -level - 1], color=GREY, linewidth=0.8, zorder=1)
+        axes.text((middle + place) / 2, -level - 0.5, f" {times}", fontsize=7, va="center")
+    box = {"boxstyle": "round", "facecolor": "#eef4f9", "edgecolor": GREY, "linewidth": 0.6}
+    text = (
+        motifs[pattern].tag.replace(", ", "\n")
+        if "," in motifs[pattern].tag
+        else motifs[pattern].tag.replace(" ", "\n")
+    )
+    if not (branches or pattern.startswith("0:") or "children" in text):
+        text += "\n(leaf)"
+    axes.text(middle, -level, text, ha="center", va="center", fontsize=7, bbox=box)
+    return middle, max(edge, left + 1)

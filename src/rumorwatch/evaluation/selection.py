@@ -1,0 +1,106 @@
+"""The patterns that an L1 penalty keeps, and how much that choice changes from split to split."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+
+from rumorwatch.evaluation.validation import Validation
+from rumorwatch.features.wl import parse_pattern, pattern_name
+from rumorwatch.features.wl_batch import count_patterns
+from rumorwatch.models import linear
+from rumorwatch.models.config import TrainConfig
+from rumorwatch.models.evidence import Evidence
+from rumorwatch.models.folds import Fold
+from rumorwatch.models.motifs import Motif, find_motifs
+from rumorwatch.models.window_model import prepare
+from rumorwatch.replay.report import aligned, decimal
+from rumorwatch.training.parallel import in_parallel
+
+SHOWN = 9
+
+
+@dataclass(frozen=True)
+class Telling:
+    pattern: str
+    selected: float
+    """The share of the fits that kept it."""
+    weight: float
+    """Its mean over all fits. A positive one speaks for the minority class."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    fits: int
+    mean_selected: float
+    stability: float | None
+    """The mean Jaccard index between the patterns of two fits, of which at least one kept any."""
+    share_of_iteration_0: float | None
+    patterns: list[Telling]
+    """Those that were kept most often, and of those the weightiest."""
+    motifs: dict[str, Motif]
+
+    def table(self) -> str:
+        cells = [["pattern", "its node", "neighbours", "selected", "weight"]]
+        for one in self.patterns:
+            motif = self.motifs[one.pattern]
+            neighbours = "-" if one.pattern.startswith("0:") else str(sum(motif.neighbours.values()))
+            cells.append([one.pattern, motif.tag, neighbours, f"{one.selected:.0%}", f"{one.weight:+.3f}"])
+        return (
+            f"{aligned(cells, left=2)}\n\n{self.fits} fits kept {self.mean_selected:.1f} patterns on average. "
+            f"Jaccard index between two fits: {decimal(self.stability)}. "
+            f"Share of iteration 0: {decimal(self.share_of_iteration_0)}."
+        )
+
+
+def select_patterns(validation: Validation, config: TrainConfig, minority: str) -> Selection:
+    """Fits the minority class against the rest, on each training part."""
+    examples = validation.examples
+    evidence = Evidence(count_patterns(examples.trees[-1], config.spec), None)
+    is_minority = np.array([row.label == minority for row in examples.rows], int)
+
+    def fit(fold: Fold) -> dict[str, float]:
+        train = fold.train
+        data, patterns = prepare(
+            replace(config, detector="wl-linear"),
+            evidence.take(train),
+            is_minority[train],
+            examples.groups[train],
+            ["", minority],
+        )
+        if not len(patterns) or len(set(data.targets)) < 2:
+            return {}
+        # A leaf may be the same column at every iteration, and L1 would share its weight out among them.
+        mixture = np.random.default_rng(0).integers(2**20, size=(2, len(train)))
+        distinct = np.sort(np.unique(mixture @ data.matrix, return_index=True, axis=1)[1])
+        data, patterns = (
+            replace(data, matrix=data.matrix[:, distinct], patterns=len(distinct)),
+            patterns[distinct],
+        )
+        weights = linear.fit(data, linear.choose(data, "l1")).weights[1]
+        return {
+            pattern_name(pattern): weight for pattern, weight in zip(patterns.tolist(), weights, strict=True) if weight
+        }
+
+    # The same training part twice would agree with itself, and pass for stability.
+    fits = in_parallel(
+        "selecting", fit, list({f.train.tobytes(): f for folds in validation.folds for f in folds}.values())
+    )
+    weights = defaultdict(list)
+    for chosen in fits:
+        for name, weight in chosen.items():
+            weights[name].append(weight)
+    telling = [Telling(name, len(each) / len(fits), sum(each) / len(fits)) for name, each in weights.items()]
+    telling = sorted(telling, key=lambda one: (-one.selected, -abs(one.weight)))[:SHOWN]
+    overlaps = [len(a.keys() & b) / len(a | b) for a, b in combinations(fits, 2) if a or b]
+    shown = np.array([parse_pattern(one.pattern) for one in telling], np.uint64)
+    return Selection(
+        fits=len(fits),
+        mean_selected=fmean(map(len, fits)),
+        stability=fmean(overlaps) if overlaps else None,
+        share_of_iteration_0=fmean(name.startswith("0:") for chosen in fits for name in chosen) if weights else None,
+        patterns=telling,
+        motifs=find_motifs(shown, examples.trees[-1], config.spec),
+    )

@@ -1,0 +1,216 @@
+"""The Kernel of Truth's experiments. Each varies one thing, and measures the F1 of the minority class."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.evaluation.cautions import cautions
+from rumorwatch.evaluation.figures import interval, point, resampled
+from rumorwatch.evaluation.protocol import Protocol
+from rumorwatch.evaluation.results import span
+from rumorwatch.evaluation.selection import Selection, select_patterns
+from rumorwatch.evaluation.tasks import for_task, minority
+from rumorwatch.evaluation.validation import Validation
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.snapshot import Trees
+from rumorwatch.features.tags import FOLLOWEES, FOLLOWERS, MAX_ITERATIONS, known_counts, require_counts
+from rumorwatch.features.wl_batch import count_patterns
+from rumorwatch.models.config import TrainConfig
+from rumorwatch.models.evidence import Evidence
+from rumorwatch.models.metrics import ratio
+from rumorwatch.replay.report import aligned, decimal
+from rumorwatch.sources.source import Source
+from rumorwatch.training.examples import collect
+from rumorwatch.windows import FOREVER, parse_windows
+
+log = logging.getLogger("rumorwatch")
+
+SIZES = range(200, 801, 100)
+DURATIONS = ("1h", "3h", "6h", "12h", "24h", "72h")
+DEPTHS = range(1, 7)
+SINGLE_ATTRIBUTES = ("size", "depth", "width", "root_degree", "leaves", "nodes_1d", "nodes_1w")
+PAIR = ("wl-linear", "wl")
+NO_INFORMATION, WHOLE = "no-information", "all"
+
+
+@dataclass(frozen=True)
+class Point:
+    setting: str
+    detector: str
+    cascades: int
+    f1: float | None
+    interval: tuple[float, float] | None
+    share_of_full: float | None = None
+    """In a truncation: of the F1 on whole cascades."""
+    share_of_nodes: float | None = None
+
+
+@dataclass
+class Study:
+    name: str
+    sources: list[str]
+    varies: str
+    minority: str = ""
+    notes: list[str] = field(default_factory=list)
+    points: list[Point] = field(default_factory=list)
+    selection: Selection | None = None
+
+    def __post_init__(self) -> None:
+        self._samples: dict[tuple[str, str], Array] = {}
+
+    @property
+    def title(self) -> str:
+        what = "what tells" if self.selection else "F1 of"
+        return f"{self.name} on {', '.join(self.sources)}: {what} the class {self.minority}"
+
+    def difference(
+        self, one: tuple[str, str], other: tuple[str, str]
+    ) -> tuple[float | None, tuple[float, float] | None]:
+        """In F1, with its 95% interval, between two points (a setting and a detector) that have the same cascades."""
+        values = self._samples[one] - self._samples[other]
+        return point(values), interval(values)
+
+    def table(self) -> str:
+        if self.selection:
+            return self.selection.table()
+        is_truncation = self.name in ("time", "depth")
+        cells = [[self.varies, "detector", "cascades", "F1", "95%", *["of full F1", "of nodes"] * is_truncation]]
+        for one in self.points:
+            shares = ["-" if share is None else f"{share:.0%}" for share in (one.share_of_full, one.share_of_nodes)]
+            figures = [str(one.cascades), decimal(one.f1), span(one.interval), *shares * is_truncation]
+            cells.append([one.setting, one.detector, *figures])
+        return aligned(cells, left=2)
+
+
+Cell = tuple[str, Validation, Trees, TrainConfig]
+"""A setting, and what is measured at it."""
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The last window of the validation's examples is the whole that the study takes apart."""
+
+    study: Study
+    validation: Validation
+    config: TrainConfig
+
+    def baseline(self, name: str) -> TrainConfig:
+        return replace(self.config, detector=name, tag=self.config.tag if name in PAIR else None)
+
+    def pair(self, setting: str, validation: Validation, trees: Trees, **changes: int) -> Iterator[Cell]:
+        for name in PAIR:
+            yield setting, validation, trees, replace(self.config, detector=name, **changes)  # type: ignore[arg-type]
+        yield setting, validation, trees, self.baseline(NO_INFORMATION)
+
+
+def _baselines(plan: _Plan) -> Iterator[Cell]:
+    validation = plan.validation
+    trees = validation.examples.trees[-1]
+    known = known_counts(trees.entries)
+    medians = [f"{name}_median" for name, tag in (("followers", FOLLOWERS), ("followees", FOLLOWEES)) if known & tag]
+    names = [NO_INFORMATION, *(f"attribute:{name}" for name in (*SINGLE_ATTRIBUTES, *medians))]
+    names += ["attributes-linear", "attributes", "wl-linear", "wl"]
+    if known & FOLLOWEES:
+        names += ["wl-linear-followees", "wl-followees"]
+    else:
+        plan.study.notes.append("the source has no counts of followees, so the detectors that need them are left out")
+    return ((validation.examples.windows[-1].name, validation, trees, plan.baseline(name)) for name in names)
+
+
+def _iterations(plan: _Plan) -> Iterator[Cell]:
+    validation = plan.validation
+    for iterations in range(MAX_ITERATIONS + 1):
+        yield from plan.pair(str(iterations), validation, validation.examples.trees[-1], iterations=iterations)
+
+
+def _min_size(plan: _Plan) -> Iterator[Cell]:
+    for size in SIZES:
+        validation = replace(plan.validation, examples=plan.validation.examples.at_least(size, -1))
+        try:
+            validation.folds  # noqa: B018
+        except RumorwatchError as error:
+            plan.study.notes.append(f"the study stops short of {size} nodes: {error}")
+            return
+        yield from plan.pair(str(size), validation, validation.examples.trees[-1])
+
+
+def _time(plan: _Plan) -> Iterator[Cell]:
+    validation = plan.validation
+    for window, trees in zip(validation.examples.windows, validation.examples.trees, strict=True):
+        yield from plan.pair(window.name, validation, trees)
+
+
+def _depth(plan: _Plan) -> Iterator[Cell]:
+    validation = plan.validation
+    whole = validation.examples.trees[-1]
+    for depth in DEPTHS:
+        yield from plan.pair(str(depth), validation, whole.to_depth(depth))
+    yield from plan.pair(WHOLE, validation, whole)
+
+
+STUDIES: dict[str, tuple[str, Callable[[_Plan], Iterator[Cell]] | None]] = {
+    "baselines": ("window", _baselines),
+    "iterations": ("iterations", _iterations),
+    "min-size": ("minimum size", _min_size),
+    "time": ("time", _time),
+    "depth": ("depth", _depth),
+    "patterns": ("pattern", None),
+}
+
+
+def run_study(name: str, sources: Sequence[Source], protocol: Protocol, config: TrainConfig) -> Study:
+    if name not in STUDIES:
+        raise RumorwatchError(f"the study {name!r} is not one of {', '.join(STUDIES)}")
+    (varies, cells), windows = STUDIES[name], parse_windows(protocol.windows)
+    if name == "time" and len(windows) == 1:
+        windows = parse_windows([*(DURATIONS if windows[0].length == FOREVER else [windows[0].name]), WHOLE])
+    elif name != "time" and len(windows) > 1:
+        raise RumorwatchError(f"the study {name} takes one --window")
+    examples = for_task(collect(sources, windows, TrainConfig(NO_INFORMATION).spec), protocol.task)
+    study = Study(name, examples.sources, varies)
+    known = known_counts(examples.trees[-1].entries)
+    if not config.tag and name != "baselines":
+        config = replace(config, tag="followees" if known & FOLLOWEES else "children")
+        study.notes.append(f"nodes are tagged with their {config.tag}; --tag chooses another")
+    require_counts(config.spec, known, examples.name)
+
+    examples = examples.at_least(SIZES[0] if name == "min-size" else protocol.min_size, -1)
+    validation = Validation(examples, protocol.split, protocol.repeats, config.seed)
+    study.notes += cautions(validation)
+    study.minority = minority(examples)
+    if name == "time" and protocol.min_size > 1:
+        study.notes.append("as in the paper, cascades are chosen by their final size, which is not known early on")
+    config = replace(config, focus=study.minority if protocol.goal == "minority-f1" else None)
+    if cells:
+        _measure(study, cells(_Plan(study, validation, config)))
+    else:
+        study.selection = select_patterns(validation, config, study.minority)
+    return study
+
+
+def _measure(study: Study, cells: Iterator[Cell]) -> None:
+    nodes = {}
+    for setting, validation, trees, config in cells:
+        log.info("%s %s: %s", study.varies, setting, config.detector)
+        examples = validation.examples
+        evidence = Evidence.of(count_patterns(trees, config.spec), trees if config.parts.attributes else None)
+        tested = validation.run(config.detector, validation.detector(config, evidence))
+        found = resampled(tested, examples.targets, examples.groups, examples.classes, config.seed)
+        f1 = study._samples[setting, config.detector] = found.get(f"f1 {study.minority}", np.array([np.nan]))
+        study.points.append(Point(setting, config.detector, len(examples), point(f1), interval(f1)))
+        nodes[setting] = len(trees.entries)
+    if study.name in ("time", "depth"):
+        full = study.points[-1].setting
+        study.points = [
+            replace(
+                one,
+                share_of_full=point(
+                    ratio(study._samples[one.setting, one.detector], study._samples[full, one.detector])
+                ),
+                share_of_nodes=nodes[one.setting] / nodes[full],
+            )
+            for one in study.points
+        ]

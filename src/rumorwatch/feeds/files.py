@@ -1,0 +1,66 @@
+"""Sends files of X's records the way of its live feed, through the same index."""
+
+import asyncio
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.feeds.linker import time_of
+from rumorwatch.feeds.pipeline import Intake, Pipeline, open_pipeline
+from rumorwatch.files import StrPath
+from rumorwatch.platforms.parsed import Parsed
+from rumorwatch.rejections import Rejections
+from rumorwatch.sources.history import History
+from rumorwatch.sources.read_report import ReadReport
+from rumorwatch.sources.readers.exports import parse_exports, platform_of
+from rumorwatch.sources.readers.scanner import SourceScanner
+from rumorwatch.sources.source import Source
+from rumorwatch.sources.storage.compression import head
+from rumorwatch.sources.storage.entries import Entry, FileFingerprints, on_disk
+from rumorwatch.sources.tables.json_records import BOM, first_objects
+from rumorwatch.stream.wallclock import wall_clock
+
+log = logging.getLogger("rumorwatch")
+
+
+def send_files(paths: Sequence[StrPath], intake: Intake, rejections: Rejections) -> None:
+    """In time order, since a page of results has the newest first, and the workers' clocks follow the events."""
+    ledger = ReadReport(rejections)
+    files = [file for path in paths for file in _files_of_x(Path(path), ledger)]
+
+    async def send(pipeline: Pipeline, history: History, parsed: Parsed) -> int:
+        old, horizon = 0, wall_clock() - intake.remember
+        try:
+            for events in history.read():
+                old += sum(time_of(event) < horizon for event in events)
+                await pipeline.pass_on(events, Parsed(first_versions=parsed.first_versions, languages=parsed.languages))
+                parsed.first_versions.clear()  # the index has them now
+            await pipeline.pass_on([], parsed)  # the deletions of accounts, now that the index has all posts
+        finally:
+            await pipeline.close()
+        return old
+
+    with open_pipeline(intake, "x", False, rejections) as pipeline:
+        parsed = pipeline.new_parsed()
+        history = History(Source("X", {}, parse_exports(files, ledger, parsed)), is_linked=False)
+        pipeline.metrics.count({"skipped": ledger.skipped.total(), "rejected": ledger.count})
+        if old := asyncio.run(send(pipeline, history, parsed)):
+            log.warning("events that workers may find expired: %d; `replay` is for history", old)
+
+
+def _files_of_x(path: Path, ledger: ReadReport) -> Iterator[tuple[Entry, str]]:
+    top = on_disk(path, FileFingerprints())
+    entries = SourceScanner(top, ledger, by_header=False).files
+    if not entries:
+        raise RumorwatchError(f"{path}: holds no file of X's records")
+    for entry in entries:
+        platform = platform_of(first_objects(entry))
+        if platform and platform.startswith("X "):
+            yield entry, platform
+        elif not head(entry).removeprefix(BOM).strip():
+            log.warning("%s: the file is empty", entry.place)
+        elif len(entries) == 1:
+            raise RumorwatchError(f"{entry.place}: holds no JSON records of X's API")
+        else:
+            ledger.add(entry.place, "holds no JSON records of X's API")

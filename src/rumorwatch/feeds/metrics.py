@@ -1,0 +1,38 @@
+"""What a feed tells Prometheus, and its log."""
+
+from collections import Counter as Tally
+from collections.abc import Mapping
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, start_http_server
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.feeds.linker import OUTCOMES
+
+
+class FeedMetrics:
+    def __init__(self) -> None:
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        own: dict[str, Any] = {"namespace": "rumorwatch_ingest", "registry": self._registry}
+        self.connected = Gauge("connected", "Whether the feed is connected.", **own)
+        self.reconnects = Counter("reconnects", "Connections that ended or could not be made.", **own)
+        self.gaps = Counter("gaps", "Connections that could not resume where the last one ended.", **own)
+        self.cursor = Gauge("cursor_timestamp_seconds", "The feed's time up to which Kafka has everything.", **own)
+        self._events = Counter("events", "Events and other records by outcome.", ["outcome"], **own)
+        self._totals = Tally[str]()
+        self.count(dict.fromkeys([*OUTCOMES, "skipped", "rejected"], 0))
+
+    def count(self, outcomes: Mapping[str, int]) -> None:
+        self._totals.update(outcomes)
+        for outcome, count in outcomes.items():
+            self._events.labels(outcome).inc(count)
+
+    def summary(self) -> str:
+        return ", ".join(f"{count} {outcome}" for outcome, count in self._totals.items() if count or outcome == "sent")
+
+    def serve(self, host: str, port: int) -> int:
+        try:
+            return start_http_server(port, host, self._registry)[0].server_port
+        except OSError as error:
+            raise RumorwatchError(f"cannot serve /metrics on {host}:{port}: {error.strerror}") from None

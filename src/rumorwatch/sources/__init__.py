@@ -1,0 +1,1 @@
+"""Turns any SOURCE into events and labels."""

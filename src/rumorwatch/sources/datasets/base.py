@@ -1,0 +1,64 @@
+"""What the reader of a data set is, and what all of them use."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from rumorwatch.decoding import UNUSABLE, reason, without_half_pairs
+from rumorwatch.events import Event
+from rumorwatch.rejections import Rejections
+from rumorwatch.sources.read_report import ReadReport
+from rumorwatch.sources.readers.labels import Row
+from rumorwatch.sources.source import Splits
+from rumorwatch.sources.storage.compression import DAMAGE
+from rumorwatch.sources.storage.entries import Entry
+from rumorwatch.sources.tables.json_records import BOM
+from rumorwatch.sources.tables.options import TableOptions
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Found:
+    units: Sequence[Entry]
+    """The files or folders of the SOURCE that the data set has claimed."""
+    top: Entry
+    groups: Entry | None
+    options: TableOptions
+
+
+class DataSet(NamedTuple):
+    name: str
+    claims: Callable[[Entry], bool]
+    events: Callable[[Found, ReadReport], Iterable[list[Event]]]
+    labels: Callable[[Found, ReadReport], tuple[list[Row], Splits]]
+
+
+def attempt(entry: Entry, parse: Callable[[bytes], T], rejections: Rejections) -> T | None:
+    """A file that cannot be parsed is reported, and costs only itself."""
+    try:
+        data = entry.read().removeprefix(BOM)
+        if not data or data.isspace():
+            raise ValueError("the file is empty")
+        return parse(without_half_pairs(data) if entry.name.endswith(".json") else data)
+    except (*UNUSABLE, *DAMAGE) as error:
+        rejections.add(entry.place, getattr(error, "strerror", None) or reason(error))
+        return None
+
+
+def read_json(entry: Entry, kind: type[T], rejections: Rejections) -> T | None:
+    return attempt(entry, lambda data: msgspec.json.decode(data, type=kind), rejections)
+
+
+def read_lines(entry: Entry | None, rejections: Rejections) -> Iterator[tuple[int, str]]:
+    """The lines that are not empty, with their numbers."""
+    lines = entry and attempt(entry, bytes.splitlines, rejections)
+    for number, line in enumerate(lines or [], 1):
+        if text := line.decode(errors="replace").strip():
+            yield number, text
+
+
+def json_files(folder: Entry | None) -> list[Entry]:
+    return [entry for entry in folder.children.values() if entry.name.endswith(".json")] if folder else []

@@ -1,0 +1,88 @@
+"""FakeNewsNet's propagation networks (Shu, Mahudeswaran, Wang and Liu, ICWSM 2020)."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from rumorwatch.events import Event, Kind
+from rumorwatch.platforms.snowflake import has_time, posted_ms
+from rumorwatch.sources.datasets.base import DataSet, Found, read_json
+from rumorwatch.sources.read_report import ReadReport
+from rumorwatch.sources.readers.labels import Row
+from rumorwatch.sources.source import Splits
+from rumorwatch.sources.storage.entries import Entry
+
+# A tweet of the news item quotes it, since only a root is a post.
+KINDS: dict[int | None, Kind] = {2: "quote", 3: "retweet", 4: "reply"}
+_FOLDER = re.compile(r"(?:politifact|gossipcop)_(fake|real)")
+_FILE = re.compile(r"(politifact|gossipcop)-?\d+\.json")
+
+
+class Node(msgspec.Struct, gc=False):
+    """Its bot score and sentiment were computed later, and are not read."""
+
+    type: int | None = None
+    tweet_id: int | str | None = None
+    time: float | None = None
+    user: int | str | None = None
+    children: "list[Node]" = []
+
+
+def _claims(entry: Entry) -> bool:
+    is_json = not entry.is_folder and entry.name.endswith(".json")
+    return is_json and bool(_FILE.fullmatch(entry.name) or _FOLDER.fullmatch(entry.parent.name))
+
+
+def _events(found: Found, ledger: ReadReport) -> Iterator[list[Event]]:
+    for file, cascade, _, _ in _graphs(found):
+        if news := read_json(file, Node, ledger):
+            yield _read_graph(file, cascade, news, ledger)
+
+
+def _graphs(found: Found) -> Iterator[tuple[Entry, str, str, str]]:
+    """Each file with its cascade, label and group.
+
+    An item that is published as fake and as real too is two cascades, in one group so that no split parts them.
+    """
+    labels = {file: (named[1] if (named := _FOLDER.fullmatch(file.parent.name)) else "") for file in found.units}
+    fake, real = ({file.name for file in labels if labels[file] == label} for label in ("fake", "real"))
+    for file, label in labels.items():
+        item = file.name.removesuffix(".json")
+        is_both = file.name in fake and file.name in real
+        yield file, f"{item}-real" if is_both and label == "real" else item, label, item if is_both else ""
+
+
+def _read_graph(file: Entry, cascade: str, news: Node, ledger: ReadReport) -> list[Event]:
+    events, times = [], []
+    waiting = [(cascade, node) for node in news.children]
+    for parent, node in waiting:
+        own = str(node.tweet_id)
+        waiting += [(own, child) for child in node.children]
+        kind = KINDS.get(node.type)
+        if not kind or node.tweet_id is None or (node.time is None and kind != "reply"):
+            ledger.add(f"{file.place}: tweet {own}", "it lacks its `tweet_id`, its `time`, or a `type` from 2 to 4")
+            continue
+        if kind == "retweet" and has_time(own):
+            # These are published seven hours late. Like all other times of the set, the right one is in whole seconds.
+            node.time = posted_ms(own) // 1000
+            ledger.inferred["times of retweets, from their ids"] += 1
+        author = None if node.user is None else str(node.user)
+        events.append(Event(cascade=cascade, id=own, parent=parent, kind=kind, time=node.time, author=author))
+        if node.time is not None:
+            times.append(node.time)
+    if not times:
+        ledger.add(file.place, "no post of the news item has a time, so it has none either")
+        return events
+    ledger.inferred["times of news items, from their earliest post"] += 1
+    return [Event(cascade=cascade, id=cascade, kind="post", time=min(times)), *events]
+
+
+def _labels(found: Found, ledger: ReadReport) -> tuple[list[Row], Splits]:
+    rows = [(file.place, cascade, label, group) for file, cascade, label, group in _graphs(found)]
+    if both := sorted({group for *_, group in rows if group}):
+        ledger.notes.append(f"{found.top.place}: published as both fake and real, and read as both: {', '.join(both)}")
+    return rows, {}
+
+
+FAKENEWSNET = DataSet("FakeNewsNet", _claims, _events, _labels)

@@ -1,0 +1,91 @@
+"""PHEME: the releases of 5 and of 9 events, and the rumour scheme with its retweets and follows."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import msgspec
+
+from rumorwatch.decoding import UNUSABLE, reason
+from rumorwatch.events import Event
+from rumorwatch.sources.datasets import threads
+from rumorwatch.sources.datasets.base import DataSet, Found, read_json
+from rumorwatch.sources.datasets.threads import read_post, read_thread
+from rumorwatch.sources.diffusion import infer_paths
+from rumorwatch.sources.read_report import ReadReport
+from rumorwatch.sources.readers.follows import read_follows
+from rumorwatch.sources.readers.labels import Row
+from rumorwatch.sources.source import Splits
+from rumorwatch.sources.storage.entries import Entry
+from rumorwatch.sources.tables.json_records import read_records
+
+RUMORS, NON_RUMORS = "rumours", "non-rumours"
+ANNOTATION = "annotation.json"
+
+
+class Annotation(msgspec.Struct):
+    is_rumour: str | None = None
+    misinformation: int | float | str | bool | None = None
+    true: int | float | str | bool | None = None
+
+    def label(self) -> str:
+        if (self.is_rumour or "").lower().startswith("non"):
+            return "non-rumor"
+        yes = (1, "1")
+        return "false" if self.misinformation in yes else "true" if self.true in yes else "unverified"
+
+
+def _is_sorted(thread: Entry) -> bool:
+    """Whether it lies among the rumors or the non-rumors of an event. The scheme has only rumors."""
+    return thread.parent.name in (RUMORS, NON_RUMORS)
+
+
+def _claims_sorted(entry: Entry) -> bool:
+    return entry.is_folder and _is_sorted(entry) and (entry.name.isdecimal() or bool(threads.layout_of(entry)))
+
+
+def _claims_scheme(entry: Entry) -> bool:
+    return threads.layout_of(entry) == threads.PHEME
+
+
+def _events(found: Found, ledger: ReadReport) -> Iterator[list[Event]]:
+    for thread in found.units:
+        events = read_thread(thread, ledger)
+        if retweets := thread.children.get("retweets.json"):
+            events += _retweets(retweets, thread.name, ledger)
+            if follows := thread.children.get("who-follows-whom.dat"):
+                events = list(chain(*infer_paths([events].__iter__, read_follows(follows, ledger), ledger)))
+        yield events
+
+
+def _retweets(file: Entry, cascade: str, ledger: ReadReport) -> Iterator[Event]:
+    for numbers, records in read_records(file, ledger):
+        for number, record in zip(numbers, records, strict=True):
+            try:
+                if record.strip():
+                    post = read_post(record, cascade)
+                    yield msgspec.structs.replace(post, parent=cascade, kind="retweet", text=None)
+            except UNUSABLE as error:
+                ledger.add(f"{file.place}:{number}", reason(error))
+
+
+def _labels(found: Found, ledger: ReadReport) -> tuple[list[Row], Splits]:
+    has_verdicts = any(ANNOTATION in thread.children for thread in found.units)
+    rows = []
+    for thread in found.units:
+        name = ""
+        if thread.parent.name == NON_RUMORS:
+            name = "non-rumor"
+        elif file := thread.children.get(ANNOTATION):
+            annotation = read_json(file, Annotation, ledger)
+            name = annotation.label() if annotation else ""
+        elif has_verdicts:
+            ledger.add(thread.place, f"the thread has no {ANNOTATION}, and so no label")
+        elif _is_sorted(thread):
+            name = "rumor"  # the release of 5 events says no more
+        event = thread.parent.parent if _is_sorted(thread) else thread.parent
+        rows.append((thread.place, thread.name, name, event.name.removesuffix("-all-rnr-threads")))
+    return rows, {}
+
+
+PHEME = DataSet("PHEME", _claims_sorted, _events, _labels)
+PHEME_SCHEME = DataSet("PHEME rumour scheme", _claims_scheme, _events, _labels)

@@ -1,0 +1,88 @@
+"""A thread as a folder with a file for each post, as in PHEME and RumourEval."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from rumorwatch.events import Event
+from rumorwatch.platforms.reddit import Data, Thing
+from rumorwatch.platforms.x_v1 import Tweet
+from rumorwatch.sources.datasets.base import attempt, json_files
+from rumorwatch.sources.read_report import ReadReport
+from rumorwatch.sources.storage.entries import Entry
+
+SOURCE_FOLDERS = ("source-tweets", "source-tweet")
+REPLY_FOLDERS = ("reactions", "replies")
+PHEME, RUMOUREVAL = "PHEME", "RumourEval"
+# The first of these that a thread has shows its layout.
+_MARKS = {"replies": RUMOUREVAL}
+_MARKS |= dict.fromkeys(["reactions", "annotation.json", "retweets.json", "images.dat", "source-tweets"], PHEME)
+_MARKS |= {"source-tweet": RUMOUREVAL}
+
+
+class _Post(Tweet):
+    data: Data | None = None
+    """Only Reddit has it."""
+
+
+_decode = msgspec.json.Decoder(_Post).decode
+
+
+def layout_of(entry: Entry) -> str | None:
+    """PHEME or RUMOUREVAL, for a thread. One that has lost the files that tell takes after its neighbours."""
+    names = entry.children.keys()
+    has_replies = "structure.json" in names and not names.isdisjoint(REPLY_FOLDERS)
+    is_remnant = entry.name.isdecimal() and not names.isdisjoint([*_MARKS, "structure.json", "urls.dat"])
+    if names.isdisjoint(SOURCE_FOLDERS) and not has_replies and not is_remnant:
+        return None
+    nearby = chain([entry], entry.parent.children.values() if names.isdisjoint(_MARKS) else ())
+    return next((layout for one in nearby for mark, layout in _MARKS.items() if mark in one.children), None)
+
+
+def read_post(data: bytes, cascade: str) -> Event:
+    post = _decode(data)
+    return Thing(post.data).event(cascade) if post.data else post.event(cascade)
+
+
+def read_thread(thread: Entry, ledger: ReadReport) -> list[Event]:
+    """The folder's name is the cascade's. If the source is broken, the rest still comes, and has no root."""
+    cascade = thread.name
+
+    def as_root(data: bytes) -> Event:
+        post = read_post(data, cascade)
+        if post.time is None:
+            raise ValueError("the source post has no time")
+        return msgspec.structs.replace(post, id=cascade, parent=None, kind="post")
+
+    def as_reply(data: bytes) -> Event:
+        post = read_post(data, cascade)
+        if post.id == cascade:
+            # A copy of the source, fetched with the replies. Without its later counts it loses to the source.
+            return msgspec.structs.replace(as_root(data), followers=None, followees=None)
+        if post.kind == "post":  # it names no parent
+            post.kind, post.parent = "reply", parents.get(str(post.id))
+        return post
+
+    structure = thread.children.get("structure.json")
+    parents = (structure and attempt(structure, _parents, ledger)) or {}
+    sources, replies = (
+        [file for name in names for file in json_files(thread.children.get(name))]
+        for names in (SOURCE_FOLDERS, REPLY_FOLDERS)
+    )
+    if not sources:
+        ledger.add(thread.place, "the thread has no source post")
+    posts = [attempt(file, as_root, ledger) for file in sources] + [attempt(file, as_reply, ledger) for file in replies]
+    if absent := parents.keys() - {cascade, *(file.name.removesuffix(".json") for file in replies)}:
+        ledger.skipped["ids in structure.json that have no file"] += len(absent)
+    return list(filter(None, posts))
+
+
+def _parents(data: bytes) -> dict[str, str | None]:
+    def walk(below: Any, above: str | None) -> Iterator[tuple[str, str | None]]:
+        for post, answers in below.items() if isinstance(below, dict) else ():
+            yield post, above
+            yield from walk(answers, post)
+
+    return dict(walk(msgspec.json.decode(data), None))

@@ -1,0 +1,81 @@
+"""Events as a table, with the user's own column names and spellings."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rumorwatch.decoding import convert_columns, plain_kind
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.events import Event
+from rumorwatch.rejections import Rejections
+from rumorwatch.sources.storage.entries import Entry
+from rumorwatch.sources.tables.ids import NULLS, read_ids, refuse_zero_filled
+from rumorwatch.sources.tables.options import EVENT_FIELDS, FIELDS, TableOptions
+from rumorwatch.sources.tables.table import Table, open_table
+from rumorwatch.sources.tables.times import Times
+
+REQUIRED = ("cascade", "id", "kind", "time")
+_IDS = ("cascade", "id", "parent", "author")
+
+
+def open_event_table(entry: Entry, options: TableOptions) -> Table:
+    return open_table(entry, {name: [options.columns.get(name, name)] for name in FIELDS})
+
+
+def require_columns(table: Table, options: TableOptions) -> None:
+    for ours, theirs in options.columns.items():
+        if ours in EVENT_FIELDS and not table.has(ours):
+            raise RumorwatchError(
+                f"{table.place}: no column `{theirs}`, which --column names for `{ours}`, among {table.shown}"
+            )
+    table.require(*REQUIRED)
+
+
+def read_event_table(table: Table, options: TableOptions, rejections: Rejections) -> Iterator[list[Event]]:
+    def whole_column() -> Iterator[Any]:
+        return (cell for block in table.blocks(["time"], None) for cell in block.columns[0])
+
+    times = Times(table.place, options.time_format, options.zone, whole_column)
+    fields = [name for name in EVENT_FIELDS if table.may_have(name)]
+    for count, (numbers, columns) in enumerate(table.blocks(fields, rejections)):
+        cells: dict[str, Sequence[Any]] = dict(zip(fields, columns, strict=True))
+        for name in ("id", "cascade", "parent") if count == 0 else ():
+            refuse_zero_filled(table.place, name, cells.get(name, ()))
+        faults: dict[int, str] = {}
+        cells |= {name: read_ids(name, cells[name], faults) for name in _IDS if name in cells}
+        cells |= {name: _counts(cells[name]) for name in ("followers", "followees") if name in cells}
+        cells["time"] = times.read(cells["time"], numbers, faults)
+        cells["kind"] = _tidy_kinds(cells["kind"])
+        cells |= {name: _whole(cells[name], cells["id"]) for name in ("parent", "author") if name in cells}
+        if "text" in cells:
+            cells["text"] = [str(text) if text or text == 0 else None for text in cells["text"]]
+
+        sound = [row for row in range(len(numbers)) if row not in faults] if faults else range(len(numbers))
+        if faults:
+            cells = {name: [column[row] for row in sound] for name, column in cells.items()}
+        events, failures = convert_columns([cells.get(name, [None] * len(sound)) for name in EVENT_FIELDS])
+        faults |= {sound[position]: reason for position, reason in failures.items()}
+        for row, fault in sorted(faults.items()):
+            rejections.add(f"{table.place}:{numbers[row]}", fault)
+        yield events
+
+
+def _counts(cells: Sequence[Any]) -> list[Any]:
+    return [
+        (int(cell) if cell.isdecimal() and len(cell) < 19 else None if cell.strip() in NULLS else cell.strip())
+        if type(cell) is str
+        else (cell if cell == cell else None)
+        for cell in cells
+    ]
+
+
+def _tidy_kinds(cells: Sequence[Any]) -> list[Any]:
+    """Spares a column of `Reply` or `repost` the slow path."""
+    return [plain_kind(cell) or None if type(cell) is str else cell for cell in cells]
+
+
+def _whole(cells: Sequence[Any], ids: Sequence[Any]) -> Sequence[Any]:
+    """pandas writes 7 as 7.0 in a column that has empty cells, as that of parents has for the roots."""
+    if "." in str(ids[:100]) or not re.fullmatch(r"\d+\.0", next(filter(None, cells), "")):
+        return cells
+    return [cell and cell.removesuffix(".0") for cell in cells]

@@ -1,0 +1,94 @@
+"""A source that is the user's own files: events, tables and platform exports, one or many."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rumorwatch.decoding import convert_events
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.events import Event
+from rumorwatch.sources.read_report import ReadReport
+from rumorwatch.sources.readers.event_tables import open_event_table, read_event_table, require_columns
+from rumorwatch.sources.readers.exports import platform_of, read_exports
+from rumorwatch.sources.readers.lines import read_events
+from rumorwatch.sources.storage.compression import head
+from rumorwatch.sources.storage.entries import Entry
+from rumorwatch.sources.tables.json_records import BOM, first_objects, is_json
+from rumorwatch.sources.tables.options import TableOptions
+from rumorwatch.sources.tables.table import Table
+
+log = logging.getLogger("rumorwatch")
+
+
+class Files:
+    """Recognises each file by its first records."""
+
+    def __init__(self, top: Entry, entries: Sequence[Entry], options: TableOptions) -> None:
+        self._options = options
+        self._events: list[Entry] = []
+        self._tables: list[Table] = []
+        self._exports: list[tuple[Entry, str]] = []
+        self._empty: list[Entry] = []
+        self._unusable: dict[str, str] = {}
+        for entry in entries:
+            try:
+                self._add(entry)
+            except (RumorwatchError, OSError) as error:
+                if len(entries) == 1:
+                    raise
+                cause = getattr(error, "strerror", None) or str(error).removeprefix(f"{entry.place}: ")
+                self._unusable[entry.place] = cause
+        formats = ["events"] * len(self._events) + [f"{table.format} table" for table in self._tables]
+        formats += [platform for _, platform in self._exports]
+        self.format = ", ".join(dict.fromkeys(formats)) or "empty"
+        if not formats and (self._unusable or not entries):
+            example = next((f"; {place}: {cause}" for place, cause in self._unusable.items()), "")
+            raise RumorwatchError(
+                f"{top.place}: neither a cascade folder nor a known data set, and holds no file of events{example}"
+            )
+
+    def _add(self, entry: Entry) -> None:
+        start = head(entry).removeprefix(BOM)
+        if not start.strip():
+            self._empty.append(entry)
+            return
+        records = first_objects(entry) if is_json(start) else None
+        if records is not None and not self._options.describes_events and _are_plain_events(records):
+            self._events.append(entry)
+            return
+        table = open_event_table(entry, self._options)
+        is_own = self._options.names_events or table.has("cascade")
+        if platform := None if is_own else platform_of(records or []):
+            self._exports.append((entry, platform))
+        else:
+            require_columns(table, self._options)
+            self._tables.append(table)
+
+    def labelled_tables(self) -> list[Table]:
+        """Those that have a column of labels. In JSON, only a field that the user names is one."""
+        is_named = "label" in self._options.columns
+        tables = self._tables + [open_event_table(entry, self._options) for entry in self._events if is_named]
+        for table in tables if is_named else ():
+            table.require("label")
+        return [table for table in tables if table.has("label") and (is_named or table.format != "JSON")]
+
+    def read(self, ledger: ReadReport) -> Iterator[list[Event]]:
+        for place, cause in self._unusable.items():
+            ledger.add(place, cause)
+        for entry in self._empty:
+            log.warning("%s: the file is empty", entry.place)
+        # An empty start is no proof: it may be damaged, or have events after it.
+        for entry in self._events + self._empty:
+            yield from read_events(entry, ledger)
+        for table in self._tables:
+            yield from read_event_table(table, self._options, ledger)
+        if self._exports:
+            yield from read_exports(self._exports, ledger)
+
+
+def _are_plain_events(records: list[dict[str, Any]]) -> bool:
+    """Whether what is wrong with them, if anything, is a slip rather than the habit of the tool that wrote them."""
+    parents = [record["parent"] for record in records if record.get("parent") is not None]
+    has_float_parents = len(parents) > 1 and all(isinstance(parent, float) for parent in parents)
+    has_our_times = any(event.time is not None for event in convert_events(records).events)
+    return not records or (has_our_times and not has_float_parents)

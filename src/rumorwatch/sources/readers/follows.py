@@ -1,0 +1,53 @@
+"""Who follows whom: a table of `follower` and `followee`, or bare pairs as in the PHEME rumour scheme."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.hashing import keys_of
+from rumorwatch.rejections import Rejections
+from rumorwatch.sources.source import EVENTS_AT_A_TIME
+from rumorwatch.sources.storage.compression import decompressed
+from rumorwatch.sources.storage.entries import Entry
+from rumorwatch.sources.tables.ids import rounding
+from rumorwatch.sources.tables.table import open_table
+
+NAMES = {
+    ours: [f"{name}{ending}" for name in names for ending in ("", "_id", "_user_id")]
+    for ours, names in {"follower": ["follower"], "followee": ["followee", "followed", "following", "friend"]}.items()
+}
+
+
+def read_follows(entry: Entry, rejections: Rejections) -> Array:
+    """A row for each pair, with the keys of the follower and of the followee."""
+    table = open_table(entry, NAMES)
+    if not table.has(*NAMES) and (table.format != "CSV" or "follow" in table.shown.lower()):
+        raise RumorwatchError(f"{entry.place}: the columns must be `follower` and `followee`, not {table.shown}")
+    rows = table.rows(list(NAMES), rejections) if table.has(*NAMES) else _pairs(entry, rejections)
+    ids = _ids(rows, rejections)
+    keys = [keys_of([])]
+    while some := list(islice(ids, EVENTS_AT_A_TIME)):
+        keys.append(keys_of(some))
+    return np.concatenate(keys).reshape(-1, 2)
+
+
+def _pairs(entry: Entry, rejections: Rejections) -> Iterator[tuple[str, list[str]]]:
+    with decompressed(entry, rejections) as file:
+        for number, line in enumerate(io.TextIOWrapper(file, "utf-8-sig", "replace"), 1):
+            if cells := re.findall(r'[^\s,;"]+', line):
+                yield f"{entry.place}:{number}", cells
+
+
+def _ids(rows: Iterator[tuple[str, list[str]]], rejections: Rejections) -> Iterator[str]:
+    for place, cells in rows:
+        if len(cells) != 2 or not all(cells):
+            rejections.add(place, "not a pair of ids, the follower's and the followee's")
+        elif fault := rounding("follower", cells[0]) or rounding("followee", cells[1]):
+            rejections.add(place, fault)
+        else:
+            yield from cells

@@ -1,0 +1,70 @@
+"""Labels as a table: as we write them, and as people do."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from rumorwatch.events import CLASSES
+from rumorwatch.rejections import Rejections
+from rumorwatch.sources.source import Label
+from rumorwatch.sources.storage.entries import Entry
+from rumorwatch.sources.tables.ids import NULLS, refuse_zero_filled, rounding, ungrouped
+from rumorwatch.sources.tables.options import TableOptions
+from rumorwatch.sources.tables.table import Table, open_table
+from rumorwatch.sources.tables.writing import unescaped, write_csv
+
+COLUMNS = ("cascade", "label", "group")
+_SPELLINGS = {name.replace("-", ""): name for name in CLASSES}
+_SPELLINGS |= {"notrumor": "non-rumor", "notarumor": "non-rumor", "norumor": "non-rumor", "mixed": "unverified"}
+# A spreadsheet takes these two for truth values, and saves them in its own language.
+_SPELLINGS |= dict.fromkeys(["real", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], "true")
+_SPELLINGS |= dict.fromkeys(["fake", "falsch", "faux", "falso", "onwaar"], "false")
+
+Row = tuple[str, str, str, str]
+"""The place in its file, the cascade, the label and the group."""
+
+
+def label_rows(entry: Entry, options: TableOptions, rejections: Rejections) -> Iterator[Row]:
+    names = {name: [options.columns.get(name, name)] for name in COLUMNS}
+    names["cascade"].append("cascade")  # --column may have meant only the events
+    table = open_table(entry, names, ragged=True)
+    if not table.header:
+        rejections.add(entry.place, "the file is empty")
+        return
+    table.require("cascade", "label", *options.columns.keys() & {"group"})
+    # Our own labels.csv has the ids as the events have them, whatever they look like.
+    if table.header != list(COLUMNS) or not entry.parent.find("events.jsonl"):
+        refuse_zero_filled(entry.place, "cascade", (cells[0] for _, cells in table.rows(["cascade"], None)))
+    for place, cells in table.rows(COLUMNS, rejections):
+        cascade, label, group = map(unescaped, cells)
+        if cascade or label or group:
+            yield place, ungrouped(cascade), label, group
+
+
+def root_label_rows(events: Table) -> Iterator[Row]:
+    """Of a table of events that has labels too. Its broken rows are reported with the events."""
+    for place, (cascade, own, label, group) in events.rows(["cascade", "id", "label", "group"], None):
+        if cascade and own == cascade and not rounding("cascade", cascade):
+            yield place, ungrouped(cascade), label, group
+
+
+def collect_labels(rows: Iterable[Row], rejections: Rejections) -> dict[str, Label]:
+    labels: dict[str, Label] = {}
+    disputed = set()
+    for place, cascade, spelling, group in rows:
+        name = _SPELLINGS.get(re.sub(r"[\s_\-.]|(?<=rumo)u|(?<=r)s$", "", spelling.lower()))
+        if not cascade:
+            rejections.add(place, "the cascade is missing")
+        elif fault := rounding("cascade", cascade):
+            rejections.add(place, fault)
+        elif spelling in NULLS:
+            continue  # not judged yet
+        elif not name:
+            rejections.add(place, f"the label {spelling!r} is not one of {', '.join(CLASSES)}")
+        elif labels.setdefault(cascade, label := Label(name, group or None)) != label:
+            rejections.add(place, f"an earlier row gives {cascade} another label or group; neither is used")
+            disputed.add(cascade)
+    return {cascade: label for cascade, label in labels.items() if cascade not in disputed}
+
+
+def labels_csv(labels: dict[str, Label]) -> bytes:
+    return write_csv(COLUMNS, ((cascade, name, group or "") for cascade, (name, group) in labels.items()))

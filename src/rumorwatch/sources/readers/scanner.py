@@ -1,0 +1,133 @@
+"""Looks through a SOURCE for a data set, or else for files of events and labels."""
+
+import os
+import re
+from collections import defaultdict
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.sources.datasets.base import DataSet
+from rumorwatch.sources.datasets.ced import CED
+from rumorwatch.sources.datasets.fakenewsnet import FAKENEWSNET
+from rumorwatch.sources.datasets.pheme import PHEME, PHEME_SCHEME
+from rumorwatch.sources.datasets.rumoureval import RUMOUREVAL
+from rumorwatch.sources.datasets.twitter15 import TWITTER15
+from rumorwatch.sources.datasets.twitter16_replies import TWITTER16_REPLIES
+from rumorwatch.sources.datasets.vosoughi import VOSOUGHI
+from rumorwatch.sources.read_report import ReadReport
+from rumorwatch.sources.storage import archives
+from rumorwatch.sources.storage.compression import SUFFIXES
+from rumorwatch.sources.storage.entries import DiskEntry, Entry
+
+EVENTS_FILE, LABELS_FILE, SPLITS_FILE = "events.jsonl", "labels.csv", "splits.csv"
+TABLE_TYPES = ("csv", "tsv", "jsonl", "ndjson", "json", "parquet")
+MAX_DEPTH = 16
+MAX_NESTED_ARCHIVES = 3
+MAX_ENTRIES = 2_000_000
+
+BY_LAYOUT = (TWITTER15, PHEME, PHEME_SCHEME, RUMOUREVAL, CED, FAKENEWSNET)
+BY_HEADER = (VOSOUGHI, TWITTER16_REPLIES)
+_TABLE = re.compile(rf"(.+)\.({'|'.join(TABLE_TYPES)}){SUFFIXES}", re.IGNORECASE)
+
+
+def stem(entry: Entry) -> str | None:
+    """Of a file that is named like a table. Spark writes one as a folder of parts."""
+    named = _TABLE.fullmatch(entry.name)
+    if named and entry.name.startswith("part-"):
+        return stem(entry.parent) or entry.parent.name.lower()
+    return named[1].lower() if named else None
+
+
+class SourceScanner:
+    def __init__(self, top: Entry, ledger: ReadReport, by_header: bool) -> None:
+        """`by_header` is off for a user who names columns: their table is their own."""
+        self._top, self._ledger = top, ledger
+        self._claimed: defaultdict[DataSet, list[Entry]] = defaultdict(list)
+        self._visited: set[str] = set()
+        self._entries = 0
+        self.files: list[Entry] = []
+        """Tables and exports. They count only if there is no data set."""
+        self._archives: list[Entry] = []
+        self._others: list[Entry] = []
+
+        if not top.is_folder and archives.is_archive(top):
+            self._archives.append(top)
+        else:
+            self._walk(top, 0)
+        for _ in range(MAX_NESTED_ARCHIVES):
+            # An archive beside a data set is most likely the one that it was unpacked from.
+            if not self._claimed:
+                waiting, self._archives = self._archives, []
+                for archive in waiting:
+                    self._walk(self._open(archive), 0)
+        ledger.notes += [f"{archive.place}: this archive is not read" for archive in self._archives]
+        for file in self.files if by_header else ():
+            self._claim_by_header(file)
+
+    def _open(self, archive: Entry) -> Entry:
+        opened = archives.open_archive(archive, self._ledger)
+        if opened.children.keys() & {"[Content_Types].xml", "content.xml"}:
+            raise RumorwatchError(f"{archive.place}: is a spreadsheet's own format; save it as CSV in UTF-8")
+        return opened
+
+    def _walk(self, entry: Entry, depth: int) -> None:
+        self._entries += 1
+        if self._entries > MAX_ENTRIES or depth > MAX_DEPTH:
+            raise RumorwatchError(
+                f"{self._top.place}: has more than 2 million files or {MAX_DEPTH} levels; name a folder within it"
+            )
+        if entry.is_folder and not self._is_new(entry):
+            return
+        if data_set := next((data_set for data_set in BY_LAYOUT if data_set.claims(entry)), None):
+            self._claimed[data_set].append(entry)
+        elif entry.is_folder:
+            # What lies beside events.jsonl, such as scores, is not more events.
+            is_cascade_folder = EVENTS_FILE in entry.children
+            for child in entry.children.values():
+                if not is_cascade_folder or child.name == EVENTS_FILE or stem(child) in ("labels", "splits"):
+                    self._walk(child, depth + 1)
+        elif entry is self._top or stem(entry):
+            self.files.append(entry)
+        elif archives.NAME.search(entry.name):
+            self._archives.append(entry)
+        elif not re.match(r"_|readme|licen[cs]e|.*\.md$", entry.name.lower()):
+            self._others.append(entry)
+
+    def passed_over(self) -> list[str]:
+        if not self._others:
+            return []
+        return [
+            f"files that are not named like a table are not read: {len(self._others)}, such as {self._others[0].place}"
+        ]
+
+    def _is_new(self, folder: Entry) -> bool:
+        """Whether it can be listed, and no link has led to it before."""
+        if not isinstance(folder, DiskEntry):
+            return True
+        if (real := os.path.realpath(folder.path)) in self._visited:
+            return False
+        self._visited.add(real)
+        try:
+            return folder.children is not None
+        except OSError as error:
+            if folder is self._top:
+                raise
+            self._ledger.add(folder.place, str(error.strerror))
+            return False
+
+    def _claim_by_header(self, file: Entry) -> None:
+        if re.search(r"\.(nd)?json", file.name) or stem(file) in ("labels", "splits"):
+            return
+        try:
+            data_set = next((data_set for data_set in BY_HEADER if data_set.claims(file)), None)
+        except (RumorwatchError, OSError):  # it is reported if it is read as a table
+            return
+        if data_set is TWITTER16_REPLIES and TWITTER15 in self._claimed:
+            self._ledger.notes.append(f"{file.place}: these reply texts are a source of their own, and are not read")
+        elif data_set:
+            self._claimed[data_set].append(file)
+
+    def data_set(self) -> tuple[DataSet, list[Entry]] | None:
+        if len(self._claimed) > 1:
+            sets = ", ".join(f"{data_set.name} ({units[0].place})" for data_set, units in self._claimed.items())
+            raise RumorwatchError(f"{self._top.place}: holds several data sets; name the folder of one: {sets}")
+        return next(iter(self._claimed.items()), None)

@@ -1,0 +1,33 @@
+"""Applies to an export's events what other records say of them: edits, and the deletion of whole accounts."""
+
+from collections.abc import Iterator
+
+from rumorwatch.events import Event, seconds_of
+from rumorwatch.platforms.edits import as_first_versions
+from rumorwatch.sources.read_report import ReadReport
+from rumorwatch.sources.source import Read
+
+
+def with_earliest_versions(read: Read, first_versions: dict[str, str], ledger: ReadReport) -> Iterator[list[Event]]:
+    """Each edited post once, with the earliest text that the export has."""
+    edited = first_versions.keys() | first_versions.values()
+    present = {str(e.id) for events in read() for e in events if e.id in edited and e.kind != "delete"}
+    # Ids grow with time, so the earliest version is written last.
+    earliest = {first_versions.get(id, id): id for id in sorted(present, key=lambda id: (len(id), id), reverse=True)}
+    superseded = present.difference(earliest.values())
+    for events in read():
+        kept = [event for event in events if event.kind == "delete" or event.id not in superseded]
+        ledger.skipped.update(["later edits of a post"] * (len(events) - len(kept)))
+        yield as_first_versions(kept, first_versions)
+
+
+def with_account_deletes(read: Read, deleted_accounts: dict[str, float], ledger: ReadReport) -> Iterator[list[Event]]:
+    """Adds a delete for each post and repost that an account had made before it was deleted."""
+    for events in read():
+        deletes = {
+            event.id: Event(cascade=event.id, id=event.id, kind="delete", time=time)
+            for event in events
+            if (time := deleted_accounts.get(str(event.author))) is not None and seconds_of(event.time) <= time
+        }
+        ledger.derive("deletes, of the posts of deleted accounts", len(deletes))
+        yield [*events, *deletes.values()]

@@ -1,0 +1,135 @@
+"""Keeps what was parsed from a data set, for as long as none of the files that were looked at changes."""
+
+import hashlib
+import io
+import json
+import logging
+import os
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import rumorwatch
+from rumorwatch.sources.storage.compression import DAMAGE
+from rumorwatch.sources.storage.entries import FileFingerprints
+
+log = logging.getLogger("rumorwatch")
+
+MAX_BYTES = 4 << 30
+MAX_IDLE_S = 30 * 86_400
+_TRAIL, _SUFFIX = "trail", ".parsed"
+
+
+def folder() -> Path | None:
+    named = os.environ.get("RUMORWATCH_CACHE")
+    if named:
+        return None if named.lower() == "off" else Path(named)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "rumorwatch")
+
+
+class CacheEntry:
+    """The place of one request: a zip file, whose checksums show damage."""
+
+    def __init__(self, request: object) -> None:
+        # Any change to the package may change what is parsed, so entries need no version of their own.
+        digest = hashlib.sha256(ascii(request).encode())
+        for module in sorted(Path(rumorwatch.__file__).parent.rglob("*.py")):
+            digest.update(module.read_bytes())
+        home = folder()
+        self._path = home and home / (digest.hexdigest()[:32] + _SUFFIX)
+
+    def load(self) -> zipfile.ZipFile | None:
+        with suppress(*DAMAGE, KeyError, ValueError, RuntimeError):
+            if self._path:
+                stored = zipfile.ZipFile(self._path)
+                if FileFingerprints(**json.loads(stored.read(_TRAIL))).is_current() and not stored.testzip():
+                    with suppress(OSError):
+                        os.utime(self._path)
+                    return stored
+        return None
+
+    def store(self, fill: Callable[[zipfile.ZipFile], None], trail: FileFingerprints) -> zipfile.ZipFile:
+        """Returns what was stored, which can be read even if it could not be kept."""
+        draft = _Draft(self._path and self._path.parent)
+        try:
+            with zipfile.ZipFile(draft, "w") as stored:
+                fill(stored)
+                stored.writestr(_TRAIL, json.dumps(vars(trail)))
+            if self._path and draft.path and draft.path.parent == self._path.parent:
+                with suppress(OSError):
+                    draft.path.replace(self._path)
+                    _prune(self._path)
+            return zipfile.ZipFile(draft)
+        finally:
+            draft.unlink()
+
+
+class _Draft(io.RawIOBase):
+    """An entry that is being written: in the cache, or else in a temporary file, and in memory once a disk is full."""
+
+    def __init__(self, home: Path | None) -> None:
+        self.path: Path | None = None
+        self._file: IO[bytes] = io.BytesIO()
+        if home:
+            try:
+                home.mkdir(0o700, parents=True, exist_ok=True)
+                self._open_in(home)
+                return
+            except OSError as error:
+                _warn(home, error)
+        with suppress(OSError):
+            self._open_in(None)
+
+    def _open_in(self, home: Path | None) -> None:
+        descriptor, name = tempfile.mkstemp(_SUFFIX, "rumorwatch-", home)
+        self.path, self._file = Path(name), io.FileIO(descriptor, "r+")
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[self._file.write(rest) :]
+            except OSError as error:
+                self._move_to_memory(error)
+        return len(data)
+
+    def _move_to_memory(self, error: OSError) -> None:
+        _warn(self.path and self.path.parent, error)
+        with self._file as file:
+            position, _ = file.tell(), file.seek(0)
+            self._file = io.BytesIO(file.read())
+        self._file.seek(position)
+        self.unlink()
+
+    def unlink(self) -> None:
+        if self.path:
+            self.path.unlink(missing_ok=True)
+            self.path = None
+
+    def read(self, size: int = -1) -> bytes:
+        return self._file.read(size)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _warn(home: Path | None, error: OSError) -> None:
+    log.warning("no cache in %s: %s; RUMORWATCH_CACHE names another folder", home, error.strerror)
+
+
+def _prune(newest: Path) -> None:
+    total = 0
+    for path in sorted(newest.parent.glob(f"*{_SUFFIX}"), key=os.path.getmtime, reverse=True):
+        total += path.stat().st_size
+        if path != newest and (total > MAX_BYTES or time.time() - path.stat().st_mtime > MAX_IDLE_S):
+            path.unlink()

@@ -1,0 +1,75 @@
+"""Reads a file through whatever compression its first bytes show. Names lie: PHEME's .tar.bz2 is gzip."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+from rumorwatch.rejections import Rejections
+from rumorwatch.sources.storage.entries import Entry
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+BLOCK_BYTES = 1 << 20
+SUFFIXES = r"(\.(gz|gzip|bz2|xz|zst|zstd))?"
+DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd": zstd.open,
+}
+
+
+class _UntilDamage(io.RawIOBase):
+    """Ends where a stream is cut short or damaged, so that all before that point is kept."""
+
+    def __init__(self, stream: Any, place: str, rejections: Rejections | None) -> None:
+        self._stream, self._place, self._rejections = stream, place, rejections
+        self._is_damaged = False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return 0 if self._is_damaged else int(self._stream.readinto1(buffer))
+        except DAMAGE as error:
+            self._is_damaged = True
+            if self._rejections:
+                self._rejections.add(self._place, f"the file is cut short or damaged, and the rest is lost: {error}")
+            return 0
+
+
+def opener_of(file: IO[bytes]) -> Callable[[IO[bytes]], Any] | None:
+    start = file.read(10)
+    file.seek(0)
+    return next((opener for magic, opener in _OPENERS.items() if re.match(magic, start)), None)
+
+
+def is_compressed(entry: Entry) -> bool:
+    with entry.open() as file:
+        return opener_of(file) is not None
+
+
+@contextmanager
+def decompressed(entry: Entry, rejections: Rejections | None) -> Iterator[io.BufferedReader]:
+    with entry.open() as file:
+        opener = opener_of(file)
+        yield io.BufferedReader(_UntilDamage(opener(file) if opener else file, entry.place, rejections))
+
+
+def head(entry: Entry, size: int = 1 << 16) -> bytes:
+    with decompressed(entry, None) as file:
+        return file.read(size)

@@ -1,0 +1,167 @@
+"""Files and folders, as readers see them whether they are on disk or in an archive."""
+
+import os
+import shutil
+import stat
+import tempfile
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+
+from rumorwatch.files import naming_full_disk
+
+MAX_WHOLE_FILE_BYTES = 256 << 20
+
+
+class Entry(ABC):
+    name: str
+    place: str
+    """What messages call it."""
+    is_folder: bool
+
+    @property
+    @abstractmethod
+    def parent(self) -> "Entry":
+        """The top of the file system is its own parent."""
+
+    @property
+    @abstractmethod
+    def children(self) -> dict[str, "Entry"]:
+        """By name, in order, without hidden files. A file has none."""
+
+    @abstractmethod
+    def open(self) -> IO[bytes]:
+        """The bytes as they are stored, seekable."""
+
+    def find(self, path: str) -> "Entry | None":
+        name, _, rest = path.partition("/")
+        child = self.children.get(name)
+        return child.find(rest) if child and rest else child
+
+    def read(self) -> bytes:
+        with self.open() as file:
+            # Asking for the limit at once would allocate it, for each of many small files.
+            data = file.read(1 << 16)
+            if len(data) == 1 << 16:
+                data += file.read(MAX_WHOLE_FILE_BYTES)
+        if len(data) > MAX_WHOLE_FILE_BYTES:
+            raise ValueError("the file is larger than the limit of 256 MiB")
+        return data
+
+    def upwards(self, levels: int) -> Iterator["Entry"]:
+        """Itself, and then as many folders above it."""
+        yield self
+        if levels and self.parent is not self:
+            yield from self.parent.upwards(levels - 1)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in ("__MACOSX", "Thumbs.db", "desktop.ini")
+
+
+@dataclass
+class FileFingerprints:
+    """All that was looked at on disk, so that a change to any of it can be noticed."""
+
+    listings: dict[str, int] = field(default_factory=dict)
+    stamps: dict[str, int] = field(default_factory=dict)
+    """Of each file that was opened, and of each path that was looked for in vain."""
+
+    def is_current(self) -> bool:
+        try:
+            listed = all(_digest(os.listdir(path)) == digest for path, digest in self.listings.items())
+        except OSError:
+            return False
+        return listed and all(_stamp(path) == stamp for path, stamp in self.stamps.items())
+
+
+_ABSENT, _UNREADABLE = 0, -1
+
+
+def _digest(names: list[str]) -> int:
+    return zlib.crc32(os.fsencode("/".join(sorted(name for name in names if not is_hidden(name)))))
+
+
+def _stamp(path: str) -> int:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return _ABSENT
+    # The change time moves even if a tool puts the modification time back.
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+
+
+class DiskEntry(Entry):
+    def __init__(
+        self, path: str, place: str, is_folder: bool, trail: FileFingerprints, parent: Entry | None = None
+    ) -> None:
+        self.path, self.place, self.is_folder, self.trail = path, place, is_folder, trail
+        self.name = path.rpartition(os.sep)[2]
+        self._parent = parent
+
+    @property
+    def parent(self) -> Entry:
+        if self._parent is None:
+            above = os.path.dirname(self.path)
+            self._parent = self if above == self.path else DiskEntry(above, above, True, self.trail)
+        return self._parent
+
+    @cached_property
+    def children(self) -> dict[str, Entry]:
+        if not self.is_folder:
+            return {}
+        self.trail.listings[self.path] = _UNREADABLE
+        found = {item.name: item for item in os.scandir(self.path) if not is_hidden(item.name)}
+        self.trail.listings[self.path] = _digest(list(found))
+        return {
+            name: DiskEntry(item.path, f"{self.place}/{name}", item.is_dir(), self.trail, self)
+            for name, item in sorted(found.items())
+            if item.is_file() or item.is_dir() or not os.path.exists(item.path)  # opening a pipe would hang
+        }
+
+    def find(self, path: str) -> Entry | None:
+        """Looks without listing, because a folder above the source may be huge, busy or private."""
+        if "children" in self.__dict__:
+            return super().find(path)
+        name, _, rest = path.partition("/")
+        full = os.path.join(self.path, name)
+        if not os.path.exists(full):
+            self.trail.stamps[full] = _ABSENT
+            return None
+        child = DiskEntry(full, os.path.join(self.place, name), os.path.isdir(full), self.trail, self)
+        return child.find(rest) if rest else child
+
+    def open(self) -> IO[bytes]:
+        stamp = self.trail.stamps.get(self.path) or _stamp(self.path)
+        self.trail.stamps[self.path] = _UNREADABLE
+        file = open(self.path, "rb")  # noqa: SIM115
+        self.trail.stamps[self.path] = stamp
+        return file
+
+
+class _Piped(DiskEntry):
+    """A pipe can be read only once, and a format is recognised by reading."""
+
+    def __init__(self, path: Path, trail: FileFingerprints) -> None:
+        super().__init__(os.path.abspath(path), str(path), False, trail)
+        self._copy = tempfile.NamedTemporaryFile(prefix="rumorwatch-")  # noqa: SIM115
+        with naming_full_disk(), path.open("rb") as pipe:
+            shutil.copyfileobj(pipe, self._copy)
+            self._copy.flush()
+
+    def open(self) -> IO[bytes]:
+        self.trail.stamps[self.path] = _UNREADABLE
+        return open(self._copy.name, "rb")
+
+
+def on_disk(path: Path, trail: FileFingerprints) -> DiskEntry:
+    mode = path.stat().st_mode
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        return _Piped(path, trail)
+    # A link to a file keeps its own name and neighbours; one to a folder leads to that folder's.
+    full = path.resolve() if stat.S_ISDIR(mode) else path.parent.resolve() / path.name
+    return DiskEntry(str(full), str(path), stat.S_ISDIR(mode), trail)

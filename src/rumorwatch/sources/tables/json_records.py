@@ -1,0 +1,168 @@
+"""Splits a file into its JSON records: lines, the items of an array, or indented objects."""
+
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rumorwatch.decoding import UNUSABLE, reason, without_half_pairs
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.progress import Progress
+from rumorwatch.rejections import Rejections
+from rumorwatch.sources.storage.compression import BLOCK_BYTES, decompressed, head
+from rumorwatch.sources.storage.entries import Entry
+from rumorwatch.sources.tables.block import Block, plain
+
+MAX_BYTES = 64 << 20
+BOM = b"\xef\xbb\xbf"
+_DOCUMENT = re.compile(rb'\s*(\[\s*(\{|\]\s*$)|\{[ \t]*[\r\n]\s*")')
+_FIRST_FIELD = re.compile(r'\{"\w+"')
+_BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
+
+
+class Records(NamedTuple):
+    numbers: Sequence[int]
+    """The line on which each one starts."""
+    records: list[bytes]
+
+
+class Lines:
+    """Takes bytes in pieces of any size. A line is cut one byte past the limit, which is enough to refuse it."""
+
+    def __init__(self, limit: int, end: bytes = b"\n") -> None:
+        self._limit, self._end = limit, end
+        self._unfinished = b""
+        self._next = 1
+
+    def feed(self, block: bytes) -> Records:
+        """The lines that this block completes, which may keep their ends. An empty block ends the file."""
+        # Four times as fast as `split`.
+        lines = io.BytesIO(block.replace(self._end, b"\n") if self._end != b"\n" else block).readlines()
+        if not block or block.endswith((self._end, b"\n")):
+            lines.append(b"")
+        # Blocks are read no longer than a limit, so this line alone could be taken past one by its end.
+        rest = lines[0].removesuffix(b"\n")
+        lines[0] = self._unfinished + rest if len(self._unfinished) <= self._limit else self._unfinished
+        self._unfinished = lines.pop()[: self._limit + 1] if block else b""
+        self._next += len(lines)
+        return Records(range(self._next - len(lines), self._next), lines)
+
+
+def is_json(start: bytes) -> bool:
+    """Also if the first lines are something else, such as the rest of a line that was cut."""
+    lines = start.splitlines()[:50]
+    objects = sum(bool(re.match(rb'\s*\{\s*"[^"]+"\s*:', line)) for line in lines)
+    return bool(_DOCUMENT.match(start)) or start.lstrip().startswith(b"{") or 2 * objects >= len(lines) > 0
+
+
+def refuse_utf16(place: str, start: bytes) -> None:
+    """Windows PowerShell's `>` and Excel's "Unicode text" write it."""
+    if json.detect_encoding(start).startswith("utf-16"):
+        raise RumorwatchError(f"{place}: the file is in UTF-16, not UTF-8; save it in UTF-8")
+
+
+def read_records(entry: Entry, rejections: Rejections | None) -> Iterator[Records]:
+    start = head(entry).removeprefix(BOM)
+    refuse_utf16(entry.place, start)
+    progress = Progress(f"reading {entry.place}, in MiB")
+    with decompressed(entry, rejections) as file:
+        if _DOCUMENT.match(start):
+            yield from _document(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape"), progress)
+            return
+        lines = Lines(MAX_BYTES, b"\r" if b"\r" in start[:-1] and b"\n" not in start else b"\n")
+        while block := file.read(BLOCK_BYTES):
+            yield lines.feed(block)
+            progress.advance()
+        yield lines.feed(b"")
+
+
+def _document(file: io.TextIOWrapper, progress: Progress) -> Iterator[Records]:
+    """Finds where each record ends. A broken one is passed on as it is, for its reader to report."""
+    find_end = json.JSONDecoder(strict=False).raw_decode
+    text, line, is_whole = "", 1, False
+    indent = ""
+    while not is_whole:
+        more = file.read(max(BLOCK_BYTES // 8 + 1, len(text)))
+        text, is_whole = text + more, not more
+        found, numbers, done = [], [], 0
+        while (start := _BETWEEN_RECORDS.match(text, done).end()) < len(text):  # type: ignore[union-attr]
+            if (newline := text.rfind("\n", done, start)) >= 0 and text[start] == "{":
+                indent = text[newline + 1 : start].strip("[,")
+            try:
+                end = find_end(text, start)[1]
+            except (ValueError, RecursionError):
+                # It ends where the next one starts: on a new line and indented alike, or with the same field.
+                opening = _FIRST_FIELD.match(text, start)
+                alike = rf"|(?<=\}}),\s*{re.escape(opening[0])}" if opening else ""
+                following = re.compile(rf"\n[\[,]?{re.escape(indent)}\{{{alike}").search(text, start)
+                if not (following or is_whole or len(text) - start > MAX_BYTES):
+                    break
+                end = following.start() if following else len(text)
+            numbers.append(line + text.count("\n", done, start))
+            found.append(text[start:end].encode(errors="surrogateescape"))
+            line, done = line + text.count("\n", done, end), end
+        text = text[done:]
+        yield Records(numbers, found)
+        progress.advance()
+
+
+def without_padding(record: bytes) -> bytes:
+    """Raises ValueError for a record that is past the limit."""
+    if len(record) > MAX_BYTES:
+        raise ValueError("the record is longer than the limit of 64 MiB")
+    return record.removeprefix(BOM).strip()
+
+
+def read_objects(entry: Entry, rejections: Rejections | None) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
+    for numbers, records in read_records(entry, rejections):
+        kept, objects = [], []
+        for number, record in zip(numbers, records, strict=True):
+            try:
+                if record := without_padding(record):
+                    objects.append(_decode_object(without_half_pairs(record)))
+                    kept.append(number)
+            except UNUSABLE as error:
+                if rejections:
+                    rejections.add(f"{entry.place}:{number}", reason(error))
+        if objects:
+            yield kept, objects
+
+
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def first_objects(entry: Entry) -> list[dict[str, Any]]:
+    return next(read_objects(entry, None), ([], []))[1][:1000]
+
+
+def header(entry: Entry) -> list[str]:
+    """The fields of the first records. One that is inside another is named with a dot."""
+    return list(dict.fromkeys(name for record in first_objects(entry) for name in _names(record, 3)))
+
+
+def _names(record: dict[str, Any], depth: int) -> Iterator[str]:
+    for name, value in record.items():
+        if isinstance(value, dict) and depth:
+            yield from (f"{plain(name)}.{inner}" for inner in _names(value, depth - 1))
+        else:
+            yield plain(name)
+
+
+def blocks(entry: Entry, names: Sequence[str], rejections: Rejections | None) -> Iterator[Block]:
+    for numbers, objects in read_objects(entry, rejections):
+        records = list(map(_plain_keys, objects))
+        yield Block(numbers, [[_value(record, name) for record in records] for name in map(plain, names)])
+
+
+def _plain_keys(record: dict[str, Any]) -> dict[str, Any]:
+    return dict(zip(map(plain, record), record.values(), strict=True))
+
+
+def _value(record: dict[str, Any], name: str) -> Any:
+    if name in record or "." not in name:
+        return record.get(name)
+    outer, _, inner = name.partition(".")
+    return _value(_plain_keys(record[outer]), inner) if isinstance(record.get(outer), dict) else None

@@ -1,0 +1,1 @@
+"""The Faust app, its commit order, and its metrics and health endpoints."""

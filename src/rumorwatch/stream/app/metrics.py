@@ -1,0 +1,175 @@
+"""What a worker tells Prometheus. No label has a value that comes from a record."""
+
+import copy
+from collections import Counter as Tally
+from collections.abc import Iterator, Sequence
+from itertools import product
+from time import perf_counter
+from typing import Any, TypeVar
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Gauge, Info, ProcessCollector
+from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from rumorwatch.engine.engine import DROPPED
+from rumorwatch.engine.scoring import Scored
+from rumorwatch.events import Alert
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.posts import Encoding
+from rumorwatch.features.rows import KINDS
+from rumorwatch.models.model import Model
+from rumorwatch.models.risk import risks
+from rumorwatch.stream.routing.router import Router
+from rumorwatch.stream.state.outbox import COUNTED, UNKNOWN_KIND
+from rumorwatch.stream.wallclock import wall_clock
+from rumorwatch.stream.wire import LIVE
+from rumorwatch.windows import SECOND, START_OF_TIME
+
+T = TypeVar("T")
+
+_TRAFFIC = ("live", "replay")
+_RISKS = [tenth / 10 for tenth in range(1, 11)]
+_DELAYS_S = [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800]
+
+
+class Metrics:
+    def __init__(self, model: Model) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        own: dict[str, Any] = {"namespace": "rumorwatch", "registry": registry}
+        by_class, by_input = ["window", "class", "traffic"], ["topic", "partition"]
+        self.records = Counter("records", "Records read from the input topics.", **own)
+        self.events = Counter("events", "Events by kind and outcome.", ["kind", "outcome"], **own)
+        self.skipped = Counter("skipped_records", "Records that Kafka deleted before they were read.", **own)
+        self.rebalances = Counter("rebalances", "Assignments of partitions.", **own)
+        self.interruptions = Counter("interruptions", "Writes that were fenced off or went unanswered.", **own)
+        self.refused_models = Counter("refused_models", "Models that were not taken up on SIGHUP.", **own)
+        self.lag = Gauge("consumer_lag_records", "Records that are yet to be read.", by_input, **own)
+        self.ready = Gauge("ready", "Whether /readyz answers 200.", **own)
+        self.recovery = Gauge("recovery_seconds", "How long the last assignment took to load.", **own)
+        self._model = Info("model", "The model that scores.", **own)
+        self._scores = Counter("scores", "Scores written, by their likeliest class.", by_class, **own)
+        self._alerts = Counter("alerts", "Alerts written, by their likeliest class.", by_class, **own)
+        self._revisions = Counter("revisions", "Live scores that replace an earlier one.", ["window"], **own)
+        self._model_time = Counter("model_seconds", "Time spent in the model.", ["stage"], **own)
+        self._partitions = Gauge("partitions", "Partitions being served.", **own)
+        self._cascades = Gauge("live_cascades", "Cascades in memory.", **own)
+        self._live_events = Gauge("live_events", "Events in memory.", **own)
+        self._orphans = Gauge("orphan_events", "Events in memory whose root has not come.", **own)
+        self._state = Gauge("state_bytes", "Size of the table, and so of its compacted changelog.", **own)
+        self._delay = Gauge("watermark_delay_seconds", "How far live event time trails the clock.", **own)
+        self._input_delay = Gauge(
+            "input_watermark_delay_seconds", "How far each input trails the clock.", by_input, **own
+        )
+        self._risks = _Histogram("rumorwatch_score_risk", "Risk of each score.", ["window", "traffic"], _RISKS)
+        self._score_delays = _Histogram(
+            "rumorwatch_score_delay_seconds", "From a live window's close to its first score.", ["window"], _DELAYS_S
+        )
+        registry.register(self._risks)
+        registry.register(self._score_delays)
+        for labels in (*product(KINDS, COUNTED), *product([UNKNOWN_KIND], ["rejected", *DROPPED])):
+            self.events.labels(*labels)
+        self._model_time.labels("score")
+        self._unknown_since: int | None = None
+        self.describe(model)
+
+    def describe(self, model: Model) -> None:
+        """Series start at zero, or a rate would miss their first increase."""
+        self._model.info({"id": model.id})
+        self._classes, self._windows = model.classes, [window.name for window in model.windows]
+        for window, name, traffic in product(self._windows, self._classes, _TRAFFIC):
+            for counter in (self._scores, self._alerts):
+                counter.labels(window, name, traffic)
+            self._revisions.labels(window)
+            self._risks.observe((window, traffic), np.empty(0))
+            self._score_delays.observe((window,), np.empty(0))
+
+    def with_timed_encoding(self, model: Model) -> Model:
+        model, spent = copy.copy(model), self._model_time.labels("encode")
+        if model.spec.encoding:
+            model.spec = model.spec._replace(encoding=_TimedEncoding(model.spec.encoding, spent))
+        return model
+
+    def timed(self, scoring: Iterator[T]) -> Iterator[T]:
+        began = perf_counter()
+        for scored in scoring:
+            self._model_time.labels("score").inc(perf_counter() - began)
+            yield scored
+            began = perf_counter()
+
+    def observe_scores(self, scored: Scored, alerts: list[Alert], closed_by: int) -> None:
+        """Windows that end at `closed_by` close just now."""
+        traffic, fired = _TRAFFIC[scored.run is not None], scored.fired
+        for labels, count in Tally((one.window, _likeliest(one.rumor_class)) for one in alerts).items():
+            self._alerts.labels(*labels, traffic).inc(count)
+        for number in np.flatnonzero(np.bincount(fired.windows[scored.rows])).tolist():
+            own, window = scored.take(fired.windows[scored.rows] == number), self._windows[number]
+            for name, count in zip(self._classes, np.bincount(own.probabilities.argmax(axis=1)).tolist(), strict=False):
+                self._scores.labels(window, name, traffic).inc(count)
+            self._risks.observe((window, traffic), risks(own.probabilities, self._classes).clip(0, 1))
+            if traffic == "live":
+                ends = fired.as_of[own.rows][fired.revisions[own.rows] == 0]
+                self._score_delays.observe((window,), (closed_by - ends).clip(0) / SECOND)
+                self._revisions.labels(window).inc(len(own.rows) - len(ends))
+
+    def observe_state(self, share: Router, state_bytes: int, now: int) -> None:
+        engines = [run.engine for partition in share.partitions.values() for run in partition.runs.values()]
+        self._partitions.set(len(share.partitions))
+        self._cascades.set(sum(engine.live_cascades for engine in engines))
+        self._live_events.set(sum(engine.live_events for engine in engines))
+        self._orphans.set(sum(engine.orphans for engine in engines))
+        self._state.set(state_bytes)
+        since = self._unknown_since = self._unknown_since or now
+
+        def trail(gauge: Gauge, watermark: int) -> None:
+            """It goes on growing while the worker is held up."""
+            gauge.set_function(lambda: (wall_clock() - (since if watermark == START_OF_TIME else watermark)) / SECOND)
+
+        trail(self._delay, min((one.runs[LIVE].watermark for one in share.partitions.values()), default=now))
+        for place, inlet in share.inlets.items():
+            trail(self._input_delay.labels(*place), inlet.watermark.passed)
+
+    def observe_pause(self) -> None:
+        """An input's series are its next owner's to give."""
+        self._partitions.set(0)
+        self.lag.clear()
+        self._input_delay.clear()
+        self._unknown_since = None
+
+
+def _likeliest(probabilities: dict[str, float]) -> str:
+    return max(probabilities, key=probabilities.__getitem__)
+
+
+class _Histogram(Collector):
+    """Takes whole arrays, where the client's own takes a call for each value."""
+
+    def __init__(self, name: str, documentation: str, labels: list[str], bounds: Sequence[float]) -> None:
+        self._name, self._documentation, self._labels, self._bounds = name, documentation, labels, [*bounds, np.inf]
+        self._series: dict[tuple[str, ...], tuple[Array | int, float]] = {}
+
+    def observe(self, labels: tuple[str, ...], values: Array) -> None:
+        counts, total = self._series.get(labels, (0, 0.0))
+        more = np.bincount(np.searchsorted(self._bounds, values), minlength=len(self._bounds)).cumsum()
+        self._series[labels] = counts + more, total + float(values.sum())
+
+    def collect(self) -> Iterator[HistogramMetricFamily]:
+        family = HistogramMetricFamily(self._name, self._documentation, labels=self._labels)
+        bounds = [*(str(float(bound)) for bound in self._bounds[:-1]), "+Inf"]
+        for labels, (counts, total) in list(self._series.items()):
+            family.add_metric(labels, list(zip(bounds, np.asarray(counts).tolist(), strict=True)), total)
+        yield family
+
+
+class _TimedEncoding:
+    def __init__(self, encoding: Encoding, spent: Counter) -> None:
+        self._encoding, self._spent = encoding, spent
+        self.is_optional, self.identity = encoding.is_optional, encoding.identity
+        self.posts_at_a_time = encoding.posts_at_a_time
+
+    def encode(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
+        began = perf_counter()
+        encoded = self._encoding.encode(texts, is_root)
+        self._spent.inc(perf_counter() - began)
+        return encoded

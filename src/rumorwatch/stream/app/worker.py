@@ -1,0 +1,133 @@
+"""Starts a worker and runs it until it is told to stop."""
+
+import asyncio
+import ctypes
+import gc
+import logging
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from aiokafka.errors import KafkaError
+
+from rumorwatch.engine.config import require_finite
+from rumorwatch.engine.engine import Engine
+from rumorwatch.engine.scoring import score_windows
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.events import Event
+from rumorwatch.features.batch import to_batch
+from rumorwatch.models.model import Model
+from rumorwatch.stream.app.faust_adapter import WorkerApp
+from rumorwatch.stream.app.health import Health, serve_http
+from rumorwatch.stream.app.metrics import Metrics
+from rumorwatch.stream.app.processor import Processor, Setup, StateTable
+from rumorwatch.stream.clients.admin import connect
+from rumorwatch.stream.clients.broker import Broker
+from rumorwatch.stream.clients.producer_pool import ProducerPool
+from rumorwatch.stream.fetch import read_fetch
+from rumorwatch.stream.topics import Topics
+from rumorwatch.stream.wire import home_partitions
+from rumorwatch.windows import END_OF_TIME
+
+log = logging.getLogger("rumorwatch")
+
+PURGE_EVERY_S = 10
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def run_worker(
+    broker: Broker,
+    load: Callable[[], Setup],
+    topics: Topics,
+    partitions: int | None = None,
+    replication_factor: int | None = None,
+    host: str = "127.0.0.1",
+    port: int = 6066,
+) -> None:
+    """Serves until SIGINT or SIGTERM, and calls `load` again on SIGHUP. It takes over the process."""
+    must_reload = threading.Event()
+    signal.signal(signal.SIGHUP, lambda *_: must_reload.set())
+    setup = load()
+    require_finite(setup.model.windows)
+    with connect(broker, topics) as admin:
+        counts = admin.create_topics(partitions, replication_factor)
+    metrics, health = Metrics(setup.model), Health()
+    port = serve_http(metrics, health, host, port)
+    log.info("model %s reads %s", setup.model.id, ", ".join(topics.inputs))
+    log.info("metrics are at http://%s:%d/metrics", host, port)
+    setup = _prepared(setup, metrics)
+    # Each fetch makes tens of thousands of short-lived objects, which would set off collection after collection.
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 20)
+    sys.setswitchinterval(0.001)  # the consumer's thread and this one wait for each other many times in a checkpoint
+    threading.Thread(target=_purge_forwarded, args=(broker, topics), daemon=True).start()
+    _keep_large_arrays_off_the_heap()
+    log.info("joining the group %s", topics.group)
+
+    def make_host(table: StateTable) -> Processor:
+        return Processor(setup, topics, counts[topics.events], ProducerPool(broker, topics, counts), table, metrics)
+
+    async def reload_when_asked(app: WorkerApp) -> None:
+        while await asyncio.sleep(0.2, True):
+            if must_reload.is_set():
+                must_reload.clear()
+                try:
+                    app.host.offer(await asyncio.to_thread(lambda: _prepared(load(), metrics)))
+                    app.rejoin()
+                except Exception as error:  # whatever is wrong with it, the one that works must not stop
+                    log.error("the new model is refused, and the present one goes on: %s", error)
+                    metrics.refused_models.inc()
+
+    async def serve() -> BaseException | None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        app = WorkerApp(broker, topics, make_host, health)
+        reloading = asyncio.ensure_future(reload_when_asked(app))
+        failure = await app.run_until(stop)
+        reloading.cancel()
+        return failure
+
+    failure = asyncio.run(serve())
+    if isinstance(failure, KafkaError):
+        raise RumorwatchError(f"Kafka at {broker}: {failure}; stopped without committing the input")
+    if failure:
+        raise failure
+
+
+def _prepared(setup: Setup, metrics: Metrics) -> Setup:
+    require_finite(setup.model.windows)
+    warm_up(setup.model)
+    return setup._replace(model=metrics.with_timed_encoding(setup.model))
+
+
+def warm_up(model: Model) -> None:
+    """Compiles now, so that it does not hold up the first records."""
+    root = [Event(cascade="warm-up", id="warm-up", kind="post", time=0.0, text="warm-up")]
+    read_fetch("", 0, b"", 0)
+    home_partitions(root, 1)
+    engine = Engine(model.windows, model.spec)
+    engine.add(to_batch(root, model.spec.with_texts))
+    list(score_windows(engine.tick(END_OF_TIME), model))
+
+
+def _keep_large_arrays_off_the_heap() -> None:
+    """Left alone, glibc comes to put arrays of up to 32 MB there, and never returns the holes that they leave."""
+    if tune := getattr(ctypes.CDLL(None), "mallopt", None):
+        tune(_M_MMAP_THRESHOLD, 1200 * 1024)  # just above a fetch
+        tune(_M_TRIM_THRESHOLD, 8 * 2**20)
+
+
+def _purge_forwarded(broker: Broker, topics: Topics) -> None:
+    """Forwarded events may hold text, which no delete could reach there."""
+    while True:
+        with suppress(RumorwatchError), connect(broker, topics) as admin:  # the worker itself reports an absent broker
+            while True:
+                time.sleep(PURGE_EVERY_S)
+                if not admin.purge_forwarded():
+                    log.warning("may not delete from %s, so forwarded text stays for its retention", topics.forward)
+                    return
+        time.sleep(PURGE_EVERY_S)

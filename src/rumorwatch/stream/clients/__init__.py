@@ -1,0 +1,1 @@
+"""Kafka clients: connection settings, admin requests and producers."""

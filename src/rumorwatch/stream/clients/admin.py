@@ -1,0 +1,165 @@
+"""The admin requests that create, inspect and trim a prefix's topics."""
+
+import asyncio
+import logging
+import socket
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+import aiokafka.errors
+from aiokafka.conn import create_conn
+from kafka import KafkaAdminClient
+from kafka.admin import ConfigResource
+from kafka.errors import (
+    CoordinatorLoadInProgressError,
+    CoordinatorNotAvailableError,
+    GroupIdNotFoundError,
+    KafkaError,
+    NotCoordinatorError,
+    PolicyViolationError,
+    TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
+    for_code,
+)
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.stream.clients.broker import Broker
+from rumorwatch.stream.topics import COMPACTED_WITHIN_MS, Topics, partition_count_changed
+
+log = logging.getLogger("rumorwatch")
+
+DEFAULT_PARTITIONS = 4
+CONNECT_TIMEOUT_MS = 4000
+
+
+class Admin:
+    def __init__(self, client: KafkaAdminClient, topics: Topics) -> None:
+        self._client, self._topics = client, topics
+
+    def partition_counts(self) -> dict[str, int]:
+        """Of those topics that exist."""
+        # Asking for a topic by name would make some brokers create it, with their own settings.
+        existing = [
+            name for name in self._client.list_topics() if name in {*self._topics.configs, *self._topics.others}
+        ]
+        described = self._client.describe_topics(existing) if existing else []
+        return {topic["name"]: len(topic["partitions"]) for topic in described if topic["partitions"]}
+
+    def create_topics(self, partitions: int | None, replicas: int | None = None) -> dict[str, int]:
+        """Creates what is missing, and returns each topic's number of partitions."""
+        topics, counts = self._topics, self.partition_counts()
+        if absent := [name for name in topics.others if name not in counts]:
+            raise RumorwatchError(f"there is no topic {absent[0]}, or this user may not see it")
+        if topics.state in counts:
+            self._check_state_topic()
+        wanted = counts.get(topics.events, partitions or DEFAULT_PARTITIONS)
+        if missing := [name for name in topics.configs if name not in counts]:
+            replicas = replicas or self._suitable_replicas()
+            # With less, a write that only one broker has would count as safe.
+            safe = {"min.insync.replicas": "2"} if replicas >= 3 else {}
+            settings = {"num_partitions": wanted, "replication_factor": replicas}
+            request = {name: settings | {"configs": topics.configs[name] | safe} for name in missing}
+            for result in self._client.create_topics(request, raise_errors=False)["topics"]:
+                if result["error_code"] not in (0, TopicAlreadyExistsError.errno):
+                    cause = result["error_message"] or for_code(result["error_code"]).__name__
+                    raise RumorwatchError(f"could not create the topic {result['name']}: {cause}")
+            self._client.wait_for_topics(missing)
+            counts = self.partition_counts()
+
+        found = counts[topics.events]
+        for internal in (topics.state, topics.forward):
+            if counts[internal] != found:
+                raise partition_count_changed(counts[internal], found)
+        if partitions not in (None, found):
+            raise RumorwatchError(
+                f"{topics.events} already has {found} partitions, not {partitions}. That number cannot "
+                "change without splitting cascades; leave out --partitions, or use a new --prefix"
+            )
+        return counts
+
+    def _suitable_replicas(self) -> int:
+        """Three if there are as many brokers, and never fewer than the cluster's own default."""
+        brokers = self._client.describe_cluster()["brokers"]
+        default = self._settings("broker", str(brokers[0]["broker_id"])).get("default.replication.factor", "1")
+        return max(min(3, len(brokers)), int(default))
+
+    def _check_state_topic(self) -> None:
+        name = self._topics.state
+        settings = self._settings("topic", name)
+        if settings.get("cleanup.policy", "compact") != "compact":
+            raise RumorwatchError(f"{name} must have cleanup.policy=compact, or Kafka would delete live cascades")
+        if int(settings.get("max.compaction.lag.ms", 0)) > COMPACTED_WITHIN_MS:
+            log.warning("%s may keep deleted posts until it has max.compaction.lag.ms=%d", name, COMPACTED_WITHIN_MS)
+
+    def _settings(self, kind: str, name: str) -> dict[str, str]:
+        """None if this user may not see them."""
+        described = self._client.describe_configs([ConfigResource(kind, name)], config_filter="all")
+        return {key: setting["value"] for key, setting in described[kind][name].items()}
+
+    def purge_forwarded(self) -> bool:
+        """Deletes the forwarded records that are safely in the state, if this user may."""
+        committed = self._client.list_group_offsets(self._topics.group)[self._topics.group]
+        try:
+            if done := {tp: at.offset for tp, at in committed.items() if tp.topic == self._topics.forward}:
+                self._client.delete_records(done)
+        except (TopicAuthorizationFailedError, PolicyViolationError):
+            return False
+        return True
+
+    def wait_for_workers(self, seconds: float, is_hopeless: Callable[[], bool] = lambda: False) -> bool:
+        """Whether a worker has joined the group in time."""
+        deadline = time.monotonic() + seconds
+        while not self._has_workers():
+            if is_hopeless() or time.monotonic() > deadline:
+                return False
+            time.sleep(0.2)
+        return True
+
+    def _has_workers(self) -> bool:
+        try:
+            return bool(self._client.describe_groups([self._topics.group])[self._topics.group]["members"])
+        except _NO_GROUP:
+            return False
+
+    def delete_everything(self) -> None:
+        self._client.delete_topics(list(self.partition_counts().keys() - self._topics.others), raise_errors=False)
+        try:
+            self._client.delete_groups([self._topics.group])
+        except _NO_GROUP:
+            return
+
+
+_NO_GROUP = (CoordinatorLoadInProgressError, CoordinatorNotAvailableError, GroupIdNotFoundError, NotCoordinatorError)
+
+
+async def _why_not(broker: Broker) -> str:
+    """kafka-python says only that it has given up, so the first address is tried once more."""
+    settings = dict(broker.settings)
+    host, _, port = settings.pop("bootstrap_servers")[0].rpartition(":")
+    try:
+        connection = await create_conn(host.strip("[]"), int(port), request_timeout_ms=2000, **settings)
+        connection.close()
+    except ssl.SSLError as error:
+        return f"TLS to {broker} failed: {error}"
+    except aiokafka.errors.BrokerResponseError as error:
+        return f"Kafka at {broker} refused the user: {error}"
+    except (OSError, aiokafka.errors.KafkaError) as error:
+        if isinstance(error, ConnectionRefusedError | socket.gaierror):
+            return f"no Kafka broker answers at {broker}"
+    return f"no Kafka broker answers at {broker}; check whether that port needs TLS, a client certificate or SASL"
+
+
+@contextmanager
+def connect(broker: Broker | str, topics: Topics) -> Iterator[Admin]:
+    broker = Broker.of(broker)
+    try:
+        client = KafkaAdminClient(**broker.settings, client_id="rumorwatch", bootstrap_timeout_ms=CONNECT_TIMEOUT_MS)
+    except KafkaError:
+        raise RumorwatchError(asyncio.run(_why_not(broker))) from None
+    with closing(client):
+        try:
+            yield Admin(client, topics)
+        except KafkaError as error:
+            raise RumorwatchError(f"Kafka at {broker}: {error}") from None

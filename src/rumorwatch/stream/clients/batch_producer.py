@@ -1,0 +1,91 @@
+"""Writes records to Kafka in whole batches, which costs a fraction of sending them one by one."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import MessageSizeTooLargeError, RecordListTooLargeError
+from aiokafka.producer.message_accumulator import BatchBuilder
+
+from rumorwatch.stream.clients.broker import Broker
+from rumorwatch.stream.wire import Sendable
+
+BATCH_BYTES = 900_000
+
+Placed = Mapping[tuple[str, int], Iterable[Sendable]]
+"""Records by their topic and partition."""
+
+
+class BatchProducer:
+    def __init__(self, broker: Broker | str, compression: str | None = None, transactional_id: str | None = None):
+        self._producer = AIOKafkaProducer(
+            **Broker.of(broker).settings,
+            client_id="rumorwatch",
+            enable_idempotence=True,
+            compression_type=compression,
+            transactional_id=transactional_id,
+        )
+        self._batch_bytes: dict[str, int] = {}
+
+    async def start(self) -> None:
+        await self._producer.start()
+
+    async def stop(self) -> None:
+        # Stopping waits for pending batches, which is for ever if the broker is gone.
+        await asyncio.wait([asyncio.ensure_future(self._producer.stop())], timeout=2)
+
+    async def send(self, records: Placed) -> None:
+        """Returns once the broker has them all, in order within each topic and partition."""
+        await asyncio.gather(*(self._send(*place, some) for place, some in records.items()))
+
+    async def _send(self, topic: str, partition: int, records: Iterable[Sendable]) -> None:
+        """A topic's limit is learned from its refusals, since a user who may write need not be allowed to read it."""
+        waiting = list(records)
+        while waiting:
+            batch = self._first_batch(waiting, self._batch_bytes.get(topic, BATCH_BYTES))
+            count, size = batch.record_count(), batch.size()
+            try:
+                await (await self._producer.send_batch(batch, topic, partition=partition))
+                del waiting[:count]
+            except (MessageSizeTooLargeError, RecordListTooLargeError):
+                # aiokafka has numbered the refused records, and the broker would take the gap for a loss.
+                self._producer._txn_manager.increment_sequence_number(TopicPartition(topic, partition), -count)
+                if count == 1:
+                    cause = f"{topic} refuses a record of {size:,} bytes, so raise its max.message.bytes"
+                    raise MessageSizeTooLargeError(cause) from None
+                self._batch_bytes[topic] = size // 2
+
+    def _first_batch(self, records: list[Sendable], max_bytes: int) -> BatchBuilder:
+        """As many as fit, and at least one."""
+        self._producer._message_accumulator._batch_size = max_bytes
+        # Filled past aiokafka's Python wrapper, which takes five times as long as the builder that it wraps.
+        batch, count, now_ms = self._producer.create_batch(), 0, time.time_ns() // 1_000_000
+        append = batch._builder.append
+        for key, value, headers in records:
+            if append(count, now_ms, key, value, headers or []) is None:
+                break
+            count += 1
+        batch._relative_offset = count
+        return batch
+
+
+class FencedSender(BatchProducer):
+    """Sends in transactions. Once another has started with the same id, the broker takes no more from this one."""
+
+    async def send(self, records: Placed) -> None:
+        # A failed one is left open: its sender is never used again, and the next one's start aborts it.
+        await self._producer.begin_transaction()
+        await super().send(records)
+        await self._producer.commit_transaction()
+
+
+@asynccontextmanager
+async def open_sender(broker: Broker | str, compression: str | None = None) -> AsyncIterator[BatchProducer]:
+    sender = BatchProducer(broker, compression)
+    try:
+        await sender.start()
+        yield sender
+    finally:
+        await sender.stop()

@@ -1,0 +1,1 @@
+"""Collects labelled windows from sources, and trains a model on them."""

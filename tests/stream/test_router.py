@@ -1,0 +1,227 @@
+"""Two workers' shares wired to each other in memory, with a clock that the test holds."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+
+from batches import fetch_of
+from made_up import with_accounts
+from rumorwatch import api
+from rumorwatch.engine.config import EngineConfig
+from rumorwatch.engine.scoring import score_windows
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.features.batch import to_batch
+from rumorwatch.stream import wire
+from rumorwatch.stream.routing import forwarding
+from rumorwatch.stream.routing.router import Router
+from rumorwatch.stream.state.partition import StatePartition
+from rumorwatch.stream.topics import Topics
+from rumorwatch.windows import END_OF_TIME, SECOND
+from streams import HOUR, T0, post, reply
+
+RUN = [(wire.RUN_HEADER, b"r1")]
+NOW = (T0 + 2 * HOUR) * SECOND
+STORED = Path(__file__).parents[1] / "stored" / "version-1"
+
+
+def records(events, headers=()):
+    return [(None, msgspec.json.encode(event), headers) for event in events]
+
+
+def marker(watermark):
+    return records([wire.ReplayWatermark(watermark)], [*RUN, (wire.MARKER_HEADER, b"")])
+
+
+class Pair:
+    """Worker n has partition n of every topic."""
+
+    def __init__(self, model):
+        self.model, self.tables, self.now = api.Model.load(model), [{}, {}], NOW
+        self.config, self.topics = EngineConfig(), Topics("p")
+        self.outcomes, self.rejected = Counter(), []
+        self.restart()
+
+    def restart(self, owners=((0,), (1,))):
+        self.shares, setup = [], (self.model, self.config)
+        for numbers in owners:
+            homes = {n: StatePartition(n, 2, *setup, dict(self.tables[n]), self.now) for n in numbers}
+            inputs = [(topic, n) for topic in self.topics.inputs for n in numbers]
+            share = Router(self.topics, dict.fromkeys(self.topics.inputs, 2), inputs, homes, *setup, self.now)
+            self.shares += [share] * len(numbers)
+
+    def send(self, number, some, topic="p.events"):
+        self.shares[number].take(fetch_of(topic, number, some), self.now)
+
+    def fall_quiet(self, number, topic="p.events"):
+        self.shares[number].drained(topic, number, self.now + 9 * SECOND)
+
+    def engine(self, number=0):
+        return self.shares[number].partitions[number].runs[""].engine
+
+    def tick(self, *numbers):
+        scored = []
+        for number in numbers:
+            self.now += SECOND
+            work, outbox = self.shares[number].tick(self.now)
+            self.outcomes += outbox.outcomes
+            for home, part in work.items():
+                self.tables[home] |= dict(part.entries + part.cleanup)
+                self.tables[home] = {key: value for key, value in self.tables[home].items() if value}
+                for fired in part.fired.values():
+                    scored += zip(fired.windows.tolist(), fired.revisions.tolist(), fired.sizes.tolist(), strict=True)
+            for (topic, home), some in outbox.records.items():
+                if topic == self.topics.forward:
+                    self.send(home, some, topic)
+                elif topic == self.topics.rejected:
+                    self.rejected += [json.loads(record.value) for record in some]
+        return scored
+
+
+@pytest.fixture
+def pair(model):
+    assert wire.home_partitions([post("c")], 2).tolist() == [0]
+    return Pair(model)
+
+
+def test_a_window_waits_for_a_partition_that_may_yet_forward_to_it(pair):
+    pair.send(0, records([post("c")]))
+    pair.fall_quiet(0)
+    assert pair.tick(0, 1, 0, 1, 0) == []
+    pair.send(1, records([reply("c", "a", T0 + 1)]))
+    pair.fall_quiet(1)
+    assert pair.tick(1, 0) == [(0, 0, 2)]
+
+
+def test_a_window_waits_for_the_slowest_topic_even_after_a_restart(pair):
+    pair.topics = Topics("p", ["replies"])
+    pair.restart()
+    pair.send(0, records([post("c")]))
+    pair.tick(0)
+    pair.restart()
+    for place in [(0,), (1,), (0, "replies")]:
+        pair.fall_quiet(*place)
+    pair.send(1, records(reply("c", n, T0 + 60 * n) for n in range(8)), "replies")
+    assert pair.tick(0, 1, 0, 1, 0) == []
+    pair.send(1, records(reply("c", n, T0 + HOUR - 2 + 60 * (n - 8)) for n in range(8, 16)), "replies")
+    assert pair.tick(1, 0) == [(0, 0, 10)]
+    pair.send(1, records([post("c")], RUN), "replies")
+    pair.tick(1)
+    assert "takes no replays" in pair.rejected[0]["reason"]
+
+
+def test_a_new_owners_watermark_does_not_overtake_what_the_last_owner_forwarded(pair):
+    pair.send(0, records([post("c")]))
+    pair.tick(0)
+    pair.send(1, records([reply("c", "a", T0 + 1)]))
+    under_way = pair.shares[1].tick(pair.now)[1].records["p.forward", 0]
+    pair.restart(owners=[(0, 1)])
+    pair.fall_quiet(0)
+    pair.fall_quiet(1)
+    work, _ = pair.shares[0].tick(pair.now)
+    assert not work[0].fired[""].cascades
+    pair.send(0, under_way, "p.forward")
+    pair.fall_quiet(0, "p.forward")
+    assert pair.tick(0) == [(0, 0, 2)]
+
+
+def test_follower_counts_survive_forwarding_and_a_restart(pair):
+    pair.model = api.train(with_accounts(60, seed=1), tag="followees+followers+kind", detector="wl-linear")
+    pair.restart()
+    events = [post("c", followers=9), reply("c", "a", T0 + 1, followees=2), reply("c", "b", T0, "a", "quote")]
+    pair.send(1, records(events))
+    pair.tick(1, 0)
+    pair.restart()
+    (scores,) = score_windows(pair.engine().tick(END_OF_TIME), pair.model)
+    assert scores == list(api.score(api.Source("events", {}, lambda: iter([events])), pair.model))
+
+
+def test_a_reply_with_no_time_is_rejected_live(pair):
+    pair.send(0, records([reply("c", "a", None)]))
+    pair.tick(0)
+    assert [record["reason"] for record in pair.rejected] == ["`time` is null"]
+
+
+def test_events_past_the_size_limit_are_refused_with_their_origin_but_never_the_root(pair):
+    pair.config = EngineConfig(max_cascade_size=3)
+    pair.restart()
+    pair.send(1, records([*(reply("c", n, T0) for n in (0, 1, 2, 3, 0)), post("c"), post("c2")]))
+    pair.tick(1, 0)
+    assert [(r["topic"], r["partition"], r["offset"]) for r in pair.rejected] == [("p.events", 1, 3)]
+    assert "limit of 3 events" in pair.rejected[0]["reason"]
+    assert (pair.outcomes["reply", "oversized"], pair.outcomes["post", "applied"]) == (1, 2)
+
+
+def test_the_oldest_orphans_make_room_but_only_once_their_root_is_overdue(pair):
+    pair.config, now = EngineConfig(max_orphans=4), NOW / SECOND
+    pair.restart()
+    names = [name for name in map("o{}".format, range(40)) if not wire.home_partitions([post(name)], 2)[0]][:3]
+    pair.send(0, records(reply(name, n, now) for name in names for n in range(2)))
+    pair.tick(0, 1, 0)
+    assert pair.engine().orphans == 6
+    pair.fall_quiet(0)
+    pair.fall_quiet(1)
+    pair.tick(0, 1, 0)
+    assert (pair.engine().orphans, pair.outcomes["unknown", "evicted"]) == (4, 2)
+    pair.restart()
+    pair.send(0, records(post(name, now) for name in names))
+    assert pair.engine().tick(END_OF_TIME).sizes.tolist()[:3] == [3, 3, 1]
+
+
+def test_a_finished_replay_is_not_started_again_by_repeats_and_is_forgotten_after_a_day(pair):
+    def deliver(events):
+        pair.send(0, records(events, RUN) + marker(END_OF_TIME))
+        pair.send(1, marker(END_OF_TIME))
+        return pair.tick(1, 0, 0, 0, 1, 1)
+
+    assert deliver([post("c"), reply("c", "a", T0)]) == [(0, 0, 2), (1, 0, 2), (2, 0, 2)]
+    pair.restart()
+    assert deliver([post("c")]) == []
+    pair.now += 25 * HOUR * SECOND
+    pair.tick(0, 1)
+    assert pair.tables == [{}, {}]
+
+
+def test_live_state_refuses_a_model_with_other_windows_but_a_replays_state_does_not(pair, unseen):
+    pair.send(0, records([post("c")], RUN))
+    pair.tick(0)
+    original, other = pair.model, api.train(unseen, windows=["2h"], detector="wl")
+    pair.model = other
+    pair.restart()
+    pair.send(0, records([post("c")]))
+    pair.tick(0)
+    pair.model = original
+    with pytest.raises(RumorwatchError, match="other windows"):
+        pair.restart()
+
+
+def test_live_state_without_text_refuses_a_model_that_reads_it_unless_that_is_allowed(pair):
+    pair.send(0, records([post("c", text="The bridge is closed")]))
+    pair.tick(0)
+    pair.model = api.Model.load()
+    with pytest.raises(RumorwatchError, match=r"without their text.*--allow-missing-text"):
+        pair.restart()
+    pair.config = EngineConfig(allow_missing_text=True)
+    pair.restart()
+    pair.tick(0)
+    pair.config = EngineConfig()
+    pair.restart()
+    assert pair.engine().live_cascades == 1
+
+
+def test_what_release_0_3_left_in_the_forward_topic_is_read(pair):
+    stored = json.loads((STORED / "forwarded.json").read_text())
+    pair.send(0, [(None, bytes.fromhex(value), []) for value in stored], "p.forward")
+    pair.fall_quiet(0)
+    assert pair.tick(0, 0) == [(0, 0, 2)]
+
+
+@pytest.mark.parametrize("text", [None, "\U0001f600" * 2000])
+def test_the_largest_forwarded_record_fits_the_smallest_topic(text):
+    roots = [post(chr(0x1F000 + number) * 512, text=text, author="a", followers=1) for number in range(300)]
+    parcel = forwarding.Parcel("t" * 249, 0, to_batch(roots, with_texts=True), np.arange(len(roots)))
+    sizes = [len(msgspec.msgpack.encode(message)) for message in forwarding.pack("r" * 64, parcel)]
+    assert 0.9 * wire.MAX_VALUE_BYTES < max(sizes) <= wire.MAX_VALUE_BYTES
