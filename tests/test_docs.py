@@ -8,7 +8,7 @@ from harness import COMMAND, REPO, free_ports
 
 
 def test_the_python_example_runs(tmp_path):
-    (example,) = re.findall(r"```python\n(.*?)```", (REPO / "docs/commands.md").read_text(), re.DOTALL)
+    (example,) = re.findall(r"```python\n(.*?)```", (REPO / "docs/python.md").read_text(), re.DOTALL)
     assert "macro-F1" in subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
 
 
