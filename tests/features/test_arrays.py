@@ -1,4 +1,4 @@
-"""The compiled helpers, beside plain Python."""
+"""Checks the compiled array helpers against plain Python."""
 
 import numpy as np
 from hypothesis import given

@@ -37,7 +37,7 @@ events = st.builds(
 )
 
 
-def plainly(event):
+def expected_row(event):
     def key(name):
         return int(keys_of([str(name)])[0])
 
@@ -58,6 +58,8 @@ def plainly(event):
 @example([Event(cascade="c", id="a", kind="reply", time=2, followers=3.0)])
 @example([Event(cascade="c", id="a", kind="quote", time=2)] * 2**16)
 def test_rows_hold_what_the_events_do(events):
-    rows, homes = to_rows(events, with_authors=True, partitions=7)
-    assert rows[:20].tolist() == list(map(plainly, events[:20]))
-    assert homes[:20].tolist() == [(murmur2(str(event.cascade).encode()) & 0x7FFFFFFF) % 7 for event in events[:20]]
+    rows, partitions = to_rows(events, with_authors=True, partitions=7)
+    assert rows[:20].tolist() == list(map(expected_row, events[:20]))
+    assert partitions[:20].tolist() == [
+        (murmur2(str(event.cascade).encode()) & 0x7FFFFFFF) % 7 for event in events[:20]
+    ]

@@ -1,4 +1,4 @@
-"""Every tag and both kinds of neighbours, against plain definitions, and the attributes against NetworkX."""
+"""Checks every tag and both kinds of neighbours against plain definitions, and the attributes against NetworkX."""
 
 import math
 import random
@@ -83,13 +83,13 @@ def test_incremental_counts_equal_those_of_the_whole_tree_after_every_prefix(see
     for event in events:
         forest.add(to_batch([event]).rows)
         cutoff = forest.cascades["root_time"][:1] + rng.choice([300, 1000, 10**5]) * SECOND
-        counts, _, _, trees = forest.cut(np.array([0]), cutoff)
+        counts, _, _, trees = forest.materialize(np.array([0]), cutoff)
         assert named_counts(counts, 0) == named_counts(count_patterns(trees, spec), 0)
 
 
 @pytest.mark.parametrize("neighbours", ["children", "both"])
 @given(seed=st.integers())
-def test_features_survive_shuffling_rival_copies_and_restarts(neighbours, seed):
+def test_features_survive_shuffling_conflicting_duplicates_and_restarts(neighbours, seed):
     rng = random.Random(seed)
     events = dirty_stream(seed)
     events = with_counts(events + rng.choices(events, k=10), rng, stretch=30)

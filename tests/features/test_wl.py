@@ -17,15 +17,15 @@ from rumorwatch.windows import SECOND
 from streams import T0, dirty_stream, named_counts, post, reply
 
 
-def cut(forest, seconds):
+def counts_at(forest, seconds):
     cutoff = forest.cascades["root_time"][:1] + seconds * SECOND
-    return named_counts(forest.cut(np.array([0]), cutoff)[0], 0)
+    return named_counts(forest.materialize(np.array([0]), cutoff)[0], 0)
 
 
 def counts_of(events, iterations):
     forest = Forest(Spec(iterations))
     forest.add(to_batch(events).rows)
-    return cut(forest, 10**6)
+    return counts_at(forest, 10**6)
 
 
 @pytest.mark.parametrize("iterations", range(5))
@@ -38,7 +38,7 @@ def test_counts_equal_the_recursive_definition_after_every_prefix(iterations, se
         forest.add(to_batch([event]).rows)
         seconds = rng.choice(cutoffs)
         tree = reference.window_tree(events[:length], "c0", seconds)
-        assert cut(forest, seconds) == reference.wl_counts(tree, iterations)
+        assert counts_at(forest, seconds) == reference.wl_counts(tree, iterations)
 
 
 @pytest.mark.parametrize("iterations", range(1, 5))
@@ -64,14 +64,14 @@ def test_an_event_changes_only_its_nearest_ancestors(iterations):
     forest = Forest(Spec(iterations))
     chain = [reply("c", node, T0, node - 1 if node else "c") for node in range(50)]
     forest.add(to_batch([post("c"), *chain]).rows)
-    cut(forest, 1)
+    counts_at(forest, 1)
     # Were the update to read or rebuild anything further up, this damage would show or be mended.
     far = slice(0, 51 - (iterations + 1))
     forest._nodes.rows["children"][far] = 1000
     last = reply("c", 50, T0, 49)
     forest.add(to_batch([last]).rows)
 
-    assert cut(forest, 1) == counts_of([post("c"), *chain, last], iterations)
+    assert counts_at(forest, 1) == counts_of([post("c"), *chain, last], iterations)
     assert (forest._nodes.rows["children"][far] == 1000).all()
 
 

@@ -181,7 +181,7 @@ class Engine:
         self._save(slots)
 
     def _cut(self, slots: Array, windows: Array, ends: Array) -> FiredWindows:
-        counts, sizes, last_times, trees = self._forest.cut(slots, ends)
+        counts, sizes, last_times, trees = self._forest.materialize(slots, ends)
         revisions = self._status["scores"][slots, windows]
         as_of = np.where(self._lengths[windows] == FOREVER, last_times, ends)
         # A score that has gone out is always corrected, even if its window has since become too small.
@@ -197,7 +197,7 @@ class Engine:
         serials, root_times, threads = self._status["serial"][slots], self._forest.cascades["root_time"][slots], None
         if self._threads:
             columns = (serials, self._status["key"][slots], root_times, ends)
-            threads = list(map(self._threads.cut, *(column.tolist() for column in columns)))
+            threads = list(map(self._threads.materialize, *(column.tolist() for column in columns)))
         is_deleted = self._forest.roots_deleted_at(slots) <= ends
         return FiredWindows(
             self._names[slots], *windows, *shapes, threads, root_times, serials, self._alerted, is_deleted
@@ -211,7 +211,7 @@ class Engine:
             return None
         root_times = cascades["root_time"][slots]
         ends = np.clip(now, root_times, root_times + self._lengths[-1])
-        counts, sizes, _, trees = self._forest.cut(slots, ends)
+        counts, sizes, _, trees = self._forest.materialize(slots, ends)
         return self._as_cuts(slots, ends, (0 * slots, 0 * slots, ends), (sizes, counts, trees))
 
     def _expire(self, spared: Array) -> None:
@@ -297,7 +297,7 @@ class Engine:
 
     def take_post_changes(self) -> PostChanges:
         """Like `take_changes`. Posts are stored apart, since a delete must be able to erase one."""
-        return self._threads.take_changes() if self._threads else PostChanges()
+        return self._threads.drain_changes() if self._threads else PostChanges()
 
     def restore(self, history: list[Changes], posts: Sequence[Post] = ()) -> None:
         """Loads earlier changes. The scores of the last one may not have gone out, so they are given again."""

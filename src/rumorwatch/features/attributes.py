@@ -1,4 +1,4 @@
-"""Hand-made attributes of a window's tree, each in time that is near linear in its size. See docs/models.md."""
+"""Handcrafted attributes of a window's tree. Each takes near-linear time in the tree's size. See docs/models.md."""
 
 import numpy as np
 
@@ -33,15 +33,15 @@ _RETWEET = KINDS.index("retweet")
 
 
 def attributes_of(trees: Trees) -> Array:
-    """A row of ATTRIBUTES for each tree, with NaN where one is not defined."""
+    """Returns a matrix with a row for each tree and a column for each of ATTRIBUTES. An undefined value is NaN."""
     values = np.full((len(trees), len(ATTRIBUTES)), np.nan)
-    _describe(trees.entries, trees.ends, values, len(STRUCTURE), len(STRUCTURE) + len(ACCOUNTS))
-    # Sums depend in their last bits on the order in which nodes arrived, and a score must not.
+    _fill_attributes(trees.entries, trees.ends, values, len(STRUCTURE), len(STRUCTURE) + len(ACCOUNTS))
+    # The last bits of a sum depend on the order in which nodes arrived. They are rounded away, so that scores do not.
     return values.round(9).astype(np.float32).astype(np.float64)
 
 
 @compiled
-def _describe(nodes: Array, ends: Array, values: Array, accounts: int, timing: int) -> None:
+def _fill_attributes(nodes: Array, ends: Array, values: Array, accounts: int, timing: int) -> None:
     for number in range(len(ends) - 1):
         tree, row = nodes[ends[number] : ends[number + 1]], values[number]
         columns = np.empty((6, len(tree)))
@@ -60,21 +60,22 @@ def _describe(nodes: Array, ends: Array, values: Array, accounts: int, timing: i
 @compiled
 def _structure(parents: Array, depths: Array, children: Array, out: Array) -> None:
     size = len(parents)
-    below, squares, widths = np.ones(size), np.zeros(size), np.zeros(size)
+    subtree_sizes, squares, widths = np.ones(size), np.zeros(size), np.zeros(size)
     for at in range(size - 1, 0, -1):
-        below[parents[at]] += below[at]
-        squares[parents[at]] += below[at] ** 2
-    # Stepping from a parent to its child brings the child's subtree nearer, and all else further.
+        subtree_sizes[parents[at]] += subtree_sizes[at]
+        squares[parents[at]] += subtree_sizes[at] ** 2
+    # `distances` is each node's total distance to all others. A step from a parent to its child brings the child's
+    # subtree one nearer, and every other node one further away.
     distances, betweenness, closeness, degrees = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
     for at in range(size):
         widths[int(depths[at])] += 1
-        distances[at] = distances[parents[at]] + size - 2 * below[at] if at else depths.sum()
+        distances[at] = distances[parents[at]] + size - 2 * subtree_sizes[at] if at else depths.sum()
         closeness[at] = (size - 1) / max(1.0, distances[at])
-        pairs_through = (size - 1) ** 2 - squares[at] - (size - below[at]) ** 2
+        pairs_through = (size - 1) ** 2 - squares[at] - (size - subtree_sizes[at]) ** 2
         betweenness[at] = pairs_through / max(1, (size - 1) * (size - 2))
         degrees[at] = children[at]
 
-    inner = _sorted(degrees, 1.0)
+    inner = _sorted_at_least(degrees, 1.0)
     out[0], out[1], out[2], out[3] = size, (size > 1) / size, depths.max(), widths.max()
     out[4], out[5], out[6] = size - len(inner), children[0], distances.sum() / max(1, size * (size - 1))
     out[7], out[8] = _mean_and_sd(depths)
@@ -92,7 +93,7 @@ def _structure(parents: Array, depths: Array, children: Array, out: Array) -> No
 
 @compiled
 def _accounts(parents: Array, counts: Array, out: Array) -> None:
-    known = _sorted(counts, 0.0)
+    known = _sorted_at_least(counts, 0.0)
     if len(known):
         out[0], out[1], out[2] = _quantile(known, 0.5), counts[0], _mean_and_sd(np.log1p(known))[0]
         out[3] = _assortativity(parents, np.log1p(counts))
@@ -100,19 +101,19 @@ def _accounts(parents: Array, counts: Array, out: Array) -> None:
 
 @compiled
 def _timing(parents: Array, delays: Array, kinds: Array, out: Array) -> None:
-    times = _sorted(delays, 0.0)
+    times = _sorted_at_least(delays, 0.0)
     gaps, lags = np.empty(len(times) - 1), np.empty(len(parents) - 1)
     for at in range(1, len(times)):
         gaps[at - 1] = times[at] - times[at - 1]
     for at in range(1, len(parents)):
         lags[at - 1] = delays[at] - delays[parents[at]]
-    gaps = _sorted(gaps, 0.0)
+    gaps = _sorted_at_least(gaps, 0.0)
 
     for number, span in enumerate(_SPANS):
         out[number] = 0
         for time in times:
             out[number] += time <= span
-    for number, values in enumerate((times[1:], gaps, _sorted(lags, -np.inf))):
+    for number, values in enumerate((times[1:], gaps, _sorted_at_least(lags, -np.inf))):
         if len(values):
             start = 7 + 7 * number
             for quarter in range(5):
@@ -129,19 +130,19 @@ def _timing(parents: Array, delays: Array, kinds: Array, out: Array) -> None:
 
 
 @compiled
-def _sorted(values: Array, least: float) -> Array:
-    """Those of at least `least`, which leaves out NaN."""
+def _sorted_at_least(values: Array, minimum: float) -> Array:
+    """Returns the values that are at least `minimum`, in ascending order. NaN is left out."""
     kept, count = np.empty(len(values)), 0
     for value in values:
-        if value >= least:
+        if value >= minimum:
             kept[count], count = value, count + 1
-    # Numba's default sort is quadratic on the order in which a star's nodes come.
+    # Numba's default sort takes quadratic time on the order in which the nodes of a star-shaped tree come.
     return kept[np.argsort(kept[:count], kind="mergesort")]
 
 
 @compiled
-def _quantile(ordered: Array, share: float) -> float:
-    place = share * (len(ordered) - 1)
+def _quantile(ordered: Array, fraction: float) -> float:
+    place = fraction * (len(ordered) - 1)
     low = int(place)
     return float(ordered[low] + (place - low) * (ordered[min(low + 1, len(ordered) - 1)] - ordered[low]))
 
@@ -156,7 +157,7 @@ def _mean_and_sd(values: Array) -> tuple[float, float]:
 
 @compiled
 def _assortativity(parents: Array, values: Array) -> float:
-    """Pearson's correlation between the two ends of an edge, taken both ways round."""
+    """Returns Pearson's correlation between the values at the two ends of an edge, taking each edge both ways."""
     count = total = squares = products = 0.0
     for at in range(1, len(parents)):
         one, other = values[at], values[parents[at]]

@@ -1,4 +1,4 @@
-"""What the forest made of each event when it built whole trees: which copy it took, and where it hung it."""
+"""Reports how each event was placed in its cascade's whole tree: which duplicate won, and how its parent resolved."""
 
 from dataclasses import dataclass
 
@@ -16,24 +16,26 @@ from rumorwatch.windows import FOREVER
 
 @dataclass(frozen=True)
 class Audit:
-    """The first five have an entry for each row, and the last two for each cascade that has a root, if asked for."""
+    """The result of `audit`. Every array has an entry for each input row, except `sizes` and `depths`."""
 
     node: Array
-    """The node that the row equals; NONE for an outranked copy and for a delete."""
+    """The stored node that equals the row. It is NONE for a delete, and for a duplicate that lost to another."""
     has_root: Array
     root_time: Array
     lacks_parent: Array
     is_on_cycle: Array
     sizes: Array
+    """This and `depths` have an entry for each cascade that has a root. Both are empty without `with_shapes`."""
     depths: Array
 
 
 def audit(rows: Array, with_shapes: bool = False) -> Audit:
+    """Builds the whole tree of every cascade in `rows`, and reports what became of each row."""
     forest = Forest(Spec(iterations=0))
     slots = forest.add(rows)[1]
     cascades = forest.cascades
     rooted = np.flatnonzero(cascades["root"] != NONE)
-    sizes = forest.cut(rooted, np.full(len(rooted), FOREVER))[1]
+    sizes = forest.materialize(rooted, np.full(len(rooted), FOREVER))[1]
 
     node, root_time = np.full(len(rows), NONE, np.int32), np.zeros(len(rows), np.int64)
     has_root, lacks_parent, is_on_cycle = np.zeros((3, len(rows)), bool)

@@ -1,4 +1,7 @@
-"""Events as arrays: all that the engine ever sees of them. Text and authors stay behind unless asked for."""
+"""Batches of events as arrays, which is the only form in which the engine sees events.
+
+Texts and authors are left out unless the caller asks for them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,19 +15,23 @@ from rumorwatch.features.ragged import concatenated
 from rumorwatch.features.rows import ACCOUNT, KINDS, LINK, NOBODY, ROW, UNKNOWN, to_rows
 
 POST, DELETE = KINDS.index("post"), KINDS.index("delete")
-# A delete that is kept. Its id is the complement of its target's, so it is filed like a node, but enters no tree.
+# A tombstone is a delete that is stored. Its id is the bitwise complement of its target's id, so it can be stored like
+# a node without colliding with the target. It never enters a tree.
 TOMBSTONE = len(KINDS)
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Events as an array of ROW, with the strings that the rows cannot hold."""
+
     rows: Array
     names: dict[int, str]
-    """The id, by key, of each cascade whose root is among the rows."""
+    """Maps a cascade's key to its id, for each cascade whose root is among the rows."""
     texts: list[str] = field(default_factory=list)
-    """One for each row, or none at all."""
+    """The text of each row. The list is empty if texts were not asked for, or if no event has one."""
 
     def take(self, selection: Array | slice) -> "Batch":
+        """Selects rows by index array, mask or slice, as NumPy does."""
         rows = take_rows(self.rows, selection)
         roots = rows["cascade"][rows["kind"] == POST].tolist()
         texts = []
@@ -38,17 +45,18 @@ class Batch:
     @staticmethod
     def join(parts: Sequence["Batch"]) -> "Batch":
         names = {key: name for part in parts for key, name in part.names.items()}
-        worded = parts if any(part.texts for part in parts) else []
-        texts = [text for part in worded for text in part.texts or [""] * len(part.rows)]
+        with_texts = parts if any(part.texts for part in parts) else []
+        texts = [text for part in with_texts for text in part.texts or [""] * len(part.rows)]
         return Batch(join_rows([part.rows for part in parts]), names, texts)
 
 
 def to_batch(events: Sequence[Event], with_texts: bool = False, with_authors: bool = False) -> Batch:
-    """Texts bring their authors."""
+    """Converts events to a batch. `with_texts` implies `with_authors`."""
     return batch_of(events, to_rows(events, with_texts or with_authors)[0], with_texts)
 
 
 def batch_of(events: Sequence[Event], rows: Array, with_texts: bool) -> Batch:
+    """Makes a batch from events whose `rows` have already been computed."""
     roots = np.flatnonzero(rows["kind"] == POST)
     names = [str(events[row].cascade) for row in roots.tolist()]
     texts = list(map(text_of, events)) if with_texts else []
@@ -56,11 +64,12 @@ def batch_of(events: Sequence[Event], rows: Array, with_texts: bool) -> Batch:
 
 
 def text_of(event: Event) -> str:
-    """As much as is read of it."""
+    """Returns the part of an event's text that models read: the first MAX_CHARACTERS, without surrounding space."""
     return event.text.strip()[:MAX_CHARACTERS] if event.text and event.kind != "delete" else ""
 
 
 def with_tombstones(rows: Array, of_roots_only: bool) -> Array:
+    """Returns the rows with each delete turned into a tombstone, or only each delete of a root."""
     is_delete = rows["kind"] == DELETE
     if not is_delete.any():
         return rows
@@ -82,7 +91,10 @@ def join_rows(parts: Sequence[Array]) -> Array:
 
 
 def pack_rows(rows: Array) -> tuple[bytes, bytes, bytes]:
-    """As they are stored and forwarded: the links, and apart the follower counts and the authors, if any is known."""
+    """Serializes rows for storing or forwarding, as three byte strings: links, follower counts and authors.
+
+    The second and third are empty if no row has such a value.
+    """
     links, accounts = _parts(rows)
     has_counts = (rows["followers"] != UNKNOWN).any() or (rows["followees"] != UNKNOWN).any()
     return links.tobytes(), accounts.tobytes() * bool(has_counts), rows["author"].tobytes() * bool(rows["author"].any())
@@ -104,5 +116,5 @@ def _parts(rows: Array) -> tuple[Array, Array]:
 
 
 def event_times(events: Sequence[Event]) -> Array:
-    """Unix microseconds."""
+    """Returns each event's time in Unix microseconds, or TIMELESS if it has none."""
     return to_rows(events)[0]["time"].copy()

@@ -1,4 +1,4 @@
-"""Numba's cache of compiled code, changed so that a damaged, read-only or full one costs only time."""
+"""Adapts Numba's cache of compiled code, so that a damaged, read-only or full cache only causes recompilation."""
 
 import marshal
 import warnings
@@ -15,7 +15,10 @@ from rumorwatch.errors import RumorwatchWarning
 
 
 class _Checksummed(CompileResultCacheImpl):  # type: ignore[misc]
-    """Damaged machine code would crash the process. It is the first part of what Numba stores."""
+    """Stores a checksum with the machine code, because loading damaged code would crash the process.
+
+    The machine code is the first item of the tuple that Numba stores.
+    """
 
     def reduce(self, result: Any) -> tuple[int, Any]:
         parts = super().reduce(result)
@@ -29,7 +32,8 @@ class _Checksummed(CompileResultCacheImpl):  # type: ignore[misc]
 
 
 def _checksum(code: Any) -> int:
-    return zlib.crc32(marshal.dumps(code, 2))  # later versions of the format depend on reference counts
+    # The format is fixed at version 2, because the output of later versions depends on reference counts.
+    return zlib.crc32(marshal.dumps(code, 2))
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
@@ -46,7 +50,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
         try:
             super().save_overload(signature, result)
         except Exception as error:
-            # The index is written first, and may now name a file that holds the code for other types.
+            # Numba writes the index first, so it may now point to a file that holds the code for other types.
             self._remove_index()
             _warn(f"{self.cache_path}: {getattr(error, 'strerror', None) or 'its files are damaged'}")
 

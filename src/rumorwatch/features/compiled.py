@@ -1,4 +1,4 @@
-"""The one way that functions are handed to Numba."""
+"""The decorators through which every function in the project is compiled with Numba."""
 
 import zlib
 from collections.abc import Callable
@@ -13,13 +13,13 @@ from rumorwatch.features.code_cache import cache_for
 Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Numba reuses a cached function as long as its own file is unchanged, even if one that it calls
-# has changed. Its cache is keyed by name, so the name carries a digest of this whole package.
+# Numba reuses a cached function as long as its own file is unchanged, even if a function that it calls has changed. The
+# cache is keyed by function name, so each name gets a checksum of all the files in this folder.
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def compiled(function: F, **options: Any) -> F:
-    """Compiles on first use. The GIL is released so that a worker's heartbeats go on meanwhile."""
+    """Compiles a function on first use. The compiled code releases the GIL, so a worker's heartbeats continue."""
     function.__qualname__ += f"_{_SOURCES:08x}"
     dispatcher = numba.njit(nogil=True, **options)(function)
     dispatcher._cache = cache_for(function)  # `cache=True` would put Numba's own here
@@ -27,5 +27,8 @@ def compiled(function: F, **options: Any) -> F:
 
 
 def inlined(function: F) -> F:
-    """For what allocates nothing and is called for every event. It is spared Numba's counting of references."""
+    """Compiles a function inline and without reference counting.
+
+    Use it for functions that run for every event. They must not allocate arrays.
+    """
     return compiled(function, _nrt=False, forceinline=True)

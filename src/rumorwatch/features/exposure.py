@@ -1,4 +1,4 @@
-"""For each retweet, the earlier one that its author most likely saw."""
+"""Infers which earlier retweet each retweeter most likely saw, from who follows whom."""
 
 import numpy as np
 
@@ -7,7 +7,11 @@ from rumorwatch.features.hashing import positions
 
 
 def latest_followees(originals: Array, authors: Array, times: Array, follows: Array) -> Array:
-    """Retweets come sorted by original and time. Returns the position of each one's source, or -1."""
+    """Finds, for each retweet, the latest earlier retweet of the same original by an account that its author follows.
+
+    The retweets must be sorted by original and then by time. `follows` has a row of (follower, followee) for each edge.
+    Returns the position of the retweet that was found, or -1 where there is none.
+    """
     people, author = np.unique(authors, return_inverse=True)
     follower, followee = positions(people, follows[:, 0]), positions(people, follows[:, 1])
     relevant = np.flatnonzero((follower >= 0) & (followee >= 0) & (follower != followee))

@@ -1,15 +1,15 @@
-"""All live cascades of a run, in a few shared arrays."""
+"""The store of all live cascades of a run, held in a few shared arrays."""
 
 import numpy as np
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.features.insert import ingest
+from rumorwatch.features.insert import insert_events
 from rumorwatch.features.layout import CASCADE, COUNT, FREED, LIVE, NODE, NONE, fill_index, node_times
 from rumorwatch.features.ragged import Counts, concatenated
 from rumorwatch.features.rows import ROW
 from rumorwatch.features.snapshot import Trees, snapshot
 from rumorwatch.features.tags import Spec
-from rumorwatch.features.tree import cut_trees
+from rumorwatch.features.tree import update_trees
 from rumorwatch.features.wl_batch import count_patterns
 from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME
 
@@ -18,19 +18,19 @@ _SPARE_COUNTS = 1 << 16
 
 
 def grown(array: Array, needed: int) -> Array:
-    """The array, or a copy with room for `needed` rows and as many again."""
+    """Returns the array itself if it has `needed` rows, and otherwise a copy with room for twice that many."""
     if needed <= len(array):
         return array
     larger = np.empty((2 * needed, *array.shape[1:]), array.dtype)
-    if array.dtype.names:  # as bytes, which is several times as fast as field by field
+    if array.dtype.names:  # copying bytes is several times as fast as copying field by field
         larger[: len(array)].view(np.uint8)[:] = array.view(np.uint8)
     else:
         larger[: len(array)] = array
     return larger
 
 
-class _Table:
-    """Rows that are only appended, with a hash index that stays under two thirds full."""
+class _IndexedRows:
+    """An append-only array of records, with a hash index that is kept under two thirds full."""
 
     def __init__(self, dtype: np.dtype[np.void]) -> None:
         self.rows = np.empty(0, dtype)
@@ -47,13 +47,17 @@ class _Table:
 
 
 class Forest:
-    """Cascades sit in slots, numbered in order of arrival. A freed slot is not used again."""
+    """Stores the events of many cascades, and materializes their trees and WL counts on request.
+
+    A cascade is addressed by its slot, which is its position in `cascades`. Slots are given out in order of arrival,
+    and a freed slot is never used again.
+    """
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.live_nodes = 0
-        self._cascades = _Table(CASCADE)
-        self._nodes = _Table(NODE)
+        self._cascades = _IndexedRows(CASCADE)
+        self._nodes = _IndexedRows(NODE)
         self._sums = np.empty((0, 0 if spec.with_parent else spec.iterations), np.uint64)
         self._counts = np.empty(0, COUNT)
         self._counts_end = 0
@@ -73,14 +77,17 @@ class Forest:
     def add(
         self, rows: Array, last_window: int = FOREVER, oldest_root: int = START_OF_TIME, max_size: int = 2**31
     ) -> tuple[Array, Array]:
-        """Stores events. Returns each one's outcome and, where it was applied, its cascade's slot."""
+        """Stores events. Returns each event's outcome and, if it was applied, the slot of its cascade.
+
+        See `insert_events` for the outcomes and the limits.
+        """
         cascades, nodes = self._cascades, self._nodes
         cascades.reserve(len(rows))
         nodes.reserve(len(rows))
         outcomes, slots = np.empty(len(rows), np.uint8), np.empty(len(rows), np.int64)
         before = nodes.count
-        cascades.count, nodes.count = ingest(
-            np.require(rows, requirements=["C", "W"]),  # any other kind of array would be compiled for anew
+        cascades.count, nodes.count = insert_events(
+            np.require(rows, requirements=["C", "W"]),  # any other array type would trigger a new compilation
             *(cascades.rows, cascades.index, cascades.count),
             *(nodes.rows, nodes.index, nodes.count),
             *(last_window, oldest_root, max_size),
@@ -89,17 +96,22 @@ class Forest:
         self.live_nodes += nodes.count - before
         return outcomes, slots
 
-    def cut(self, slots: Array, cutoffs: Array) -> tuple[Counts, Array, Array, Trees | None]:
-        """The counts, size and latest time of each rooted cascade's tree at its cutoff, and the tree if asked for.
+    def materialize(self, slots: Array, cutoffs: Array) -> tuple[Counts, Array, Array, Trees | None]:
+        """Brings the tree of cascade `slots[k]` to the time `cutoffs[k]`, for each k.
 
-        `slots` are in ascending order.
+        `slots` must be in ascending order and may repeat. Each of these cascades must have a root. Returns each tree's
+        WL counts, its size and the time of its latest node, and the trees themselves if the spec asks for them.
         """
         if not (self.spec.with_trees or self.spec.with_parent):
-            return *self._cut(slots, cutoffs), None
-        # A cascade has one tree, which must be copied before its next cut changes it.
+            return *self._update_trees(slots, cutoffs), None
+        # A cascade has only one tree, which must be copied before its next cutoff changes it. So the work is done in
+        # rounds, each of which has at most one cutoff for a cascade.
         turns = np.arange(len(slots)) - np.searchsorted(slots, slots)
         rounds = [np.flatnonzero(turns == turn) for turn in range(turns.max(initial=0) + 1)]
-        parts = [(*self._cut(slots[at], cutoffs[at]), snapshot(self.cascades, self.nodes, slots[at])) for at in rounds]
+        parts = [
+            (*self._update_trees(slots[at], cutoffs[at]), snapshot(self.cascades, self.nodes, slots[at]))
+            for at in rounds
+        ]
         counts, sizes, last_times, trees = zip(*parts, strict=True)
         order = np.argsort(np.concatenate(rounds))
         joined = Trees.join(trees).take(order)
@@ -110,21 +122,25 @@ class Forest:
             joined if self.spec.with_trees else None,
         )
 
-    def _cut(self, slots: Array, cutoffs: Array) -> tuple[Counts, Array, Array]:
+    def _update_trees(self, slots: Array, cutoffs: Array) -> tuple[Counts, Array, Array]:
         self._sums = grown(self._sums, self._nodes.count)
         start = self._counts_end
         ends = np.full(len(slots) + 1, start, np.int64)
         sizes, last_times = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
-        self._counts = cut_trees(
+        self._counts = update_trees(
             *(self._cascades.rows, self._nodes.rows, self._nodes.index, self._sums, self.spec.tags, self._counts),
             *(slots, cutoffs, ends, sizes, last_times),
         )
         counts = Counts(concatenated([self._counts[start : ends[-1]]]), ends - start)
-        self._keep(slots, counts, sizes)
+        self._keep_counts(slots, counts, sizes)
         return counts, sizes, last_times
 
-    def _keep(self, slots: Array, counts: Counts, sizes: Array) -> None:
-        """The counts of each cascade's last cut, for the next to go on from. A small tree is built anew instead."""
+    def _keep_counts(self, slots: Array, counts: Counts, sizes: Array) -> None:
+        """Keeps the counts at each cascade's last cutoff, so that its next update can start from them.
+
+        The counts of a small tree are not kept. Its cutoff is set to END_OF_TIME, which makes the next update rebuild
+        it.
+        """
         is_kept = (np.diff(slots, append=-1) != 0) & (sizes > SMALL_TREE)
         cascades, kept, start = self.cascades, counts.take(np.flatnonzero(is_kept)), self._counts_end
         cutoffs, cascades["cutoff"][slots] = cascades["cutoff"][slots[is_kept]], END_OF_TIME
@@ -136,21 +152,22 @@ class Forest:
             self._counts = self._counts[: self._counts_end].copy()
 
     def roots_deleted_at(self, slots: Array) -> Array:
-        """The time of the tombstone of each cascade's root, or the end of time."""
+        """Returns the time at which each cascade's root was deleted, or END_OF_TIME if it was not."""
         return node_times(self._nodes.index, self._nodes.rows, slots, ~self.cascades["key"][slots], END_OF_TIME)
 
     def free(self, slots: Array) -> None:
+        """Marks cascades as freed. Their memory is reclaimed only by loading `live_rows` into a new forest."""
         self.cascades["owner"][slots] = FREED
         self.live_nodes -= int(self.cascades["stored"][slots].sum())
 
     @property
     def is_mostly_waste(self) -> bool:
-        """Whether freed nodes and outdated counts take enough room to pay for a fresh forest."""
+        """Whether freed nodes and outdated counts take so much memory that rebuilding the forest is worth it."""
         outdated_counts = self._counts_end - 16 * self.live_nodes
         return self._nodes.count > 2 * self.live_nodes or outdated_counts > 0
 
     def live_rows(self) -> Array:
-        """Events that rebuild the live cascades, in their present order, in a fresh forest."""
+        """Returns the rows that rebuild the live cascades in a new forest, in their present order."""
         nodes = self.nodes.compress(self.cascades["owner"][self.nodes["owner"]] == LIVE)
         rows = np.zeros(len(nodes), ROW)
         rows["cascade"] = self.cascades["key"][nodes["owner"]]

@@ -1,6 +1,6 @@
-"""Hashes in fixed-width integer arithmetic, so they are the same in every process and on every platform.
+"""Hash functions in fixed-width integer arithmetic, which give the same values in every process and on every platform.
 
-Stored state and models depend on these values: changing one needs a new version of both formats.
+Stored state and models depend on these values, so changing a function needs a new version of both formats.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _SEARCHES = 512
 
 
 class PackedIds(NamedTuple):
-    """Ids as one run of UTF-8 bytes, with the offset at which each one ends."""
+    """Ids as concatenated UTF-8 bytes, with the offset at which each id ends."""
 
     data: Array
     ends: Array
@@ -35,17 +35,18 @@ def pack_ids(ids: Sequence[str | int]) -> PackedIds:
 
 
 def keys_of(ids: Sequence[str | int]) -> Array:
+    """Returns the 64-bit key of each id. The ids 7 and "7" have the same key."""
     return hash_ids(*pack_ids(ids))
 
 
 def positions(keys: Array, wanted: Array) -> Array:
-    """Where each wanted key is among the sorted keys, or -1."""
+    """Returns the position of each wanted key in the sorted array `keys`, or -1 if it is absent."""
     return _search(*(np.require(each, u64, ["C", "W"]) for each in (keys, wanted)))
 
 
 @compiled
 def _search(keys: Array, wanted: Array) -> Array:
-    """Hashes defeat branch prediction, so many binary searches go in step, without a branch."""
+    """Runs many binary searches in lockstep and without branches, because random keys defeat branch prediction."""
     places = np.zeros(len(wanted), np.uint64)
     for start in range(0, len(wanted), _SEARCHES):
         at, some, left = places[start : start + _SEARCHES], wanted[start : start + _SEARCHES], len(keys)
@@ -79,7 +80,7 @@ def hash_ids(data: Array, ends: Array) -> Array:
 
 @inlined
 def hash_span(data: Array, start: int, end: int) -> np.uint64:
-    """The 64-bit key of an id."""
+    """Returns the 64-bit key of the id in `data[start:end]`."""
     key, word = mix(u64(end - start)), u64(0)
     while start + 8 <= end:
         for byte in range(8):
@@ -92,7 +93,7 @@ def hash_span(data: Array, start: int, end: int) -> np.uint64:
 
 @inlined
 def murmur2_span(data: Array, start: int, end: int) -> int:
-    """The non-negative MurmurHash2 by which Kafka's Java client picks a partition."""
+    """Returns the non-negative MurmurHash2 of `data[start:end]`, by which Kafka's Java client picks a partition."""
     multiplier, low32 = 0x5BD1E995, 0xFFFFFFFF
     state = 0x9747B28C ^ (end - start)
     for word_start in range(start, end, 4):

@@ -1,4 +1,4 @@
-"""Files arriving events under their cascades, and settles repeats."""
+"""Inserts events into the forest's arrays, and decides between duplicates of an event."""
 
 from typing import Any
 
@@ -11,12 +11,13 @@ from rumorwatch.windows import END_OF_TIME, START_OF_TIME
 
 OUTCOMES = ("applied", "repeated", "after_windows", "expired", "deleted", "oversized")
 APPLIED, REPEATED, AFTER_WINDOWS, EXPIRED, DELETED, OVERSIZED, REPLACING, TIED = range(len(OUTCOMES) + 2)
-# The last two are a better copy than the stored one, and an equal one. They matter to a node's text alone.
+# REPLACING is a duplicate that beats the stored copy, and TIED is one that equals it. Only a node's text depends on
+# these two outcomes, so metrics count them as applied and repeated.
 COUNTED_AS = np.array([*range(len(OUTCOMES)), APPLIED, REPEATED], np.uint8)
 
 
 @compiled
-def ingest(
+def insert_events(
     rows: Array,
     cascades: Array,
     cascade_index: Array,
@@ -30,12 +31,17 @@ def ingest(
     outcomes: Array,
     slots: Array,
 ) -> tuple[int, int]:
-    """Fills in each row's outcome and cascade slot, and returns the new numbers of cascades and nodes."""
+    """Stores each row as a node of its cascade. The nodes are linked into a tree later, by `tree.update_trees`.
+
+    A row is skipped if it is a root older than `oldest_root`, if it is more than `last_window` after its root, or if
+    its cascade already has `max_size` nodes. Fills in `outcomes` and `slots` for the rows, and returns the new numbers
+    of cascades and nodes.
+    """
     for position in range(len(rows)):
         row = rows[position]
         is_root = row.id == row.cascade
         if row.kind == DELETE:
-            # Its target stays in the tree. A delete that matters later comes as a tombstone instead.
+            # A deleted post stays in the tree. A delete that must be remembered arrives as a tombstone instead.
             outcomes[position] = DELETED
             continue
         if is_root and row.time < oldest_root:
@@ -45,7 +51,7 @@ def ingest(
         place = locate(cascade_index, cascades, np.int64(LIVE), row.cascade)  # type: ignore[arg-type]
         if cascade_index[place] == NONE:
             cascade_index[place] = cascade_count
-            _open(cascades, cascade_count, row.cascade)
+            _init_cascade(cascades, cascade_count, row.cascade)
             cascade_count += 1
         slot = slots[position] = np.int64(cascade_index[place])
         cascade = cascades[slot]
@@ -55,13 +61,13 @@ def ingest(
 
         place = locate(node_index, nodes, slot, row.id)  # type: ignore[arg-type]
         if node_index[place] == NONE:
-            # There is room for the root, and for a delete of every node.
+            # A full cascade still accepts its root, and a tombstone for each of its nodes.
             if not is_root and cascade.stored >= (2 * max_size if row.kind == TOMBSTONE else max_size):
                 outcomes[position] = OVERSIZED
                 continue
             node_index[place] = node_count
             node = nodes[node_count]
-            node.key, node.owner, node.older, node.parent = row.id, slot, cascade.newest, OUTSIDE
+            node.key, node.owner, node.previous, node.parent = row.id, slot, cascade.newest, OUTSIDE
             node.walk = NONE
             cascade.newest = node_count
             cascade.stored += 1
@@ -74,7 +80,7 @@ def ingest(
             if rank >= 0:
                 continue
             if row.time <= cascade.cutoff:
-                cascade.cutoff = END_OF_TIME  # no cut is later, so the next one builds the tree anew
+                cascade.cutoff = END_OF_TIME  # every cutoff is earlier, so the next update rebuilds the tree
 
         node.time, node.parent_key, node.author = row.time, row.parent, row.author
         node.kind, node.followers, node.followees = row.kind, row.followers, row.followees
@@ -86,7 +92,11 @@ def ingest(
 
 @compiled
 def compare_copies(row: Any, node: Any) -> int:
-    """Negative if the row is the better copy: the earlier, then by the parent's key, then by its content."""
+    """Compares a row with the stored node of the same id. Returns -1 if the row wins, 1 if it loses and 0 if equal.
+
+    The earlier time wins. Ties are broken by the parent's key and then by the other fields, so the result does not
+    depend on the order of arrival.
+    """
     if row.time != node.time:
         return -1 if row.time < node.time else 1
     if row.parent != node.parent_key and row.id != row.cascade:
@@ -101,7 +111,7 @@ def compare_copies(row: Any, node: Any) -> int:
 
 
 @compiled
-def _open(cascades: Array, slot: int, key: np.uint64) -> None:
+def _init_cascade(cascades: Array, slot: int, key: np.uint64) -> None:
     cascade = cascades[slot]
     cascade.key, cascade.owner, cascade.stored = key, LIVE, 0
     cascade.root = cascade.newest = NONE

@@ -1,4 +1,4 @@
-"""The rows that hold cascades and their nodes, and the hash index that finds them."""
+"""The record types in which the forest stores cascades and nodes, and the hash index that finds them."""
 
 import numpy as np
 
@@ -6,25 +6,26 @@ from rumorwatch.features.compiled import Array, compiled, inlined
 from rumorwatch.features.hashing import mix, u64
 
 NONE = -1
-OUTSIDE = -2
+OUTSIDE = -2  # the `parent` of a node that is stored but not yet in its cascade's tree
 LIVE, FREED = 0, -1
 
+# A stray is a node whose named parent is not in the tree. It is attached to the root until that parent is added.
 NODE = np.dtype(
     [
         ("key", "u8"),
         ("parent_key", "u8"),
         ("time", "i8"),
-        ("owner", "i4"),  # its cascade's slot
-        ("older", "i4"),  # the node of the same cascade that arrived before it
-        ("parent", "i4"),  # OUTSIDE the tree, NONE for the root, or the node that it hangs on
+        ("owner", "i4"),  # the slot of its cascade
+        ("previous", "i4"),  # the node of the same cascade that arrived just before it
+        ("parent", "i4"),  # the node that it is attached to, NONE for the root, or OUTSIDE
         ("children", "i4"),
-        ("next_stray", "i4"),
-        ("walk", "i4"),  # during a search for cycles, the walk that came by
+        ("next_stray", "i4"),  # the next node in its cascade's list of strays
+        ("walk", "i4"),  # scratch space for cycle detection and snapshots; NONE at other times
         ("followers", "i4"),
         ("followees", "i4"),
         ("author", "u4"),
         ("kind", "u1"),
-        ("touched", "?"),  # during an update, whether it is listed for relabelling
+        ("touched", "?"),  # whether the current update has listed it for relabelling
     ],
     align=True,
 )
@@ -33,18 +34,18 @@ CASCADE = np.dtype(
     [
         ("key", "u8"),
         ("root_time", "i8"),
-        ("changed_from", "i8"),  # the earliest time at which its events changed since this was reset
+        ("changed_from", "i8"),  # the earliest event time that has changed since the engine reset this field
         ("cutoff", "i8"),  # the tree holds the nodes up to this time
-        ("last_time", "i8"),  # of the latest node in the tree
-        ("counts_start", "i8"),
-        ("patterns", "i4"),  # how many counts it has from there on
+        ("last_time", "i8"),  # the time of the latest node in the tree
+        ("counts_start", "i8"),  # where its pattern counts start in the forest's array of counts
+        ("patterns", "i4"),  # the number of its pattern counts
         ("owner", "i4"),  # LIVE or FREED
         ("root", "i4"),
         ("newest", "i4"),  # the node that arrived last
-        ("newest_seen", "i4"),  # the same, when the tree was last brought up to date
-        ("first_stray", "i4"),  # strays hang on the root while their parent is not in the tree
-        ("stored", "i4"),  # nodes in all
-        ("size", "i4"),  # nodes in the tree
+        ("newest_seen", "i4"),  # the value of `newest` when the tree was last updated
+        ("first_stray", "i4"),  # the head of its list of strays
+        ("stored", "i4"),  # the number of stored nodes, in the tree or not
+        ("size", "i4"),  # the number of nodes in the tree
     ],
     align=True,
 )
@@ -54,7 +55,7 @@ COUNT = np.dtype([("pattern", "u8"), ("count", "i8")])
 
 @inlined
 def locate(index: Array, rows: Array, owner: int, key: np.uint64) -> int:
-    """Where the row with this owner and key stands in an open-addressing index, or where it would."""
+    """Returns the position in an open-addressing index that holds this owner and key, or the empty one that would."""
     mask = len(index) - 1
     place = int(np.int64(mix(key + u64(owner)) & u64(mask)))
     while index[place] != NONE and (rows[index[place]].key != key or rows[index[place]].owner != owner):
@@ -64,7 +65,7 @@ def locate(index: Array, rows: Array, owner: int, key: np.uint64) -> int:
 
 @compiled
 def node_times(index: Array, nodes: Array, owners: Array, keys: Array, absent: int) -> Array:
-    """The time of each node that has this owner and key, or `absent` where there is none."""
+    """Returns the time of the node with each owner and key, or `absent` where there is no such node."""
     times = np.full(len(keys), absent, np.int64)
     for row in range(len(keys)):
         node = index[locate(index, nodes, owners[row], keys[row])]
@@ -75,6 +76,7 @@ def node_times(index: Array, nodes: Array, owners: Array, keys: Array, absent: i
 
 @compiled
 def fill_index(index: Array, rows: Array) -> None:
+    """Enters every row that is not freed into an empty index."""
     for row in range(len(rows)):
         if rows[row].owner != FREED:
             index[locate(index, rows, int(np.int64(rows[row].owner)), rows[row].key)] = row

@@ -1,4 +1,4 @@
-"""From a vector for each token to two for each post."""
+"""Pools the vectors of a post's tokens into vectors for the whole post."""
 
 import numpy as np
 
@@ -7,7 +7,10 @@ from rumorwatch.features.compiled import Array, compiled
 
 @compiled
 def pool(vectors: Array, tokens: Array, ends: Array) -> tuple[Array, Array]:
-    """The elementwise maximum, which is the Semantic Graph's equation 1, and the mean. Without tokens both are 0."""
+    """Returns the elementwise maximum and the mean of each post's token vectors. Both are 0 for a post without tokens.
+
+    Post k has the tokens that end at `ends[k]`. The maximum is equation 1 of the Semantic Graph paper.
+    """
     maxima = np.zeros((len(ends), vectors.shape[1]), np.float32)
     means = np.zeros_like(maxima)
     start = 0

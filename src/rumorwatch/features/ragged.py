@@ -1,4 +1,4 @@
-"""Several runs of rows in one array."""
+"""Ragged arrays: many sequences of different lengths, stored end to end in one array."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from rumorwatch.features.compiled import Array, compiled
 
 @dataclass(frozen=True)
 class Ragged:
-    """The rows of tree k are entries[ends[k]:ends[k + 1]]."""
+    """A list of sequences, such as the nodes of several trees. Sequence k is `entries[ends[k]:ends[k + 1]]`."""
 
     entries: Array
     ends: Array
@@ -20,6 +20,7 @@ class Ragged:
         return len(self.ends) - 1
 
     def take(self, trees: Array) -> Self:
+        """Selects sequences by index, as `numpy.take` does."""
         starts = self.ends[trees]
         ends = np.concatenate([[0], (self.ends[trees + 1] - starts).cumsum()])
         entries, size = np.empty(ends[-1], self.entries.dtype), self.entries.itemsize
@@ -33,12 +34,15 @@ class Ragged:
 
 
 def concatenated(parts: Sequence[Array]) -> Array:
-    """A new array, even of one part."""
+    """Concatenates arrays of one dtype. The result is always a copy, even of a single part."""
     return np.concatenate(list(map(_as_bytes, parts))).view(parts[0].dtype)
 
 
 def _as_bytes(entries: Array) -> Array:
-    """NumPy copies records field by field, and Numba would compile anew for each kind of array."""
+    """Views an array as read-only bytes.
+
+    NumPy would copy records field by field, which is slow, and Numba would compile again for each type of array.
+    """
     data = np.ascontiguousarray(entries).view(np.uint8)
     data.flags.writeable = False
     return data
@@ -53,16 +57,19 @@ def _gather(source: Array, starts: Array, target: Array, ends: Array) -> None:
 
 
 class Counts(Ragged):
-    """The count of each pattern in each tree."""
+    """The WL pattern counts of several trees. Each entry has a `pattern` and its `count`."""
 
     def fingerprints(self) -> Array:
-        """A 64-bit hash for each tree. Patterns are hashes already, so a weighted sum will do."""
+        """Returns a 64-bit hash of each tree's counts. Patterns are already hashes, so a weighted sum is enough."""
         weighted = self.entries["pattern"] * self.entries["count"].astype(np.uint64)
         return np.add.reduceat(weighted, self.ends[:-1])
 
 
 class PackedLines(Ragged):
-    """Lines of bytes, each with its newline. An object for each would cost more than the rest of a sort."""
+    """Lines of bytes, each with its newline.
+
+    They are packed because a Python object for each line would cost more than all the rest of sorting them.
+    """
 
     @classmethod
     def of(cls, data: bytes = b"") -> Self:
@@ -70,7 +77,7 @@ class PackedLines(Ragged):
         return cls(entries, np.concatenate([[0], np.flatnonzero(entries == ord("\n")) + 1]))
 
     def split(self) -> list[bytes]:
-        """Without their newlines."""
+        """Returns the lines without their newlines."""
         data = self.entries.tobytes()
         return [
             data[start:end] for start, end in zip(self.ends[:-1].tolist(), (self.ends[1:] - 1).tolist(), strict=True)

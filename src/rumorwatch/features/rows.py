@@ -1,7 +1,7 @@
-"""The row that stands for an event, and how events become rows.
+"""The NumPy row that represents an event, and the conversion of events to rows.
 
-Reading a field of each event in Python would cost more than parsing it did. So msgspec writes them all
-as MessagePack, which one compiled pass then reads.
+Reading each event's fields in Python would cost more than parsing the event did. So msgspec serializes all the events
+as MessagePack, and one compiled pass reads that into rows.
 """
 
 from collections.abc import Sequence
@@ -24,12 +24,12 @@ UNKNOWN, NOBODY = -1, 0
 MAX_COUNT = 2**31 - 1
 
 _encode = msgspec.msgpack.Encoder().encode
-_NIL, _TEXT, _NATURAL, _NEGATIVE, _FLOAT, _MOMENT, _OTHER = range(7)
+_NIL, _TEXT, _NATURAL, _NEGATIVE, _FLOAT, _DATETIME, _OTHER = range(7)
 _CASCADE, _ID, _PARENT, _KIND, _TIME, _AUTHOR, _, _FOLLOWERS, _FOLLOWEES = range(len(Event.__struct_fields__))
 
 
 def _by_signature(names: Sequence[str]) -> Array:
-    """Finds a name's place by its length and its last two bytes."""
+    """Builds a perfect hash table that finds a name in `names` by its length and its last two bytes."""
     table = np.full(256, -1, np.int8)
     table[[(7 * len(name) + 3 * ord(name[-2]) + ord(name[-1])) % 256 for name in names]] = range(len(names))
     assert (table >= 0).sum() == len(names)
@@ -40,17 +40,22 @@ _FIELDS, _KINDS = _by_signature(Event.__struct_fields__), _by_signature(KINDS)
 
 
 def to_rows(events: Sequence[Event], with_authors: bool = False, partitions: int = 0) -> tuple[Array, Array]:
-    """Given `partitions`, also where Kafka's Java client puts each event if it is keyed by its cascade."""
-    rows, homes = np.empty(len(events), ROW), np.zeros(len(events), np.int64)
+    """Returns a row for each event, and each event's Kafka partition.
+
+    The partition is the one out of `partitions` that Kafka's Java client picks for a record keyed by the event's
+    cascade. It is 0 if `partitions` is not given.
+    """
+    rows, row_partitions = np.empty(len(events), ROW), np.zeros(len(events), np.int64)
     try:
-        _fill(np.frombuffer(_encode(events), np.uint8), with_authors, partitions, rows, homes)
+        _parse_events(np.frombuffer(_encode(events), np.uint8), with_authors, partitions, rows, row_partitions)
     except (OverflowError, TypeError, UnicodeError):
-        _fill(np.frombuffer(_encode(list(map(_plain, events))), np.uint8), with_authors, partitions, rows, homes)
-    return rows, homes
+        packed = _encode(list(map(_with_plain_types, events)))
+        _parse_events(np.frombuffer(packed, np.uint8), with_authors, partitions, rows, row_partitions)
+    return rows, row_partitions
 
 
-def _plain(event: Any) -> Event:
-    """Without what MessagePack has no form for: an integer past 64 bits, or a type that a program has put in."""
+def _with_plain_types(event: Any) -> Event:
+    """Converts the values that MessagePack cannot hold, such as integers over 64 bits or a caller's own types."""
     fields: dict[str, Any] = {"kind": KINDS[KINDS.index(event.kind)], "text": None}
     for name in ("cascade", "id", "parent", "author"):
         fields[name] = None if (value := getattr(event, name)) is None else str(value)
@@ -60,7 +65,8 @@ def _plain(event: Any) -> Event:
 
 
 @compiled
-def _fill(data: Array, with_authors: bool, partitions: int, rows: Array, homes: Array) -> None:
+def _parse_events(data: Array, with_authors: bool, partitions: int, rows: Array, row_partitions: Array) -> None:
+    """Fills `rows` and `row_partitions` from a MessagePack array of events."""
     digits, bits = np.empty(21, np.uint8), np.empty(1, np.uint64)
     floats = bits.view(np.float64)
     at = 1 if len(rows) < 16 else 3 if len(rows) < 65536 else 5
@@ -78,7 +84,7 @@ def _fill(data: Array, with_authors: bool, partitions: int, rows: Array, homes: 
                 if form == _FLOAT:
                     row.time = TIMELESS if np.isnan(floats[0]) else np.rint(floats[0] * SECOND)
                 else:
-                    row.time = TIMELESS if form == _NIL else np.int64(value) * (1 if form == _MOMENT else SECOND)
+                    row.time = TIMELESS if form == _NIL else np.int64(value) * (1 if form == _DATETIME else SECOND)
             elif field >= _FOLLOWERS and form in (_NATURAL, _NEGATIVE):
                 count = UNKNOWN if form == _NEGATIVE else np.int64(min(value, u64(MAX_COUNT)))
                 if field == _FOLLOWERS:
@@ -91,13 +97,14 @@ def _fill(data: Array, with_authors: bool, partitions: int, rows: Array, homes: 
                 if form == _TEXT:
                     key = hash_span(data, start, at)
                 else:
-                    key = hash_span(digits, _spell(value, form == _NEGATIVE, digits), len(digits))
+                    key = hash_span(digits, _write_decimal(value, form == _NEGATIVE, digits), len(digits))
                 if field == _CASCADE:
                     row.cascade = row.parent = key
                     if partitions and form == _TEXT:
-                        homes[number] = murmur2_span(data, start, at) % partitions
+                        row_partitions[number] = murmur2_span(data, start, at) % partitions
                     elif partitions:
-                        homes[number] = murmur2_span(digits, _spell(value, form == _NEGATIVE, digits), 21) % partitions
+                        first_digit = _write_decimal(value, form == _NEGATIVE, digits)
+                        row_partitions[number] = murmur2_span(digits, first_digit, len(digits)) % partitions
                 elif field == _ID:
                     row.id = key
                 elif field == _PARENT:
@@ -113,7 +120,11 @@ def _signature(data: Array, start: int, end: int) -> int:
 
 @inlined
 def _next_value(data: Array, at: int) -> tuple[int, np.uint64, int, int]:
-    """Its form, its number if it has one, and where its content starts and ends. A moment is in microseconds."""
+    """Reads the MessagePack value at `at`.
+
+    Returns its form, its number if it has one, and the start and end of its content. The number of a datetime is in
+    Unix microseconds.
+    """
     tag, at = int(data[at]), at + 1
     form, size, value = _OTHER, 0, u64(0)
     if 0xA0 <= tag <= 0xBF:
@@ -121,13 +132,13 @@ def _next_value(data: Array, at: int) -> tuple[int, np.uint64, int, int]:
     elif 0xD9 <= tag <= 0xDB:
         form, size, at = _TEXT, np.int64(_big_endian(data, at, 1 << tag - 0xD9)), at + (1 << tag - 0xD9)  # type: ignore[assignment]
     elif tag == 0xD7:
-        form, size, value = _MOMENT, 9, _big_endian(data, at + 1, 8)
+        form, size, value = _DATETIME, 9, _big_endian(data, at + 1, 8)
         value = (value & u64(2**34 - 1)) * u64(SECOND) + (value >> u64(34)) // u64(1000)
     elif tag == 0xD6:
-        form, size, value = _MOMENT, 5, _big_endian(data, at + 1, 4) * u64(SECOND)
+        form, size, value = _DATETIME, 5, _big_endian(data, at + 1, 4) * u64(SECOND)
     elif tag == 0xC7 and data[at] == 12:
         value = _big_endian(data, at + 6, 8) * u64(SECOND) + _big_endian(data, at + 2, 4) // u64(1000)
-        form, size = _MOMENT, 14
+        form, size = _DATETIME, 14
     elif tag < 0x80 or tag >= 0xE0:
         form, value = (_NATURAL, u64(tag)) if tag < 0x80 else (_NEGATIVE, u64(tag - 256))
     elif 0xCC <= tag <= 0xD3:
@@ -149,8 +160,11 @@ def _big_endian(data: Array, at: int, size: int) -> np.uint64:
 
 
 @compiled
-def _spell(value: np.uint64, is_negative: bool, digits: Array) -> int:
-    """Writes an integer at the end of `digits`, since the ids 7 and "7" are the same. Returns where it starts."""
+def _write_decimal(value: np.uint64, is_negative: bool, digits: Array) -> int:
+    """Writes an integer in decimal at the end of `digits`, and returns where it starts.
+
+    Integer ids are hashed as their digits, so that 7 and "7" get the same key.
+    """
     at, left = len(digits), u64(0) - value if is_negative else value
     while left or at == len(digits):
         at -= 1

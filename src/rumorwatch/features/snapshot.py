@@ -1,4 +1,4 @@
-"""A window's tree as it stood when the window closed, for features that cannot be kept up node by node."""
+"""Copies of trees as they stood when a window closed, for the features that cannot be updated incrementally."""
 
 import numpy as np
 
@@ -8,11 +8,11 @@ from rumorwatch.features.ragged import Ragged
 from rumorwatch.features.tags import delay_of
 from rumorwatch.windows import SECOND, TIMELESS
 
-# It has no id of a post and no clock time, so nothing that is computed from it can depend on one.
+# A copied node has no post id and no absolute time, so no feature computed from it can depend on either.
 TREE_NODE = np.dtype(
     [
         ("delay", "i8"),
-        ("parent", "i4"),  # its position in its own tree
+        ("parent", "i4"),  # the parent's position within the same tree
         ("depth", "i4"),
         ("children", "i4"),
         ("followers", "i4"),
@@ -25,16 +25,16 @@ TREE_NODE = np.dtype(
 
 
 class Trees(Ragged):
-    """In each tree the root comes first, and a parent before its children."""
+    """The nodes of several trees. In each tree the root comes first, and every parent comes before its children."""
 
     def spread_seconds(self) -> Array:
-        """How long each took to reach nine tenths of its size."""
+        """Returns the number of seconds that each tree took to reach nine tenths of its size."""
         sizes, delays = np.diff(self.ends), np.where(self.entries["delay"] == TIMELESS, 0, self.entries["delay"])
         in_order = delays[np.lexsort((delays, np.repeat(np.arange(len(self)), sizes)))]
         return np.asarray(in_order[self.ends[:-1] + (9 * sizes - 1) // 10] // SECOND)
 
     def to_depth(self, depth: int) -> "Trees":
-        """Without the nodes that are further from the root."""
+        """Returns the trees without the nodes that are deeper than `depth`."""
         is_kept = self.entries["depth"] <= depth
         before = np.concatenate([[0], is_kept.cumsum()])
         starts = np.repeat(self.ends[:-1], np.diff(self.ends))[is_kept]
@@ -45,7 +45,7 @@ class Trees(Ragged):
 
 
 def snapshot(cascades: Array, nodes: Array, slots: Array) -> Trees:
-    """Of each cascade's latest cut."""
+    """Copies the tree of each cascade in `slots`, as it stands at its latest cutoff."""
     ends = np.concatenate([[0], cascades["size"][slots].cumsum()])
     trees = Trees(np.empty(ends[-1], TREE_NODE), ends)
     _copy(cascades, nodes, slots, trees.entries, ends)
@@ -59,7 +59,7 @@ def _copy(cascades: Array, nodes: Array, slots: Array, out: Array, ends: Array) 
         cascade, tree, placed = cascades[slot], out[ends[number] : ends[number + 1]], 0
         node = np.int64(cascade.newest)
         while node != NONE:
-            # Its ancestors are placed before it. Meanwhile `walk` holds each node's place.
+            # A node's ancestors are copied before it. Until the tree is done, `walk` holds each node's new position.
             above = node
             while above != NONE and nodes[above].parent != OUTSIDE and nodes[above].walk == NONE:
                 path.append(above)  # type: ignore[arg-type]
@@ -72,8 +72,8 @@ def _copy(cascades: Array, nodes: Array, slots: Array, out: Array, ends: Array) 
                 copy.children, copy.followers, copy.followees = source.children, source.followers, source.followees
                 copy.author = source.author
                 source.walk, placed = placed, placed + 1
-            node = np.int64(nodes[node].older)
+            node = np.int64(nodes[node].previous)
         node = np.int64(cascade.newest)
         while node != NONE:
             nodes[node].walk = NONE
-            node = np.int64(nodes[node].older)
+            node = np.int64(nodes[node].previous)

@@ -1,4 +1,7 @@
-"""A node's tag: the coarse description from which its WL labels start. Stored models depend on these codes."""
+"""Node tags. A tag is the coarse description of a node from which its WL labels start.
+
+Stored models depend on the codes that are defined here.
+"""
 
 from typing import NamedTuple
 
@@ -17,15 +20,17 @@ _NO_BIN = 255
 
 
 class Spec(NamedTuple):
-    """What the engine works out for each window."""
+    """The features that the engine computes for each window."""
 
     iterations: int = 2
     tags: int = CHILDREN
+    """A bit mask over TAGS."""
     with_parent: bool = False
-    """Whether the parent is a neighbour too."""
+    """Whether a node's WL neighbours include its parent as well as its children."""
     with_trees: bool = False
+    """Whether each window comes with a copy of its tree."""
     encoding: Encoding | None = None
-    """With one, it keeps threads."""
+    """If this is given, the engine encodes texts with it, and each window comes with its thread."""
 
     @property
     def with_texts(self) -> bool:
@@ -33,7 +38,7 @@ class Spec(NamedTuple):
 
 
 def parse_spec(iterations: int = 2, tag: str = "children", neighbours: str = "children") -> Spec:
-    """`tag` may join several with +."""
+    """Builds a spec from a user's options. `tag` is one of TAGS, or several joined with +."""
     names = {name.strip().lower() for name in tag.replace(",", "+").split("+")}
     if not names <= set(TAGS):
         raise RumorwatchError(f"the tag {tag!r} is not one of {', '.join(TAGS)}, nor several joined with +")
@@ -45,11 +50,12 @@ def parse_spec(iterations: int = 2, tag: str = "children", neighbours: str = "ch
 
 
 def known_counts(rows: Array) -> int:
-    """Which of the tags `followers` and `followees` any of these events or nodes has."""
+    """Returns the bit mask of the tags `followers` and `followees` for which any of these rows has a value."""
     return sum(1 << TAGS.index(name) for name in ("followers", "followees") if (rows[name] != UNKNOWN).any())
 
 
 def require_counts(spec: Spec, known: int, source: str) -> None:
+    """Raises an error if the spec has a tag that needs a count which is not in the mask `known`."""
     if lacking := tag_names(spec.tags & (FOLLOWEES | FOLLOWERS) & ~known):
         raise RumorwatchError(
             f"{source}: no event has a count of {lacking[0]}, which the tag `{lacking[0]}` needs; "
@@ -63,7 +69,7 @@ def tag_names(tags: int) -> list[str]:
 
 @compiled
 def log_bin(count: int) -> int:
-    """floor(log2(1 + count))"""
+    """Returns floor(log2(1 + count))."""
     log2 = 0
     while (count + 1) >> (log2 + 1):
         log2 += 1
@@ -77,7 +83,7 @@ def delay_of(time: int, root_time: int) -> int:
 
 @compiled
 def tag_code(tags: int, children: int, followees: int, followers: int, kind: int, delay: int) -> int:
-    """A byte for each of TAGS, which is zero for one that is not in use."""
+    """Packs a node's tag into an integer, with one byte for each of TAGS. The byte of a tag that is not in use is 0."""
     code = log_bin(children) if tags & CHILDREN else 0
     if tags & FOLLOWEES:
         code |= (_NO_BIN if followees == UNKNOWN else 1 + log_bin(followees)) << 8
@@ -91,7 +97,7 @@ def tag_code(tags: int, children: int, followees: int, followers: int, kind: int
 
 
 def describe_tag(tags: int, code: int) -> str:
-    """Such as `3-6 children, reply`."""
+    """Puts a tag code into words, such as `3-6 children, reply`."""
     words = []
     for name in tag_names(tags):
         byte = code >> 8 * TAGS.index(name) & 255

@@ -1,4 +1,4 @@
-"""Counts one tree's patterns, straight into the array that is to hold them."""
+"""A hash table that counts one tree's patterns directly in the array that will store them."""
 
 import numpy as np
 
@@ -7,11 +7,12 @@ from rumorwatch.features.hashing import u64
 from rumorwatch.features.layout import NONE
 
 Tally = tuple[Array, Array]
-"""Entries of COUNT, and an open-addressing index of them."""
+"""An array of COUNT entries, and an open-addressing index into it. The caller tracks how many entries are in use."""
 
 
 @compiled
 def open_tally(entries: Array) -> Tally:
+    """Starts an empty tally that writes into `entries`, which must have room for every distinct pattern."""
     size = 4
     while 4 * size <= 5 * len(entries):
         size *= 2
@@ -20,10 +21,10 @@ def open_tally(entries: Array) -> Tally:
 
 @inlined
 def add_count(tally: Tally, used: int, pattern: np.uint64, count: int) -> int:
-    """Returns how many entries are now used."""
+    """Adds `count`, which may be negative, to a pattern's entry. Returns the new number of entries in use."""
     entries, index = tally
     mask = u64(len(index) - 1)
-    place = pattern & mask  # it is a hash already
+    place = pattern & mask  # a pattern is already a hash
     while index[place] != NONE and entries[index[place]].pattern != pattern:
         place = (place + u64(1)) & mask
     if index[place] != NONE:
@@ -35,7 +36,7 @@ def add_count(tally: Tally, used: int, pattern: np.uint64, count: int) -> int:
 
 @inlined
 def drop_zeros(entries: Array) -> int:
-    """Returns how many are left."""
+    """Moves the entries with a nonzero count to the front, and returns their number."""
     kept = 0
     for at in range(len(entries)):
         if entries[at].count:

@@ -1,4 +1,7 @@
-"""A text as the set of its words, or of its runs of characters, hashed to 32 bits. Stored models depend on these."""
+"""Turns a text into the set of its words or character n-grams, each hashed to 32 bits.
+
+Stored models depend on these hashes.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,13 +12,17 @@ from rumorwatch.features.compiled import Array, compiled
 from rumorwatch.features.hashing import mix, u64
 
 TOKEN = np.dtype("<u4")
-# In UTF-8, so that a run is three to six letters, or one or two Chinese characters.
-SHORTEST_RUN, LONGEST_RUN = 3, 6
+# An n-gram's length is measured in UTF-8 bytes, so it is three to six letters, or one or two Chinese characters.
+MIN_NGRAM_BYTES, MAX_NGRAM_BYTES = 3, 6
 _FIRST_UNSPACED = 0x2E80
 
 
 def token_sets(texts: Sequence[str], of_runs: bool) -> list[bytes]:
-    """Sorted, so the order of the words is lost. A set is never empty, since no bytes stand for no text."""
+    """Returns each text's distinct tokens, serialized: its character n-grams if `of_runs` is set, or else its words.
+
+    The tokens are sorted, so word order is lost. A text without tokens gets the token 0, because empty bytes mean that
+    a post has no text.
+    """
     lowered = [text.lower() for text in texts]
     characters = np.frombuffer("".join(lowered).encode("utf-32-le"), np.uint32)
     tokens, ends = _token_sets(characters, np.fromiter(map(len, lowered), np.int64, len(texts)).cumsum(), of_runs)
@@ -30,7 +37,7 @@ def _token_sets(characters: Array, text_ends: Array, of_runs: bool) -> tuple[Arr
     start = 0
     for number, end in enumerate(text_ends):
         own = tokens[ends[number] :]
-        count = _runs(characters[start:end], own) if of_runs else _words(characters[start:end], own)
+        count = _ngrams(characters[start:end], own) if of_runs else _words(characters[start:end], own)
         if not count:
             own[0], count = 0, 1
         own[:count].sort()
@@ -44,14 +51,14 @@ def _token_sets(characters: Array, text_ends: Array, of_runs: bool) -> tuple[Arr
 
 
 @compiled
-def _runs(text: Array, tokens: Array) -> int:
+def _ngrams(text: Array, tokens: Array) -> int:
     count = 0
     for start in range(len(text)):
         state, size = u64(0), 0
-        for character in text[start : start + LONGEST_RUN]:
+        for character in text[start : start + MAX_NGRAM_BYTES]:
             state = mix(state ^ u64(character))
             size += 1 + (character >= 0x80) + (character >= 0x800) + (character >= 0x10000)
-            if SHORTEST_RUN <= size <= LONGEST_RUN:
+            if MIN_NGRAM_BYTES <= size <= MAX_NGRAM_BYTES:
                 tokens[count] = state >> u64(32)
                 count += 1
     return count
@@ -59,7 +66,10 @@ def _runs(text: Array, tokens: Array) -> int:
 
 @compiled
 def _words(text: Array, tokens: Array) -> int:
-    """Each run of letters, and each other sign. In a script without spaces, each character and each pair."""
+    """Writes a token for each run of letters and for each other character except a space. Returns their number.
+
+    In a script that is written without spaces, each pair of adjacent characters is a token too.
+    """
     count, state = 0, u64(0)
     for at, character in enumerate(text):
         state = mix(state ^ u64(character))

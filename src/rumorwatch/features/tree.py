@@ -1,7 +1,7 @@
-"""Brings a cascade's tree, and its pattern counts, up to a cutoff time.
+"""Brings a cascade's tree and its pattern counts up to a cutoff time.
 
-A tree only grows: a later cutoff, or a late event, adds nodes to the tree of the last cut. It is
-built anew only for an earlier cutoff, or when a better copy has replaced one of its nodes.
+A tree normally only grows: a later cutoff or a late event adds nodes to the tree of the previous cutoff. It is rebuilt
+for an earlier cutoff, or when a duplicate has replaced one of its nodes.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ from rumorwatch.windows import START_OF_TIME, TIMELESS
 
 
 @compiled
-def cut_trees(
+def update_trees(
     cascades: Array,
     nodes: Array,
     node_index: Array,
@@ -28,21 +28,27 @@ def cut_trees(
     sizes: Array,
     last_times: Array,
 ) -> Array:
-    """Appends the counts of cut k to `counts`, from ends[k] to ends[k + 1]. Returns it, grown if need be."""
+    """Brings the tree of cascade `slots[k]` to the time `cutoffs[k]`, for each k.
+
+    Appends that tree's pattern counts to `counts`, from `ends[k]` to `ends[k + 1]`, and fills in `sizes[k]` and
+    `last_times[k]`. Returns `counts`, or a larger copy if it ran out of room.
+    """
     iterations, touched = sums.shape[1], np.empty(0, TOUCHED)
-    for cut in range(len(slots)):
-        slot, cutoff, end = slots[cut], cutoffs[cut], ends[cut]
+    for k in range(len(slots)):
+        slot, cutoff, end = slots[k], cutoffs[k], ends[k]
         cascade = cascades[slot]
         if cutoff < cascade.cutoff:
             _clear(cascades, nodes, slot)
+        # Link the new nodes, and list every node whose labels may change.
         new = count = 0
         if cascade.size < cascade.stored:
             if len(touched) < cascade.stored:
                 touched = np.empty(cascade.stored, TOUCHED)
-            new = _admit(cascades, nodes, sums, slot, cutoff, touched)
+            new = _add_nodes(cascades, nodes, sums, slot, cutoff, touched)
             count = _choose_parents(cascades, nodes, node_index, slot, touched, new)
             count = touch_ancestors(nodes, touched, count, iterations)
 
+        # Start from the counts at the previous cutoff, and relabel only the listed nodes.
         room = cascade.patterns + (iterations + 1) * count
         counts = _with_room(counts, end, room)
         tally, used = open_tally(counts[end : end + room]), 0
@@ -50,7 +56,7 @@ def cut_trees(
             used = add_count(tally, used, counts[at].pattern, counts[at].count)
         used = relabel(nodes, sums, touched[:count], new, (tags, cascade.root_time), tally, used)
         cascade.cutoff, cascade.counts_start, cascade.patterns = cutoff, end, drop_zeros(counts[end : end + used])
-        ends[cut + 1], sizes[cut], last_times[cut] = end + cascade.patterns, cascade.size, cascade.last_time
+        ends[k + 1], sizes[k], last_times[k] = end + cascade.patterns, cascade.size, cascade.last_time
     return counts
 
 
@@ -70,15 +76,15 @@ def _clear(cascades: Array, nodes: Array, slot: int) -> None:
     node = cascade.newest
     while node != NONE:
         nodes[node].parent = OUTSIDE
-        node = nodes[node].older
+        node = nodes[node].previous
     cascade.size = cascade.counts_start = cascade.patterns = 0
     cascade.first_stray = NONE
     cascade.cutoff = cascade.last_time = START_OF_TIME
 
 
 @inlined
-def _admit(cascades: Array, nodes: Array, sums: Array, slot: int, cutoff: int, touched: Array) -> int:
-    """Takes in the nodes up to the cutoff, still unlinked, and touches them. Returns their number."""
+def _add_nodes(cascades: Array, nodes: Array, sums: Array, slot: int, cutoff: int, touched: Array) -> int:
+    """Adds the stored nodes up to the cutoff to the tree, still unlinked, and touches them. Returns their number."""
     cascade, count = cascades[slot], 0
     stop = cascade.newest_seen if cutoff == cascade.cutoff else NONE
     node = np.int64(cascade.newest)
@@ -90,7 +96,7 @@ def _admit(cascades: Array, nodes: Array, sums: Array, slot: int, cutoff: int, t
             if nodes[node].time != TIMELESS:
                 cascade.last_time = max(cascade.last_time, nodes[node].time)
             count = touch(nodes, touched, count, node)  # type: ignore[arg-type]
-        node = np.int64(nodes[node].older)
+        node = np.int64(nodes[node].previous)
     cascade.newest_seen = cascade.newest
     cascade.size += count
     return count
@@ -98,9 +104,9 @@ def _admit(cascades: Array, nodes: Array, sums: Array, slot: int, cutoff: int, t
 
 @inlined
 def _choose_parents(cascades: Array, nodes: Array, node_index: Array, slot: int, touched: Array, new: int) -> int:
-    """Links the new nodes, and touches any other that gets another parent. Returns how many are now touched.
+    """Links the new nodes, and touches each older node whose parent changes. Returns the number of touched nodes.
 
-    A node whose parent is not in the tree, or that lies on a cycle, hangs on the root.
+    A node whose parent is not in the tree, or that lies on a cycle, is attached to the root.
     """
     cascade, count = cascades[slot], new
     stray, cascade.first_stray = np.int64(cascade.first_stray), NONE
@@ -119,7 +125,7 @@ def _choose_parents(cascades: Array, nodes: Array, node_index: Array, slot: int,
 
 @inlined
 def _find_parent(cascades: Array, nodes: Array, node_index: Array, slot: int, node: int) -> int:
-    """If it is not in the tree, the root stands in and the node is listed as a stray."""
+    """Returns a node's parent. If that is not in the tree, lists the node as a stray and returns the root."""
     cascade = cascades[slot]
     parent: int = node_index[locate(node_index, nodes, slot, nodes[node].parent_key)]
     if parent == NONE or nodes[parent].parent == OUTSIDE:
@@ -129,10 +135,14 @@ def _find_parent(cascades: Array, nodes: Array, node_index: Array, slot: int, no
 
 @inlined
 def _break_cycles(nodes: Array, root: int, touched: Array, count: int, adopted: bool) -> int:
-    """Walks up from each touched node; no node is passed twice, so even a chain takes linear time."""
+    """Attaches every node that lies on a cycle to the root. Returns the number of touched nodes.
+
+    It walks up from each touched node and passes no node twice, so even a chain takes linear time. `adopted` says
+    whether any stray has just found its parent.
+    """
     for at in range(count):
         node = start = touched[at].node
-        # The others lead to the root, unless a stray among them has just found its parent.
+        # An untouched node is known to lead to the root, unless a stray above it has just found its parent.
         while node != root and nodes[node].walk == NONE and (adopted or nodes[node].touched):
             nodes[node].walk, node = start, nodes[node].parent
         if nodes[node].walk == start:

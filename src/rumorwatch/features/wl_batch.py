@@ -1,6 +1,7 @@
-"""WL labels of whole trees at once.
+"""Computes the WL labels of whole trees from scratch. The incremental form is in `wl`.
 
-With the parent as a neighbour there is no cheap update, since one new child relabels all its siblings.
+This form is needed when a node's parent counts as a neighbour. One new child then relabels all its siblings, so there
+is no cheap update.
 """
 
 import numpy as np
@@ -16,13 +17,14 @@ from rumorwatch.features.wl import pattern_of, refine
 
 
 def node_patterns(trees: Trees, spec: Spec) -> tuple[Array, Array]:
-    """Each node's tag code, and a row of its pattern at each iteration."""
+    """Returns each node's tag code, and a matrix of its patterns with a column for each iteration."""
     codes, patterns = np.empty(len(trees.entries), np.int64), np.empty((len(trees.entries), spec.iterations + 1), u64)
     _label(trees.entries, trees.ends, spec.tags, spec.with_parent, codes, patterns)
     return codes, patterns
 
 
 def count_patterns(trees: Trees, spec: Spec) -> Counts:
+    """Returns the pattern counts of each tree."""
     patterns = node_patterns(trees, spec)[1].ravel()
     entries, ends = np.empty(len(patterns), COUNT), np.zeros(len(trees) + 1, np.int64)
     _count(patterns, trees.ends * (spec.iterations + 1), entries, ends)
