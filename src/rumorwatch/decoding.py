@@ -1,4 +1,4 @@
-"""Turns records into events, and says why where it cannot."""
+"""Turns records into events, and gives the reason for each record that is not a valid event."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -13,7 +13,7 @@ from rumorwatch.events import MAX_UNIX_SECONDS, Event, Kind
 MAX_RECORD_BYTES = 1 << 20
 EMPTY = "the record is empty"
 UNUSABLE = (msgspec.DecodeError, ValueError, TypeError, RecursionError, OverflowError)
-"""What reading a broken record may raise."""
+"""The exceptions that reading a broken record may raise."""
 
 _decode = msgspec.json.Decoder(Event).decode
 _COLUMN_TYPES = [list[field.type] for field in msgspec.structs.fields(Event)]  # type: ignore[name-defined]
@@ -23,45 +23,53 @@ _OTHER_KINDS = {"tweet": "post", "repost": "retweet", "retweeted": "retweet"}
 _OTHER_KINDS |= {"comment": "reply", "replied_to": "reply", "quoted": "quote"}
 
 _MAY_HAVE_SURROGATES = re.compile(rb"\\u[dD]")
-# An escaped backslash, a whole surrogate pair, or half of one.
+# Matches an escaped backslash, a whole surrogate pair, or (in group 1) half of a pair.
 _ESCAPE = re.compile(rb"(?i)\\(?:\\|ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(ud[89a-f][\da-f]{2}))")
 
 R = TypeVar("R")
 
 
 class Decoded(NamedTuple):
+    """The valid events among some records, and what was wrong with the other records."""
+
     events: list[Event]
     failures: dict[int, str]
-    """The reason for each record that gave no event, by its position."""
+    """Maps the position of each record that gave no event to the reason."""
 
 
 def decode_events(records: Sequence[bytes | None]) -> Decoded:
-    """Decodes each JSON record on its own, so that a broken one costs no other."""
+    """Decodes each JSON record separately, so that a broken record does not affect the others."""
     oversized = []
     if max(map(len, filter(None, records)), default=0) > MAX_RECORD_BYTES:
         oversized = [position for position, record in enumerate(records) if len(record or b"") > MAX_RECORD_BYTES]
-    return _each(records, _decode, _decode_leniently, oversized)  # type: ignore[arg-type]
+    return _convert_each(records, _decode, _decode_leniently, oversized)  # type: ignore[arg-type]
 
 
 def without_half_pairs(json: bytes) -> bytes:
-    """Cutting a text may leave half of an emoji's surrogate pair, which msgspec refuses. It becomes U+FFFD."""
+    """Replaces each unpaired surrogate escape in JSON with U+FFFD.
+
+    Truncating a text can leave half of an emoji's surrogate pair, and msgspec would refuse the whole record.
+    """
     if not _MAY_HAVE_SURROGATES.search(json):
         return json
     return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], json)
 
 
 def check_events(events: Sequence[Event]) -> Decoded:
-    """Holds events that a reader has built to the same rules."""
+    """Validates events that a reader has built, by the same rules as `decode_events`."""
     return decode_events(list(map(msgspec.json.encode, events)))
 
 
 def convert_events(records: Sequence[dict[str, Any]]) -> Decoded:
-    """Does for records that are already fields what `decode_events` does for JSON."""
-    return _each(records, lambda fields: msgspec.convert(fields, Event), _convert_leniently, ())
+    """Converts dicts to events, by the same rules as `decode_events`."""
+    return _convert_each(records, lambda fields: msgspec.convert(fields, Event), _convert_leniently, ())
 
 
 def convert_columns(columns: Sequence[Sequence[Any]]) -> Decoded:
-    """The same for a column of each of Event's fields. Checking them whole is quicker, and nearly always enough."""
+    """Converts columns to events. There must be one column for each field of Event, in order.
+
+    Whole columns are checked first, which is faster. Rows are converted one by one only if that check fails.
+    """
     try:
         columns = [msgspec.convert(column, kind) for column, kind in zip(columns, _COLUMN_TYPES, strict=True)]
     except msgspec.ValidationError:
@@ -72,12 +80,19 @@ def convert_columns(columns: Sequence[Sequence[Any]]) -> Decoded:
         Event(cascade=c, id=i, parent=p, kind=k, time=t, author=a, text=x, followers=f, followees=g)
         for c, i, p, k, t, a, x, f, g in zip(*columns, strict=True)
     ]
-    return _each(events, lambda event: event, lambda event: _convert_leniently(msgspec.structs.asdict(event)), ())
+    return _convert_each(
+        events, lambda event: event, lambda event: _convert_leniently(msgspec.structs.asdict(event)), ()
+    )
 
 
-def _each(
-    records: Sequence[R], strict: Callable[[R], Event], lenient: Callable[[R], Event], suspects: Iterable[int]
+def _convert_each(
+    records: Sequence[R], strict: Callable[[R], Event], lenient: Callable[[R], Event], recheck: Iterable[int]
 ) -> Decoded:
+    """Converts each record with the fast `strict` function, and retries with `lenient` where that is not enough.
+
+    A record is retried if `strict` fails, if its event breaks a rule that spans fields, or if its position is in
+    `recheck`.
+    """
     decoded: list[Any] = []
     remaining = iter(records)
     while len(decoded) < len(records):
@@ -87,7 +102,7 @@ def _each(
         except UNUSABLE:
             decoded.append(None)
 
-    doubtful = {
+    to_recheck = {
         position
         for position, event in enumerate(decoded)
         if event is None
@@ -95,7 +110,7 @@ def _each(
         or (event.time is None and event.kind != "reply")
     }
     failures = {}
-    for position in sorted(doubtful.union(suspects)):
+    for position in sorted(to_recheck.union(recheck)):
         try:
             decoded[position] = lenient(records[position])
         except UNUSABLE as error:
@@ -107,21 +122,21 @@ def _each(
 def _decode_leniently(record: bytes | None) -> Event:
     if record and len(record) > MAX_RECORD_BYTES:
         raise ValueError("the record is longer than the limit of 1 MiB")
-    mended = without_half_pairs(record or b"")
-    text = mended.decode("utf-8-sig").strip()
+    repaired = without_half_pairs(record or b"")
+    text = repaired.decode("utf-8-sig").strip()
     if not text:
         raise ValueError(EMPTY)
     parsed = msgspec.json.decode(text)
     if not isinstance(parsed, dict):
         raise ValueError("an event must be a JSON object")
     event = _convert_leniently(parsed)
-    if mended != record and "\ufffd" in f"{event.cascade}{event.id}{event.parent}":
+    if repaired != record and "\ufffd" in f"{event.cascade}{event.id}{event.parent}":
         raise ValueError("an id holds half a surrogate pair, and could be taken for another")
     return event
 
 
 def _convert_leniently(given: dict[str, Any]) -> Event:
-    """The slow path: accepts other spellings of an event, and words its errors for people."""
+    """The slow path. It accepts other spellings of an event, and raises errors that a user can act on."""
     fields = {name.strip().lower(): value for name, value in given.items()} | given
     for name in ("cascade", "id", "parent"):
         if isinstance(fields.get(name), float):
@@ -151,6 +166,7 @@ def _convert_leniently(given: dict[str, Any]) -> Event:
 
 @lru_cache(64)
 def plain_kind(spelling: str) -> str:
+    """Normalizes a spelling of an event's kind, such as `Repost` to `retweet`. The result may still be invalid."""
     return _OTHER_KINDS.get(spelling.strip().lower(), spelling.strip().lower())
 
 
@@ -179,6 +195,7 @@ def _lenient_time(value: object) -> object:
 
 
 def reason(error: Exception) -> str:
+    """Describes, for a user, an exception that reading a record raised."""
     if isinstance(error, UnicodeDecodeError):
         return f"the record is not UTF-8 (byte {error.start})"
     if isinstance(error, RecursionError):

@@ -1,4 +1,4 @@
-"""Writing files: a failure names its path, and leaves the old file whole."""
+"""Helpers for writing files, so that a failure names its path and leaves the old file intact."""
 
 import errno
 import tempfile
@@ -13,7 +13,10 @@ StrPath = str | PathLike[str]
 
 @contextmanager
 def naming_full_disk(path: StrPath | None = None) -> Iterator[None]:
-    """The error of a failed write names no file. This gives it `path`, by default the folder for temporary files."""
+    """Adds a file name to a "disk full" error, which has none when it comes from a write.
+
+    The name is `path`, or by default the folder for temporary files.
+    """
     try:
         yield
     except OSError as error:
@@ -24,6 +27,7 @@ def naming_full_disk(path: StrPath | None = None) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Opens a temporary file for writing, which atomically replaces `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
         with naming_full_disk(path), path.open("wb") as file:

@@ -1,4 +1,4 @@
-"""Progress of long work, as log lines: they read the same in a terminal and in a job's log."""
+"""Reports the progress of long jobs as log lines, which read the same in a terminal and in a log file."""
 
 import logging
 import time
@@ -9,7 +9,7 @@ INTERVAL_S = 2.0
 
 
 class Progress:
-    """Says how far a job has come, at most once per interval, and nothing if it ends sooner."""
+    """Logs how far a job has come, at most once per INTERVAL_S. A job that ends sooner logs nothing."""
 
     def __init__(self, job: str, total: int | None = None) -> None:
         self._job, self._total = job, total

@@ -1,4 +1,4 @@
-"""Input that could not be used."""
+"""Counts and reports input that could not be used."""
 
 import logging
 
@@ -8,12 +8,20 @@ MAX_REPORTED = 1000
 
 
 class Rejections:
-    """Reports and counts the pieces of input that could not be used, while the rest goes on."""
+    """Counts the records and files that could not be used, while the rest of the input is processed.
+
+    Pass one to a function that reads input, and look at `count` afterwards. The first 1,000 rejections are also logged,
+    as warnings of the logger "rumorwatch", each with its place and cause.
+
+    Attributes:
+        count: The number of rejections so far.
+    """
 
     def __init__(self) -> None:
         self.count = 0
 
     def add(self, place: str, cause: str) -> None:
+        """Records one rejection. `place` says where it was, such as a file and line, and `cause` what was wrong."""
         self.count += 1
         if self.count <= MAX_REPORTED:
             log.warning("%s: %s", printable(place, 2000), printable(cause))
@@ -22,6 +30,6 @@ class Rejections:
 
 
 def printable(text: str, limit: int = 300) -> str:
-    """`text` cut short and escaped, so that quoted input cannot steer a terminal or fill a log."""
+    """Truncates and escapes a text, so that quoted input cannot control a terminal or fill a log."""
     shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:limit])
     return shown if len(text) <= limit else shown + "..."
