@@ -25,7 +25,7 @@ from kafka import KafkaAdminClient
 from harness import PARTITIONS, Cluster, Node, embedded, eventually, keyed, wait_until_shared
 from rumorwatch import api
 from rumorwatch.stream import wire
-from rumorwatch.stream.clients.batch_producer import open_sender
+from rumorwatch.stream.clients.batch_producer import open_producer
 from rumorwatch.windows import END_OF_TIME, SECOND
 from streams import recent_events
 
@@ -57,7 +57,7 @@ class Load:
                 records[place].append(record._replace(headers=headers))
         sent_up_to = round(self.history[end].time * SECOND) - 2 if end < len(self.history) else END_OF_TIME
         marker = wire.Record(
-            None, msgspec.json.encode(wire.ReplayWatermark(sent_up_to)), [*RUN, (wire.MARKER_HEADER, b"")]
+            None, msgspec.json.encode(wire.ReplayWatermark(sent_up_to)), [*RUN, (wire.WATERMARK_HEADER, b"")]
         )
         for partition in range(PARTITIONS):
             records[self.topics.events, partition].append(marker)
@@ -67,7 +67,7 @@ class Load:
         """Tries again for as long as the broker is away, as a real producer does, and so may repeat records."""
 
         async def send():
-            async with open_sender(self.broker) as sender:
+            async with open_producer(self.broker) as sender:
                 while slices:
                     await asyncio.wait_for(sender.send(slices[0]), 10)
                     await asyncio.sleep(0.05, slices.pop(0))

@@ -25,7 +25,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from rumorwatch import api
 from rumorwatch.stream.clients.admin import connect
-from rumorwatch.stream.clients.batch_producer import open_sender
+from rumorwatch.stream.clients.batch_producer import open_producer
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wire import Record
 
@@ -239,7 +239,7 @@ class Cluster:
             records[topic or self.topics.events, partition].append(record)
 
         async def send():
-            async with open_sender(self.broker, compression) as sender:
+            async with open_producer(self.broker, compression) as sender:
                 await sender.send(records)
 
         asyncio.run(send())

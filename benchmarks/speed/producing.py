@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaProducer
 from harness import PARTITIONS
 from rumorwatch.engine.watermarks import WITNESSES
 from rumorwatch.events import Event
-from rumorwatch.stream.wire import home_partitions
+from rumorwatch.stream.wire import owning_partitions
 from speed.inputs import events_of, lines_of
 from speed.peers.job import CLOSER
 
@@ -24,13 +24,13 @@ def backlog(folder):
     time, with no wait for the stream to fall quiet.
     """
     events, partitions = events_of(folder), [[] for _ in range(PARTITIONS)]
-    for event, line, home in zip(events, lines_of(folder), home_partitions(events, PARTITIONS).tolist(), strict=True):
+    for event, line, home in zip(events, lines_of(folder), owning_partitions(events, PARTITIONS).tolist(), strict=True):
         partitions[home].append((event.cascade.encode(), line))
     # No event may be later, or these posts' own windows would close too.
     end = max(event.time + timedelta(hours=73) if event.kind == "post" else event.time for event in events)
     for number, records in enumerate(partitions):
         posts = (Event(cascade=f"{CLOSER}{n}", id=f"{CLOSER}{n}", kind="post", time=end) for n in count())
-        at_home = (post for post in posts if home_partitions([post], PARTITIONS)[0] == number)
+        at_home = (post for post in posts if owning_partitions([post], PARTITIONS)[0] == number)
         records += [(post.cascade.encode(), msgspec.json.encode(post)) for post in islice(at_home, 2 * WITNESSES)]
     return partitions
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from batches import batch_of
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream.fetch import read_fetch
-from rumorwatch.stream.wire import MARKER_HEADER, RUN_HEADER
+from rumorwatch.stream.wire import RUN_HEADER, WATERMARK_HEADER
 
 blobs = st.none() | st.binary(max_size=3) | st.just(b"x" * 200)
-headers = st.lists(st.tuples(st.sampled_from([RUN_HEADER, MARKER_HEADER, "traceparent", ""]), blobs), max_size=3)
+headers = st.lists(st.tuples(st.sampled_from([RUN_HEADER, WATERMARK_HEADER, "traceparent", ""]), blobs), max_size=3)
 batches = st.lists(st.tuples(st.lists(st.tuples(blobs, blobs, headers), min_size=1), st.integers(0, 4)), max_size=4)
 
 
@@ -25,7 +25,7 @@ def test_a_fetch_has_the_records_that_were_written(batches, offset, size, cut_of
     assert list(zip(fetch.column("key"), fetch.column("value"), strict=True)) == [r[:2] for r in written[offset:]]
     found = {at: (run, marks) for run, marks, some in fetch.by_run() for at in some.spans["offset"].tolist()}
     named = {at: dict(record[2]) for at, record in enumerate(written) if at >= offset}
-    assert found == {at: (given.get(RUN_HEADER), MARKER_HEADER in given) for at, given in named.items()}
+    assert found == {at: (given.get(RUN_HEADER), WATERMARK_HEADER in given) for at, given in named.items()}
     pieces = list(fetch.pieces(size))
     assert [value for piece in pieces for value in piece.column("value")] == fetch.column("value")
     assert [piece.next_offset for piece in pieces] == [*range(offset + size, len(written), size), fetch.next_offset]

@@ -115,7 +115,7 @@ def test_memory_and_the_changelog_stay_flat_over_a_replay_of_30_days(cluster):
         events = [post(name, start) for name in cascades]
         events += [reply(name, node, start + node) for name in [*cascades, f"{day}-orphan"] for node in range(100)]
         end = msgspec.json.encode(wire.ReplayWatermark((start + 24 * HOUR - 1) * SECOND))
-        markers = [(n, wire.Record(None, end, [*headers, (wire.MARKER_HEADER, b"")])) for n in range(PARTITIONS)]
+        markers = [(n, wire.Record(None, end, [*headers, (wire.WATERMARK_HEADER, b"")])) for n in range(PARTITIONS)]
         cluster.send([*((home, record._replace(headers=headers)) for home, record in keyed(events)), *markers])
         eventually(lambda day=day: worker.total("scores_total", window="1h") == 200 * (day + 1))
         seen.append(worker.metrics())

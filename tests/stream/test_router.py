@@ -33,7 +33,7 @@ def records(events, headers=()):
 
 
 def marker(watermark):
-    return records([wire.ReplayWatermark(watermark)], [*RUN, (wire.MARKER_HEADER, b"")])
+    return records([wire.ReplayWatermark(watermark)], [*RUN, (wire.WATERMARK_HEADER, b"")])
 
 
 class Pair:
@@ -83,7 +83,7 @@ class Pair:
 
 @pytest.fixture
 def pair(model):
-    assert wire.home_partitions([post("c")], 2).tolist() == [0]
+    assert wire.owning_partitions([post("c")], 2).tolist() == [0]
     return Pair(model)
 
 
@@ -158,7 +158,7 @@ def test_events_past_the_size_limit_are_refused_with_their_origin_but_never_the_
 def test_the_oldest_orphans_make_room_but_only_once_their_root_is_overdue(pair):
     pair.config, now = EngineConfig(max_orphans=4), NOW / SECOND
     pair.restart()
-    names = [name for name in map("o{}".format, range(40)) if not wire.home_partitions([post(name)], 2)[0]][:3]
+    names = [name for name in map("o{}".format, range(40)) if not wire.owning_partitions([post(name)], 2)[0]][:3]
     pair.send(0, records(reply(name, n, now) for name in names for n in range(2)))
     pair.tick(0, 1, 0)
     assert pair.engine().orphans == 6

@@ -16,7 +16,7 @@ import numpy as np
 
 from harness import PARTITIONS
 from rumorwatch import api
-from rumorwatch.stream.wire import home_partitions
+from rumorwatch.stream.wire import owning_partitions
 from speed import producing
 from speed.agreement import fingerprint_scores, require
 from speed.engines import check_scores, running
@@ -64,7 +64,7 @@ def _plan(folder, rate, seconds):
         if (start := int(events / rate / TICK_S)) >= len(plan):
             return plan
         name, events = str(10**17 + number), events + size
-        (home,) = home_partitions([api.Event(cascade=name, id=name, kind="post", time=0)], PARTITIONS)
+        (home,) = owning_partitions([api.Event(cascade=name, id=name, kind="post", time=0)], PARTITIONS)
         for tick, lines in template.items():
             if start + tick < len(plan):
                 plan[start + tick][home].append((name.encode(), lines.replace(ROOT.encode(), name.encode())))

@@ -48,7 +48,7 @@ class Records:
                 self.faults.append((record, reason(error)))
 
     def _is_wanted(self, headers: dict[str, bytes]) -> bool:
-        return wire.MARKER_HEADER not in headers and headers.get(wire.RUN_HEADER) == (self.run and self.run.encode())
+        return wire.WATERMARK_HEADER not in headers and headers.get(wire.RUN_HEADER) == (self.run and self.run.encode())
 
     def _read_events(self, records: list[Any]) -> None:
         events, failures = decode_events([record.value for record in records])

@@ -21,7 +21,7 @@ from rumorwatch.models.model import Model
 from rumorwatch.rejections import Rejections
 from rumorwatch.stream import wire
 from rumorwatch.stream.clients.admin import connect
-from rumorwatch.stream.clients.batch_producer import open_sender
+from rumorwatch.stream.clients.batch_producer import open_producer
 from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wallclock import wall_clock
@@ -140,12 +140,12 @@ class TopicFeed(Feed):
         while not (waiting := await asyncio.to_thread(due)):
             await asyncio.sleep(0.3)
         partitions = (await asyncio.to_thread(self._partition_counts))[self._topics.labels]
-        homes = wire.cascade_homes([one.cascade for one in waiting], partitions)
+        homes = wire.cascade_partitions([one.cascade for one in waiting], partitions)
         placed = defaultdict(list)
         for verdict, home in zip(waiting, homes.tolist(), strict=True):
             record = wire.Record(str(verdict.cascade).encode(), msgspec.json.encode(verdict))
             placed[self._topics.labels, home].append(record)
-        async with asyncio.timeout(ANSWER_WITHIN_S), open_sender(self._broker) as sender:
+        async with asyncio.timeout(ANSWER_WITHIN_S), open_producer(self._broker) as sender:
             await sender.send(placed)
         await asyncio.to_thread(mark, waiting)
         self._report("sending", None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rumorwatch.engine.engine import FiredWindows
+from rumorwatch.engine.fired import FiredWindows
 from rumorwatch.engine.scoring import Scored, evidence_at, predict_cuts
 from rumorwatch.events import Alert
 from rumorwatch.features.compiled import Array

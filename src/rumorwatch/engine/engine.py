@@ -5,20 +5,19 @@ It does no I/O and reads no clock. Training, the embedded runner and the worker 
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.dtypes import StringDType
 
 from rumorwatch.engine.changes import Alerted, Changes, live_state, status_dtype
 from rumorwatch.engine.config import DEFAULT_CONFIG, EngineConfig
+from rumorwatch.engine.fired import FiredWindows
 from rumorwatch.features.batch import POST, TOMBSTONE, Batch, join_rows, pack_rows, take_rows, with_tombstones
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.forest import Forest, grown
 from rumorwatch.features.insert import APPLIED, COUNTED_AS, DELETED, OUTCOMES, OVERSIZED, REPLACING, TIED
 from rumorwatch.features.layout import LIVE, NONE
-from rumorwatch.features.posts import Post, Thread
+from rumorwatch.features.posts import Post
 from rumorwatch.features.ragged import Counts
 from rumorwatch.features.snapshot import Trees
 from rumorwatch.features.tags import Spec
@@ -28,31 +27,6 @@ from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME, Window
 NEVER = END_OF_TIME + 1
 DROPPED = ("orphaned", "evicted")
 """What becomes of events whose root does not come in time, or that are too many to wait for it."""
-
-
-@dataclass(frozen=True)
-class FiredWindows:
-    """Windows that need a score: one entry of each field per window, in order of `as_of`."""
-
-    names: Array
-    """The cascades' ids. As objects, millions at once would leave the heap full of holes."""
-    windows: Array
-    revisions: Array
-    as_of: Array
-    sizes: Array
-    counts: Counts
-    trees: Trees | None
-    threads: list[Thread] | None
-    root_times: Array
-    """For splitting history by date. No detector is given them."""
-    serials: Array
-    alerted: Alerted
-    is_root_deleted: Array
-    """By the end of the window."""
-
-    @cached_property
-    def cascades(self) -> list[str]:
-        return self.names.tolist()  # type: ignore[no-any-return]
 
 
 class Engine:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from rumorwatch.engine.engine import FiredWindows
+from rumorwatch.engine.fired import FiredWindows
 from rumorwatch.events import PROVISIONAL, Score
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.posts import MAX_POSTS

@@ -16,7 +16,7 @@ from rumorwatch.feeds.pipeline import Intake, Pipeline, open_pipeline
 from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.rejections import Rejections, printable
 from rumorwatch.stream.wallclock import wall_clock
-from rumorwatch.stream.wire import home_partitions
+from rumorwatch.stream.wire import owning_partitions
 from rumorwatch.windows import SECOND
 
 log = logging.getLogger("rumorwatch")
@@ -130,5 +130,5 @@ def follow(feed: Feed, intake: Intake, host: str = "127.0.0.1", port: int | None
     with open_pipeline(intake, feed.name, True, Rejections()) as pipeline:
         if port is not None:
             log.info("metrics are at http://%s:%d/metrics", host, pipeline.metrics.serve(host, port))
-        home_partitions([], 1)  # compiles now, so that it does not hold up a connection
+        owning_partitions([], 1)  # compiles now, so that it does not hold up a connection
         asyncio.run(serve(pipeline))

@@ -27,7 +27,7 @@ from rumorwatch.stream.clients.batch_producer import BatchProducer, Placed
 from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wallclock import wall_clock
-from rumorwatch.stream.wire import MAX_VALUE_BYTES, Record, home_partitions
+from rumorwatch.stream.wire import MAX_VALUE_BYTES, Record, owning_partitions
 
 log = logging.getLogger("rumorwatch")
 
@@ -81,7 +81,7 @@ class Pipeline:
 
     def _records(self, events: list[Event]) -> dict[tuple[str, int], list[Record]]:
         records = defaultdict(list)
-        homes = home_partitions(events, self._partitions).tolist()
+        homes = owning_partitions(events, self._partitions).tolist()
         for event, value, home in zip(events, map(msgspec.json.encode, events), homes, strict=True):
             if len(value) > MAX_VALUE_BYTES:  # an event that the broker refused would stop the feed at every start
                 self.reject(str(event.id), "the event is longer than the limit of 250 kB")

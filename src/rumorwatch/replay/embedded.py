@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rumorwatch.engine.config import EngineConfig, require_finite
-from rumorwatch.engine.engine import Engine, FiredWindows
+from rumorwatch.engine.engine import Engine
+from rumorwatch.engine.fired import FiredWindows
 from rumorwatch.engine.scoring import Scored, predict_cuts, score_windows
 from rumorwatch.engine.watermarks import TICK_S, LiveClock, combine
 from rumorwatch.events import Score

@@ -20,7 +20,7 @@ from rumorwatch.progress import Progress
 from rumorwatch.replay.timeline import paced
 from rumorwatch.sources.history import EventLines
 from rumorwatch.stream import wire
-from rumorwatch.stream.clients.batch_producer import BatchProducer, open_sender
+from rumorwatch.stream.clients.batch_producer import BatchProducer, open_producer
 from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.topics import Topics
 from rumorwatch.windows import END_OF_TIME, START_OF_TIME
@@ -44,7 +44,7 @@ class KafkaReplay:
         ids = list(map(names.__getitem__, self._cascades.tolist()))
         # The last of each is for cascades with no root, which are never scored.
         self._keys = np.array([*map(str.encode, ids), None], object)
-        self._homes = np.append(wire.cascade_homes(ids, len(self._partitions)), 0)
+        self._homes = np.append(wire.cascade_partitions(ids, len(self._partitions)), 0)
         try:
             return asyncio.run(self._replay(events, speed))
         except KafkaError as error:
@@ -53,7 +53,7 @@ class KafkaReplay:
     async def _replay(self, events: Iterable[EventLines], speed: float | None) -> list[Score]:
         consumer = AIOKafkaConsumer(**self._broker.settings, fetch_max_wait_ms=100)
         try:
-            async with open_sender(self._broker) as sender:
+            async with open_producer(self._broker) as sender:
                 await self._watched(self._converse(sender, consumer, events, speed))
         finally:
             await asyncio.wait([asyncio.ensure_future(consumer.stop())], timeout=2)
@@ -109,7 +109,7 @@ class KafkaReplay:
     async def _send(self, sender: BatchProducer, events: EventLines | None, watermark: int) -> None:
         headers = [(wire.RUN_HEADER, self._run.encode())]
         marker = wire.Record(
-            None, msgspec.json.encode(wire.ReplayWatermark(watermark)), [*headers, (wire.MARKER_HEADER, b"")]
+            None, msgspec.json.encode(wire.ReplayWatermark(watermark)), [*headers, (wire.WATERMARK_HEADER, b"")]
         )
         records: list[Iterable[wire.Sendable]] = [[marker] for _ in self._partitions]
         if events:

@@ -15,14 +15,14 @@ from aiokafka.record.util import calc_crc32c
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.compiled import Array, compiled
-from rumorwatch.stream.wire import MARKER_HEADER, RUN_HEADER
+from rumorwatch.stream.wire import RUN_HEADER, WATERMARK_HEADER
 
 # Base offset, length, magic, CRC, attributes, last offset delta, producer and number of records.
 _BATCH = struct.Struct(">qi4xbIhi16xq6xi")
 _LENGTH_FROM, _CRC_FROM = 12, 21
 _CODEC, _TRANSACTIONAL, _CONTROL = 7, 16, 32
 _DECOMPRESS = (memoryview, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode)
-_RUN, _MARKER = (np.frombuffer(name.encode(), np.uint8) for name in (RUN_HEADER, MARKER_HEADER))
+_RUN, _MARKER = (np.frombuffer(name.encode(), np.uint8) for name in (RUN_HEADER, WATERMARK_HEADER))
 
 # Where each part starts and ends in the bytes. One that is null ends before it starts.
 _SPAN = np.dtype(

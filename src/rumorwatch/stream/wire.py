@@ -15,7 +15,7 @@ from rumorwatch.features.rows import to_rows
 from rumorwatch.windows import END_OF_TIME, START_OF_TIME
 
 RUN_HEADER = "rumorwatch-run"
-MARKER_HEADER = "rumorwatch-marker"
+WATERMARK_HEADER = "rumorwatch-marker"
 LIVE = ""
 FORWARD_VERSION: Final = 2
 
@@ -111,10 +111,10 @@ def alert_record(alert: Alert) -> Record:
     return Record(msgspec.json.encode([alert.run, alert.cascade]), msgspec.json.encode(alert))
 
 
-def cascade_homes(cascades: Iterable[str | int], partitions: int) -> Array:
-    return home_partitions([Event(cascade=name, id=name, kind="post", time=0) for name in cascades], partitions)
+def cascade_partitions(cascades: Iterable[str | int], partitions: int) -> Array:
+    return owning_partitions([Event(cascade=name, id=name, kind="post", time=0) for name in cascades], partitions)
 
 
-def home_partitions(events: Sequence[Event], partitions: int) -> Array:
+def owning_partitions(events: Sequence[Event], partitions: int) -> Array:
     """Where each event belongs: where Kafka's Java client puts a record that is keyed by its cascade."""
     return to_rows(events, partitions=partitions)[1]

@@ -29,7 +29,7 @@ from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.clients.producer_pool import ProducerPool
 from rumorwatch.stream.fetch import read_fetch
 from rumorwatch.stream.topics import Topics
-from rumorwatch.stream.wire import home_partitions
+from rumorwatch.stream.wire import owning_partitions
 from rumorwatch.windows import END_OF_TIME
 
 log = logging.getLogger("rumorwatch")
@@ -108,7 +108,7 @@ def warm_up(model: Model) -> None:
     """Compiles now, so that it does not hold up the first records."""
     root = [Event(cascade="warm-up", id="warm-up", kind="post", time=0.0, text="warm-up")]
     read_fetch("", 0, b"", 0)
-    home_partitions(root, 1)
+    owning_partitions(root, 1)
     engine = Engine(model.windows, model.spec)
     engine.add(to_batch(root, model.spec.with_texts))
     list(score_windows(engine.tick(END_OF_TIME), model))

@@ -71,7 +71,7 @@ class BatchProducer:
         return batch
 
 
-class FencedSender(BatchProducer):
+class FencedProducer(BatchProducer):
     """Sends in transactions. Once another has started with the same id, the broker takes no more from this one."""
 
     async def send(self, records: Placed) -> None:
@@ -82,7 +82,7 @@ class FencedSender(BatchProducer):
 
 
 @asynccontextmanager
-async def open_sender(broker: Broker | str, compression: str | None = None) -> AsyncIterator[BatchProducer]:
+async def open_producer(broker: Broker | str, compression: str | None = None) -> AsyncIterator[BatchProducer]:
     sender = BatchProducer(broker, compression)
     try:
         await sender.start()

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from aiokafka import errors
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.stream.clients.batch_producer import BatchProducer, FencedSender, Placed
+from rumorwatch.stream.clients.batch_producer import BatchProducer, FencedProducer, Placed
 from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.state.journal import idle_key
 from rumorwatch.stream.topics import Topics
@@ -34,7 +34,7 @@ class InterruptedWriteError(Exception):
 class ProducerPool:
     def __init__(self, broker: Broker, topics: Topics, counts: dict[str, int]) -> None:
         self._broker, self._topics, self._counts = broker, topics, counts
-        self._fenced: dict[int, FencedSender] = {}
+        self._fenced: dict[int, FencedProducer] = {}
         self._plain: BatchProducer | None = None
 
     async def claim(self, number: int) -> bool:
@@ -44,7 +44,7 @@ class ProducerPool:
                 await self.write(number, {self._topics.state: [Record(idle_key(number).encode(), None)]})
                 return True
             await self._fenced.pop(number).stop()
-        sender = FencedSender(self._broker, transactional_id=f"{self._topics.group}.{number}")
+        sender = FencedProducer(self._broker, transactional_id=f"{self._topics.group}.{number}")
         await self._start(sender, _NO_COORDINATOR)
         self._fenced[number] = sender
         return False

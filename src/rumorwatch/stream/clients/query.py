@@ -11,7 +11,7 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Score
 from rumorwatch.stream import wire
 from rumorwatch.stream.clients.admin import connect
-from rumorwatch.stream.clients.batch_producer import open_sender
+from rumorwatch.stream.clients.batch_producer import open_producer
 from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.topics import Topics
 
@@ -22,13 +22,13 @@ def provisional_score(cascade: str, broker: Broker, prefix: str, timeout_s: floa
         counts = admin.partition_counts()
     if not {topics.forward, topics.receipts} <= counts.keys():
         raise RumorwatchError(f"no worker has ever read {topics.events} at {broker}")
-    (home,) = wire.cascade_homes([cascade], counts[topics.forward])
+    (home,) = wire.cascade_partitions([cascade], counts[topics.forward])
     answers = TopicPartition(topics.receipts, int(home) % counts[topics.receipts])
     question = wire.QueryRequest(secrets.token_hex(8), cascade)
 
     async def ask() -> wire.QueryResponse:
         consumer = AIOKafkaConsumer(**broker.settings, fetch_max_wait_ms=100)
-        async with asyncio.timeout(timeout_s), consumer, open_sender(broker) as sender:
+        async with asyncio.timeout(timeout_s), consumer, open_producer(broker) as sender:
             consumer.assign([answers])
             consumer.seek(answers, (await consumer.end_offsets([answers]))[answers])
             message = msgspec.msgpack.encode(

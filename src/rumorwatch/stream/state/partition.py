@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from rumorwatch.engine.config import EngineConfig
-from rumorwatch.engine.engine import DROPPED, FiredWindows
+from rumorwatch.engine.engine import DROPPED
+from rumorwatch.engine.fired import FiredWindows
 from rumorwatch.features.hashing import keys_of
 from rumorwatch.models.model import Model
 from rumorwatch.stream import wire

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from rumorwatch.engine.config import EngineConfig
-from rumorwatch.engine.engine import Engine, FiredWindows
+from rumorwatch.engine.engine import Engine
+from rumorwatch.engine.fired import FiredWindows
 from rumorwatch.engine.watermarks import Watermark, combine
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.batch import Batch
