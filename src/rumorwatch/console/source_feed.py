@@ -3,34 +3,36 @@
 import asyncio
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain
 
 from rumorwatch.console import intake, verdicts
 from rumorwatch.console.feed import Feed
 from rumorwatch.console.retention import forget_unreviewed
 from rumorwatch.console.store import Store
-from rumorwatch.engine.engine import Engine
-from rumorwatch.engine.scoring import score_windows
+from rumorwatch.engine.runner import Runner
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
-from rumorwatch.features.batch import event_times, to_batch
+from rumorwatch.features.batch import event_times
 from rumorwatch.features.tags import require_counts
 from rumorwatch.models.model import Model
-from rumorwatch.replay.timeline import Stretch, stretches
+from rumorwatch.replay.timeline import ReplayStep, replay_steps
 from rumorwatch.sources.history import History
 from rumorwatch.sources.source import Source
 from rumorwatch.windows import END_OF_TIME, TIMELESS
 
 
 class SourceFeed(Feed):
-    """Durations are in microseconds. The first `head_start` of history is played as fast as possible."""
+    """Replays a source into the store. Durations are in microseconds.
+
+    The first `head_start` of history is played as fast as possible. With `labels_after`, each cascade's
+    label arrives as a verdict that long after its root.
+    """
 
     def __init__(
         self, source: Source, model: Model, speed: float | None, labels_after: int | None, head_start: int = 0
     ) -> None:
         super().__init__(source.name, "the replay of a SOURCE", model)
         self._source, self._speed, self._labels_after, self._head_start = source, speed, labels_after, head_start
-        self._engine = Engine(model.windows, model.spec)
+        self._runner = Runner(model)
         self._labels_due: deque[tuple[int, str]] = deque()
 
     def prepare(self, store: Store) -> None:
@@ -44,43 +46,31 @@ class SourceFeed(Feed):
 
     async def run(self, store: Store) -> None:
         self.state, self.lag = "replaying", self._history.size
-        steps = (self._take(store, stretch) for stretch in self._stretches())
-        while (pause_s := await asyncio.to_thread(next, steps, None)) is not None:
+        steps = replay_steps(self._history.read(), self._speed, self._head_start)
+        pauses = (self._process(store, step) for step in steps)
+        while (pause_s := await asyncio.to_thread(next, pauses, None)) is not None:
             await asyncio.sleep(pause_s)
         self.state = "replayed"
 
-    def _stretches(self) -> Iterator[Stretch]:
-        history, until = self._history.read(), None
-        for events in history if self._head_start else ():
-            times = event_times(events)
-            until = until or int(times[0]) + self._head_start
-            end = int(times.searchsorted(until))
-            yield Stretch(events[:end], min(until, int(times[-1]) - 1), 0)
-            if end < len(events):
-                history = chain([events[end:]], history)
-                break
-        yield from stretches(history, self._speed)
-
-    def _take(self, store: Store, stretch: Stretch) -> float:
+    def _process(self, store: Store, step: ReplayStep) -> float:
+        """Scores and stores one step, and returns how long to pause after it."""
         with self.model_turn:
-            self._engine.add(to_batch(stretch.events, self.model.spec.with_texts))
-            scores = [
-                score for some in score_windows(self._engine.tick(stretch.watermark), self.model) for score in some
-            ]
-        times = event_times(stretch.events)
+            scores = self._runner.step(step.events, step.watermark)
+        times = event_times(step.events)
         with store.writing() as db:
-            # The clock stops at the last event, whatever comes after it to close the windows.
-            if stretch.watermark < TIMELESS - 1:
-                intake.advance(db, stretch.watermark)
+            # The store's clock stops at the last event. It ignores the watermarks that only close the last windows.
+            if step.watermark < TIMELESS - 1:
+                intake.advance(db, step.watermark)
             elif (times < TIMELESS).any():
                 intake.advance(db, int(times[times < TIMELESS].max()))
-            intake.add_events(store, db, stretch.events)
+            intake.add_events(store, db, step.events)
             intake.add_scores(db, scores, self.model)
-            verdicts.receive(db, self._labels(stretch.events, times.tolist(), stretch.watermark))
-        self.lag -= len(stretch.events)
-        return stretch.pause_s
+            verdicts.receive(db, self._labels(step.events, times.tolist(), step.watermark))
+        self.lag -= len(step.events)
+        return step.pause_s
 
     def _labels(self, events: list[Event], times: list[int], watermark: int) -> Iterator[verdicts.Verdict]:
+        """Yields a verdict for each label that is due by the watermark."""
         if self._labels_after is None:
             return
         for event, time in zip(events, times, strict=True):
@@ -88,6 +78,6 @@ class SourceFeed(Feed):
                 self._labels_due.append((min(time + self._labels_after, END_OF_TIME), str(event.cascade)))
         while self._labels_due and self._labels_due[0][0] <= watermark:
             _, cascade = self._labels_due.popleft()
-            # Dated 1970, so that it replaces nobody's verdict.
+            # The verdict is dated 1970, so that it never replaces a reviewer's.
             label = self._source.labels[cascade].name
             yield verdicts.Verdict(cascade, label, 0.0, reviewer="the source's labels")  # type: ignore[arg-type]

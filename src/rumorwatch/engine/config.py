@@ -23,6 +23,8 @@ class EngineConfig:
     quiet_after: int = 5 * SECOND
     max_cascade_size: int = NO_LIMIT
     max_orphans: int = NO_LIMIT
+    keep_deleted_text: bool = False
+    """Whether a deleted post stays in memory, so that an earlier window can still be revised with its text."""
     allow_missing_text: bool = False
     """Whether a model may take over live cascades whose text is not stored in the form that it reads."""
 

@@ -63,6 +63,11 @@ class Engine:
     def live_events(self) -> int:
         return self._forest.live_nodes
 
+    @property
+    def next_due(self) -> int:
+        """The earliest watermark at which a tick could fire a window, unless more events are added."""
+        return int(self._due[: len(self._forest.cascades)].min(initial=NEVER))
+
     def add(self, batch: Batch) -> Array:
         """Returns what became of each event, as its place in OUTCOMES."""
         known = len(self._forest.cascades)
@@ -106,7 +111,7 @@ class Engine:
 
         Every input has passed `watermark`. State is freed by `settled`, which may trail it.
         """
-        if self._threads:
+        if self._threads and not self._config.keep_deleted_text:
             # Every window that ends before such a delete closes now, if it has not yet.
             self._threads.erase(deleted_by=watermark - self._config.lateness)
         cascades = self._forest.cascades

@@ -1,4 +1,4 @@
-"""Hosts the engine in this process: over a whole source, or over a live stream."""
+"""Runs the engine in this process, either over a whole source or over a live stream of JSON Lines."""
 
 import logging
 import os
@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from rumorwatch.engine.config import EngineConfig, require_finite
 from rumorwatch.engine.engine import Engine
 from rumorwatch.engine.fired import FiredWindows
-from rumorwatch.engine.scoring import Scored, predict_cuts, score_windows
+from rumorwatch.engine.runner import Runner
+from rumorwatch.engine.scoring import Scored, predict_cuts
 from rumorwatch.engine.watermarks import TICK_S, LiveClock, combine
 from rumorwatch.events import Score
-from rumorwatch.features.batch import to_batch
 from rumorwatch.features.tags import Spec, known_counts, require_counts
 from rumorwatch.models.model import Model
 from rumorwatch.progress import Progress
@@ -30,7 +30,10 @@ log = logging.getLogger("rumorwatch")
 def fire_windows(
     source: Source, windows: tuple[Window, ...], spec: Spec, config: EngineConfig
 ) -> Iterator[FiredWindows]:
-    """Every window of every cascade. Time stands still until a share is all there, so order does not matter."""
+    """Yields every window of every cascade, one shard at a time.
+
+    Event time does not move until the whole shard has been added, so the order of the events does not matter.
+    """
     outcomes: Counter[str] = Counter()
     for batch, _, _ in shards(source, with_texts=spec.with_texts):
         if not outcomes and len(batch.rows):
@@ -43,7 +46,7 @@ def fire_windows(
         outcomes.update(engine.outcomes, timeless=int((batch.rows["time"] == TIMELESS).sum()))
         del engine, batch
         yield fired
-    _report(outcomes, source.name, windows)
+    warn_of_unscored(outcomes, source.name, windows)
 
 
 def score_source(source: Source, model: Model, config: EngineConfig) -> Iterator[list[Score]]:
@@ -63,33 +66,26 @@ def score_live(
 ) -> Iterator[list[Score]]:
     """Scores JSON Lines from a file descriptor as their windows close, and the rest when it ends."""
     require_finite(model.windows)
-    engine = Engine(model.windows, model.spec, config)
-    ticked_at, drained_at, timeless = wall_clock(), START_OF_TIME, 0
-    clock, decoder = (
-        LiveClock(config.horizon(model.windows), ticked_at, config.quiet_after),
-        LineDecoder(name, rejections),
-    )
+    runner, decoder = Runner(model, config), LineDecoder(name, rejections)
+    ticked_at, drained_at = wall_clock(), START_OF_TIME
+    clock = LiveClock(config.horizon(model.windows), ticked_at, config.quiet_after)
     while True:
         if not select.select([descriptor], [], [], 0)[0]:
             drained_at = wall_clock()
         if abs(wall_clock() - ticked_at) >= TICK_S * SECOND:
-            yield from score_windows(engine.tick(*combine([clock.watermark(drained_at)])), model)
+            yield from runner.tick(*combine([clock.watermark(drained_at)]))
             ticked_at = wall_clock()
         if select.select([descriptor], [], [], TICK_S)[0]:
             block = os.read(descriptor, BLOCK_BYTES)
-            batch = to_batch(decoder.feed(block), model.spec.with_texts)
-            clock.observe(batch.rows, wall_clock())
-            is_timeless = batch.rows["time"] == TIMELESS
-            timeless += int(is_timeless.sum())
-            engine.add(batch.take(~is_timeless))
+            clock.observe(runner.add(decoder.feed(block), skip_timeless=True), wall_clock())
             if not block:
                 break
-    yield from score_windows(engine.tick(END_OF_TIME), model)
-    _report(engine.outcomes + Counter(timeless=timeless), name, model.windows)
+    yield from runner.tick(END_OF_TIME)
+    warn_of_unscored(runner.engine.outcomes, name, model.windows)
 
 
-def _report(outcomes: Counter[str], name: str, windows: tuple[Window, ...]) -> None:
-    """Says what could not be scored."""
+def warn_of_unscored(outcomes: Counter[str], name: str, windows: tuple[Window, ...]) -> None:
+    """Logs a warning for each kind of event that could not be scored."""
     if not outcomes.total():
         log.warning("%s: no events", name)
     if orphaned := outcomes["orphaned"]:

@@ -14,11 +14,9 @@ from contextlib import suppress
 from aiokafka.errors import KafkaError
 
 from rumorwatch.engine.config import require_finite
-from rumorwatch.engine.engine import Engine
-from rumorwatch.engine.scoring import score_windows
+from rumorwatch.engine.runner import Runner
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
-from rumorwatch.features.batch import to_batch
 from rumorwatch.models.model import Model
 from rumorwatch.stream.app.faust_adapter import WorkerApp
 from rumorwatch.stream.app.health import Health, serve_http
@@ -109,9 +107,7 @@ def warm_up(model: Model) -> None:
     root = [Event(cascade="warm-up", id="warm-up", kind="post", time=0.0, text="warm-up")]
     read_fetch("", 0, b"", 0)
     owning_partitions(root, 1)
-    engine = Engine(model.windows, model.spec)
-    engine.add(to_batch(root, model.spec.with_texts))
-    list(score_windows(engine.tick(END_OF_TIME), model))
+    Runner(model).step(root, END_OF_TIME)
 
 
 def _keep_large_arrays_off_the_heap() -> None:
