@@ -1,0 +1,137 @@
+"""Scores events as a program hands them over, with no broker and no wall clock."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from rumorwatch.decoding import convert_events
+from rumorwatch.engine import scoring
+from rumorwatch.engine.config import EngineConfig
+from rumorwatch.engine.runner import Runner
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.events import Event, Score
+from rumorwatch.features.batch import event_times
+from rumorwatch.features.hashing import keys_of
+from rumorwatch.files import StrPath
+from rumorwatch.models.model import Model
+from rumorwatch.rejections import Rejections
+from rumorwatch.replay.embedded import warn_of_unscored
+from rumorwatch.sources.source import EVENTS_AT_A_TIME
+from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME, TIMELESS, parse_duration
+
+EventLike = Event | Mapping[str, Any]
+
+
+class Scorer:
+    """Takes events as they come, and gives each window's score when event time has passed its end.
+
+    Event time is the latest time of any event so far. A window closes once that is more than `lateness` past
+    its end. A late event gives a new score with a higher `revision`. Every cascade stays in memory until
+    `finish`, so the last revision of each window equals what `score` gives, in any order and batching.
+
+    >>> scorer = Scorer()
+    >>> scorer.add({"cascade": "a", "id": "a", "kind": "post", "time": "2026-01-07T10:00:00Z"})
+    []
+    >>> reply = {"cascade": "a", "id": "b", "kind": "reply", "time": "2026-01-07T12:00:00Z"}
+    >>> [(score.window, score.size) for score in scorer.add(reply)]
+    [('1h', 1)]
+    >>> scorer.provisional("a").size
+    2
+    >>> [(score.window, score.size) for score in scorer.finish()]
+    [('24h', 2), ('72h', 2)]
+    """
+
+    def __init__(self, model: Model | StrPath | None = None, *, min_size: int = 1, lateness: str = "30s") -> None:
+        self._lateness = parse_duration(str(lateness))
+        self.model = model if isinstance(model, Model) else Model.load(model)
+        self.rejections = Rejections()
+        """Counts the events that could not be used."""
+        config = EngineConfig(min_size, self._lateness, grace=FOREVER, keep_deleted_text=True)
+        self._runner = Runner(self.model, config)
+        self._received = self._timeless = 0
+        self._now = self._watermark = START_OF_TIME
+        # A call to the engine costs as much as many events do, so events wait here until a score may be due.
+        self._pending: list[Event] = []
+        self._next_due = END_OF_TIME
+
+    def add(self, events: EventLike | Iterable[EventLike]) -> list[Score]:
+        """Adds one event or many, and returns the scores of the windows that they close or revise.
+
+        An event that cannot be used is logged with its number and the cause, and counted in `rejections`.
+        The other events are still added.
+        """
+        self._require_unfinished()
+        usable = self._usable(events)
+        for event, time in zip(usable, event_times(usable).tolist(), strict=True):
+            if time + self._lateness <= self._watermark:  # it may belong to a window that has closed
+                self._next_due = START_OF_TIME
+            elif event.kind == "post":
+                self._next_due = min(self._next_due, time + self.model.windows[0].length + self._lateness)
+            if time == TIMELESS:
+                self._timeless += 1
+            else:
+                self._now = max(self._now, time)
+        self._pending += usable
+        # More events may come with the very same time.
+        return self._move_to(self._now - 1)
+
+    def advance(self, time: datetime | float | str) -> list[Score]:
+        """Declares that every event up to `time` has been added, and returns the scores of the windows that close.
+
+        The time is written as an event's is. Event time never goes back, so an earlier time does nothing.
+        """
+        self._require_unfinished()
+        clock, failures = convert_events([{"cascade": 0, "id": 0, "kind": "post", "time": time}])
+        if failures:
+            raise RumorwatchError(f"cannot advance to {time!r}: {failures[0]}")
+        (watermark,) = event_times(clock).tolist()
+        self._now = max(self._now, watermark)
+        return self._move_to(watermark)
+
+    def provisional(self, cascade: str | int) -> Score:
+        """The cascade's score as of the present event time. It changes no window's score."""
+        self._require_unfinished()
+        self._runner.add(self._pending)
+        self._pending = []
+        (key,) = keys_of([str(cascade)])
+        if (so_far := self._runner.engine.cut_so_far(key, self._now)) is None:
+            raise RumorwatchError(f"the root of the cascade {str(cascade)!r} has not been added")
+        return scoring.provisional(so_far, self.model)
+
+    def finish(self) -> list[Score]:
+        """Closes every window that is still open, and returns the scores. Nothing can be added afterwards."""
+        self._require_unfinished()
+        scores = self._move_to(END_OF_TIME)
+        outcomes = self._runner.engine.outcomes + Counter(timeless=self._timeless)
+        warn_of_unscored(outcomes, "the scorer", self.model.windows)
+        return scores
+
+    def _move_to(self, watermark: int) -> list[Score]:
+        self._watermark = max(self._watermark, watermark)
+        if self._watermark < self._next_due and len(self._pending) < EVENTS_AT_A_TIME:
+            return []
+        scores = self._runner.step(self._pending, self._watermark)
+        self._pending, self._next_due = [], min(END_OF_TIME, self._runner.engine.next_due)
+        return scores
+
+    def _usable(self, events: EventLike | Iterable[EventLike]) -> list[Event]:
+        """Checks the events, and rejects those that break the rules. The caller's own objects are not kept."""
+        if isinstance(events, Event | Mapping):
+            events = [events]
+        elif isinstance(events, str | bytes) or not isinstance(events, Iterable):
+            raise RumorwatchError(f"give an event, a dict, or an iterable of them, not a {type(events).__name__}")
+        records = [msgspec.structs.asdict(event) if isinstance(event, Event) else event for event in events]
+        usable, failures = convert_events([dict(one) if isinstance(one, Mapping) else {} for one in records])
+        for position, cause in failures.items():
+            if not isinstance(record := records[position], Mapping):
+                cause = f"an event must be an Event or a dict, not a {type(record).__name__}"
+            self.rejections.add(f"the scorer, event {self._received + position + 1}", cause)
+        self._received += len(records)
+        return usable
+
+    def _require_unfinished(self) -> None:
+        if self._watermark == END_OF_TIME:
+            raise RumorwatchError("this scorer has finished; make a new one")
