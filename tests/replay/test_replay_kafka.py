@@ -1,3 +1,4 @@
+import asyncio
 import json
 import random
 import signal
@@ -39,7 +40,7 @@ def test_twitter15_through_four_partitions_and_two_workers_equals_the_embedded_r
     assert all(worker.metrics()["rumorwatch_records_total"] > 200_000 for worker in workers)
 
 
-def test_two_replays_in_a_row_are_scored_beside_live_traffic_and_leave_no_state(cluster, unseen):
+def test_replays_from_the_command_or_a_running_loop_are_scored_beside_live_traffic_and_leave_no_state(cluster, unseen):
     (worker,) = cluster.start()
     # The same id as a replayed cascade, with its first window still open.
     start = time.time() - HOUR / 2
@@ -51,7 +52,13 @@ def test_two_replays_in_a_row_are_scored_beside_live_traffic_and_leave_no_state(
         assert scores == expected
         assert done.stdout == table
 
-    assert len({score["run"] for score in cluster.scores()}) == 2
+    async def notebook():
+        report = api.replay(unseen, cluster.model, broker=cluster.broker, prefix=cluster.topics.prefix)
+        assert report.table() == table.rstrip("\n")
+        assert api.provisional("sim2-0", cluster.broker, cluster.topics.prefix).size == 2
+
+    asyncio.run(notebook())
+    assert len({score["run"] for score in cluster.scores()}) == 3
     eventually(lambda: worker.metrics()["rumorwatch_live_events"] == 2)
     entries = {record.key: record.value for record in cluster.read(cluster.topics.state)}
     assert sum(len(value) for value in entries.values() if value) < 40_000

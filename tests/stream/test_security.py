@@ -22,6 +22,7 @@ from consoles import Console
 from harness import Cluster, Node, eventually, free_ports, keyed, run
 from rumorwatch import api
 from rumorwatch.stream.clients.admin import connect
+from rumorwatch.stream.clients.score_reader import follow_scores
 from rumorwatch.stream.topics import Topics
 from streams import HOUR, post
 
@@ -111,6 +112,7 @@ def test_every_way_in_works_with_the_listed_rights_and_shows_no_secret(secured, 
         eventually(lambda: len(cluster.scores()) == 40)
         broker = api.Broker(addresses["SASL"], None, ca[1], None, None, "SCRAM-SHA-256", "ann", PASSWORD)
         assert api.provisional(7, broker, cluster.topics.prefix).size == 1
+        assert len(list(follow_scores(broker, cluster.topics.prefix, idle_timeout_s=0))) == 40
         with Console(
             tmp_path, *sasl, "plain", *from_file, "--prefix", cluster.topics.prefix, "--model", model
         ) as console:

@@ -1,6 +1,5 @@
 """The admin requests that create, inspect and trim a prefix's topics."""
 
-import asyncio
 import logging
 import socket
 import ssl
@@ -25,6 +24,7 @@ from kafka.errors import (
 )
 
 from rumorwatch.errors import RumorwatchError
+from rumorwatch.stream.clients.background import run_blocking
 from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.topics import COMPACTED_WITHIN_MS, Topics, partition_count_changed
 
@@ -157,7 +157,7 @@ def connect(broker: Broker | str, topics: Topics) -> Iterator[Admin]:
     try:
         client = KafkaAdminClient(**broker.settings, client_id="rumorwatch", bootstrap_timeout_ms=CONNECT_TIMEOUT_MS)
     except KafkaError:
-        raise RumorwatchError(asyncio.run(_why_not(broker))) from None
+        raise RumorwatchError(run_blocking(_why_not(broker))) from None
     with closing(client):
         try:
             yield Admin(client, topics)

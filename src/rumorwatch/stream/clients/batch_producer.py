@@ -10,6 +10,7 @@ from aiokafka.errors import MessageSizeTooLargeError, RecordListTooLargeError
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from rumorwatch.stream.clients.broker import Broker
+from rumorwatch.stream.clients.consumer import stop_client
 from rumorwatch.stream.wire import Sendable
 
 BATCH_BYTES = 900_000
@@ -33,8 +34,7 @@ class BatchProducer:
         await self._producer.start()
 
     async def stop(self) -> None:
-        # Stopping waits for pending batches, which is for ever if the broker is gone.
-        await asyncio.wait([asyncio.ensure_future(self._producer.stop())], timeout=2)
+        await stop_client(self._producer)
 
     async def send(self, records: Placed) -> None:
         """Returns once the broker has them all, in order within each topic and partition."""
