@@ -23,6 +23,7 @@ from rumorwatch.stream import wire
 from rumorwatch.stream.clients.admin import connect
 from rumorwatch.stream.clients.batch_producer import open_producer
 from rumorwatch.stream.clients.broker import Broker
+from rumorwatch.stream.clients.consumer import ANSWER_WITHIN_S, open_consumer, partitions_of
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wallclock import wall_clock
 from rumorwatch.windows import TIMELESS
@@ -31,7 +32,6 @@ log = logging.getLogger("rumorwatch")
 
 RECORDS_AT_A_TIME = 4000
 LOOK_EVERY_S = 15
-ANSWER_WITHIN_S = 15
 RETRY_AFTER_S = 1
 
 
@@ -84,17 +84,9 @@ class TopicFeed(Feed):
     async def _follow(self, store: Store) -> None:
         """Until the partitions change. It is in no group: its offsets are stored with the data that they gave."""
         counts = await asyncio.to_thread(self._partition_counts)
-        places = [TopicPartition(topic, number) for topic, count in counts.items() for number in range(count)]
-        consumer = AIOKafkaConsumer(
-            **self._broker.settings,
-            client_id="rumorwatch-console",
-            auto_offset_reset="earliest",
-            isolation_level="read_committed",
-            fetch_max_wait_ms=200,
-        )
-        try:
-            await asyncio.wait_for(consumer.start(), ANSWER_WITHIN_S)
-            consumer.assign(places)
+        places = partitions_of(counts, counts)
+        settings = {"client_id": "rumorwatch-console", "isolation_level": "read_committed", "fetch_max_wait_ms": 200}
+        async with open_consumer(self._broker, places, **settings) as consumer:
             offsets = await asyncio.to_thread(_offsets, store)
             for place in offsets.keys() & places:
                 consumer.seek(place, offsets[place])
@@ -106,8 +98,6 @@ class TopicFeed(Feed):
                     self.lag = await asyncio.wait_for(_lag(consumer, places), ANSWER_WITHIN_S)
                     self.state = "catching up" if self.lag > RECORDS_AT_A_TIME else "live"
                     self._report("reading", None)
-        finally:
-            await asyncio.wait([asyncio.ensure_future(consumer.stop())], timeout=2)
 
     def _take(self, store: Store, fetched: dict[Any, list[Any]]) -> None:
         found = Records(self._topics, self._run, wall_clock(), self._keep)
