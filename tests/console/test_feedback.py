@@ -6,6 +6,7 @@ import re
 
 import msgspec
 import pytest
+from prometheus_client import generate_latest
 
 from consoles import decide, fill, score
 from harness import REPO
@@ -13,7 +14,7 @@ from rumorwatch import api
 from rumorwatch.console import verdicts
 from rumorwatch.console.feedback import LatestFeedback
 from rumorwatch.console.grouping import group_stories
-from rumorwatch.console.metrics import exposition
+from rumorwatch.console.metrics import registry_of
 from rumorwatch.console.status import Status
 from rumorwatch.console.store import open_store
 from streams import post
@@ -52,7 +53,7 @@ def test_late_and_early_labels_meet_the_scores_that_were_given(store, live):
     assert first.figures.macro_f1 == pytest.approx((2 / 3 + 0) / 2)
     assert first.figures.calibration_error == pytest.approx((0.1 + 0.7) / 2)
 
-    text = exposition(Status("tests", "live", None, None, 0, 0, 0, []), latest()).decode()
+    text = generate_latest(registry_of(Status("tests", "live", None, None, 0, 0, 0, []), latest())).decode()
     assert 'rumorwatch_reviewed_accuracy{coverage="reviewed",window="1h"} 0.5' in text
     documented = re.findall(r"`(rumorwatch_\w+)", (REPO / "docs/feedback.md").read_text())
     assert set(re.findall(r"# TYPE (\S+)", text)) == set(documented)

@@ -1,15 +1,14 @@
 """Who may ask: no page of another site, and beyond this machine nobody without the password."""
 
 import hmac
-import ipaddress
 import os
 from base64 import b64decode
-from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from rumorwatch.errors import RumorwatchError
+from rumorwatch.http_server import is_loopback
 
 PASSWORD = "RUMORWATCH_CONSOLE_PASSWORD"
 MIN_PASSWORD = 12
@@ -26,15 +25,6 @@ HEADERS = {
     # A browser's cache would outlive a delete.
     "Cache-Control": "no-store",
 }
-
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def require_password(host: str, password: str | None) -> None:

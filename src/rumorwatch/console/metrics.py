@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -51,7 +51,7 @@ def _of_reviewed(name: str, words: str, *labels: str) -> GaugeMetricFamily:
     return GaugeMetricFamily(f"rumorwatch_reviewed_{name}", meaning, labels=["coverage", "window", *labels])
 
 
-def exposition(status: Status, feedback: Feedback) -> bytes:
+def registry_of(status: Status, feedback: Feedback) -> CollectorRegistry:
     registry = CollectorRegistry()
     registry.register(_Metrics(status, feedback))
-    return generate_latest(registry)
+    return registry

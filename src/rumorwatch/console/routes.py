@@ -9,12 +9,14 @@ from typing import Any
 
 import msgspec
 from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client.aiohttp import make_aiohttp_handler
 
 from rumorwatch.console import cascade, guard, queue, reviews
 from rumorwatch.console.exporting import reviews_csv
 from rumorwatch.console.feed import Feed
 from rumorwatch.console.feedback import LatestFeedback
-from rumorwatch.console.metrics import exposition
+from rumorwatch.console.metrics import registry_of
 from rumorwatch.console.status import status
 from rumorwatch.console.store import Store
 from rumorwatch.console.why import why
@@ -43,7 +45,7 @@ class Routes:
 
     def application(self) -> web.Application:
         @web.middleware
-        async def guarded(request: web.Request, handler: guard.Handler) -> web.StreamResponse:
+        async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
             guard.check(request, self._password)
             try:
                 return await handler(request)
@@ -67,7 +69,7 @@ class Routes:
         app.on_response_prepare.append(add_headers)
         for file in _PAGE.iterdir():
             if file.suffix in _TYPES:
-                app.router.add_get("/" if file.name == "index.html" else f"/{file.name}", _serving(file))
+                app.router.add_get("/" if file.name == "index.html" else f"/{file.name}", _file_handler(file))
         reads: dict[str, Callable[[web.Request], Any]] = {
             "/api/status": lambda _: self._read(status, self._feed),
             "/api/reviewer": _reviewer,
@@ -77,10 +79,10 @@ class Routes:
             "/api/why": self._why,
             "/api/feedback": lambda _: self._feedback(),
             "/reviews.csv": self._csv,
-            "/metrics": self._metrics,
         }
         for path, answer in reads.items():
             app.router.add_get(path, _in_thread(answer))
+        app.router.add_get("/metrics", self._metrics)
         app.router.add_post("/api/review", self._review)
         app.router.add_post("/api/undo", self._undo)
         return app
@@ -103,9 +105,9 @@ class Routes:
         headers = {"Content-Disposition": 'attachment; filename="reviews.csv"'}
         return web.Response(body=self._read(reviews_csv), content_type="text/csv", charset="utf-8", headers=headers)
 
-    def _metrics(self, _: web.Request) -> web.Response:
-        text = exposition(self._read(status, self._feed), self._feedback())
-        return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+    async def _metrics(self, request: web.Request) -> web.StreamResponse:
+        registry = await asyncio.to_thread(lambda: registry_of(self._read(status, self._feed), self._feedback()))
+        return await make_aiohttp_handler(registry)(request)
 
     async def _review(self, request: web.Request) -> web.Response:
         decision = msgspec.json.decode(without_half_pairs(await request.read()), type=reviews.Review)
@@ -129,7 +131,7 @@ def _json(content: object, code: int = 200) -> web.Response:
     return web.Response(body=msgspec.json.encode(content), status=code, content_type="application/json")
 
 
-def _in_thread(answer: Callable[[web.Request], Any]) -> guard.Handler:
+def _in_thread(answer: Callable[[web.Request], Any]) -> Handler:
     async def handle(request: web.Request) -> web.Response:
         found = await asyncio.to_thread(answer, request)
         return found if isinstance(found, web.Response) else _json(found)
@@ -137,7 +139,7 @@ def _in_thread(answer: Callable[[web.Request], Any]) -> guard.Handler:
     return handle
 
 
-def _serving(file: Path) -> guard.Handler:
+def _file_handler(file: Path) -> Handler:
     async def handle(_: web.Request) -> web.Response:
         return web.Response(body=file.read_bytes(), content_type=_TYPES[file.suffix], charset="utf-8")
 

@@ -11,15 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from time import monotonic
 
-from aiohttp import web
-
 from rumorwatch.console import guard
 from rumorwatch.console.feed import Feed
 from rumorwatch.console.grouping import NEW_AT_A_TIME, group_stories
 from rumorwatch.console.retention import Retention, expire
 from rumorwatch.console.routes import Routes
 from rumorwatch.console.store import Store, open_store
-from rumorwatch.errors import RumorwatchError
+from rumorwatch.http_server import listen, serving, url_of
 from rumorwatch.stream.wallclock import wall_clock
 
 log = logging.getLogger("rumorwatch")
@@ -37,17 +35,9 @@ def serve(
     opens_browser: bool = False,
 ) -> None:
     guard.require_password(host, password)
-    with _bound(host, port) as listener, open_store(path, feed.origin) as store:
+    with listen(host, port) as listener, open_store(path, feed.origin) as store:
         feed.prepare(store)
         asyncio.run(_run(feed, store, retention, listener, password, opens_browser))
-
-
-def _bound(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise RumorwatchError(f"cannot serve on {host}:{port}: {cause}; choose another --port or --host") from None
 
 
 async def _run(
@@ -57,15 +47,15 @@ async def _run(
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stopping.set)
-    runner = web.AppRunner(Routes(store, feed, password).application(), access_log=None, shutdown_timeout=2)
-    await runner.setup()
-    await web.SockSite(runner, listener).start()
-    host, port = listener.getsockname()[:2]
-    address = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
-    log.info("the console is at %s, and keeps its reviews in %s", address, store.path)
-    if opens_browser:
-        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    async with serving(Routes(store, feed, password).application(), listener):
+        log.info("the console is at %s, and keeps its reviews in %s", url_of(listener), store.path)
+        if opens_browser:
+            threading.Thread(target=webbrowser.open, args=[url_of(listener)], daemon=True).start()
+        await _fill_and_maintain(feed, store, retention, stopping)
 
+
+async def _fill_and_maintain(feed: Feed, store: Store, retention: Retention, stopping: asyncio.Event) -> None:
+    """Runs the background jobs until `stopping` is set or one of them fails."""
     work = asyncio.gather(
         feed.run(store),
         _repeat(lambda: group_stories(store) == NEW_AT_A_TIME, 1),
@@ -80,7 +70,6 @@ async def _run(
     finally:
         work.cancel()
         await asyncio.gather(work, return_exceptions=True)
-        await runner.cleanup()
 
 
 async def _repeat(job: Callable[[], bool | None], every_s: float) -> None:

@@ -1,6 +1,5 @@
 """What the platforms' streams have in common: their addresses, their refusals, and how long to wait after one."""
 
-import ipaddress
 import random
 import time
 from collections.abc import Mapping
@@ -110,13 +109,6 @@ def checked_url(text: str, schemes: tuple[str, ...]) -> URL:
 
 def is_encrypted(url: URL) -> bool:
     return url.scheme in ("https", "wss")
-
-
-def is_loopback(url: URL) -> bool:
-    try:
-        return ipaddress.ip_address(url.host or "").is_loopback
-    except ValueError:
-        return url.host == "localhost"
 
 
 def shown(url: URL) -> str:

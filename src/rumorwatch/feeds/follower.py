@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from time import monotonic
 
 from aiohttp import ClientError, ClientSession, ClientTimeout
@@ -13,6 +13,7 @@ from rumorwatch.decoding import MAX_RECORD_BYTES
 from rumorwatch.feeds.feed import Backoff, Feed, Refused, dated, is_encrypted, shown
 from rumorwatch.feeds.inbox import Inbox
 from rumorwatch.feeds.pipeline import Intake, Pipeline, open_pipeline
+from rumorwatch.http_server import MetricsServer
 from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.rejections import Rejections, printable
 from rumorwatch.stream.wallclock import wall_clock
@@ -127,8 +128,10 @@ def follow(feed: Feed, intake: Intake, host: str = "127.0.0.1", port: int | None
         finally:
             await pipeline.close()
 
-    with open_pipeline(intake, feed.name, True, Rejections()) as pipeline:
+    with open_pipeline(intake, feed.name, True, Rejections()) as pipeline, ExitStack() as cleanup:
         if port is not None:
-            log.info("metrics are at http://%s:%d/metrics", host, pipeline.metrics.serve(host, port))
+            server = MetricsServer(pipeline.metrics.registry, host, port)
+            cleanup.callback(server.close)
+            log.info("metrics are at %s", server.url)
         owning_partitions([], 1)  # compiles now, so that it does not hold up a connection
         asyncio.run(serve(pipeline))

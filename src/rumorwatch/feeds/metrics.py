@@ -4,17 +4,16 @@ from collections import Counter as Tally
 from collections.abc import Mapping
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 
-from rumorwatch.errors import RumorwatchError
 from rumorwatch.feeds.linker import OUTCOMES
 
 
 class FeedMetrics:
     def __init__(self) -> None:
-        self._registry = CollectorRegistry()
-        ProcessCollector(registry=self._registry)
-        own: dict[str, Any] = {"namespace": "rumorwatch_ingest", "registry": self._registry}
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        own: dict[str, Any] = {"namespace": "rumorwatch_ingest", "registry": self.registry}
         self.connected = Gauge("connected", "Whether the feed is connected.", **own)
         self.reconnects = Counter("reconnects", "Connections that ended or could not be made.", **own)
         self.gaps = Counter("gaps", "Connections that could not resume where the last one ended.", **own)
@@ -30,9 +29,3 @@ class FeedMetrics:
 
     def summary(self) -> str:
         return ", ".join(f"{count} {outcome}" for outcome, count in self._totals.items() if count or outcome == "sent")
-
-    def serve(self, host: str, port: int) -> int:
-        try:
-            return start_http_server(port, host, self._registry)[0].server_port
-        except OSError as error:
-            raise RumorwatchError(f"cannot serve /metrics on {host}:{port}: {error.strerror}") from None

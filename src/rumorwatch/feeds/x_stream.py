@@ -7,16 +7,9 @@ from aiohttp import ClientConnectionError, ClientResponse, ClientSession, Client
 
 from rumorwatch.decoding import MAX_RECORD_BYTES
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.feeds.feed import (
-    SILENT_AFTER_S,
-    Listener,
-    checked_url,
-    dated,
-    is_encrypted,
-    is_loopback,
-    refusal,
-)
+from rumorwatch.feeds.feed import SILENT_AFTER_S, Listener, checked_url, dated, is_encrypted, refusal
 from rumorwatch.feeds.inbox import Inbox
+from rumorwatch.http_server import is_loopback
 from rumorwatch.platforms import x_v2
 from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.rejections import printable
@@ -41,7 +34,7 @@ class FilteredStream:
 
     def __init__(self, url: str, token: str, backfill: bool = False) -> None:
         self.url = checked_url(url, ("https", "http"))
-        if not (is_encrypted(self.url) or is_loopback(self.url)):
+        if not (is_encrypted(self.url) or is_loopback(self.url.host or "")):
             raise RumorwatchError("the token would travel in the clear; give a URL that starts with https://")
         if self.url.path == "/":
             self.url = self.url.with_path("/2/tweets/search/stream", keep_query=True)

@@ -53,9 +53,9 @@ def run_worker(
     with connect(broker, topics) as admin:
         counts = admin.create_topics(partitions, replication_factor)
     metrics, health = Metrics(setup.model), Health()
-    port = serve_http(metrics, health, host, port)
+    metrics_url = serve_http(metrics, health, host, port)
     log.info("model %s reads %s", setup.model.id, ", ".join(topics.inputs))
-    log.info("metrics are at http://%s:%d/metrics", host, port)
+    log.info("metrics are at %s", metrics_url)
     setup = _prepared(setup, metrics)
     # Each fetch makes tens of thousands of short-lived objects, which would set off collection after collection.
     gc.freeze()
