@@ -6,6 +6,7 @@ import json
 import lzma
 from datetime import UTC, datetime, timedelta, timezone
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -16,8 +17,9 @@ from harness import run
 from layouts import Read, as_lines, thread, tweet, write
 from rumorwatch import api
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.sources.storage.compression import zstd
-from rumorwatch.sources.tables import csv_rows, json_records
+from rumorwatch.sources.storage.compression import decompressed, zstd
+from rumorwatch.sources.tables import csv_rows, formats, json_records
+from rumorwatch.sources.tables.base import RawTable, RowBatch, TableFormat
 from streams import T0  # 2023-11-14 22:13:20
 
 ROOT, A, B = 552783238415265793, 552783238415265795, 552783238415265797
@@ -295,3 +297,24 @@ def test_half_a_surrogate_pair_costs_no_post_of_a_table_an_export_or_a_data_set(
     }
     for name, files in sources.items():
         assert Read(write(tmp_path / name, files)).by_id["1"].text == "The dam has burst \ufffd"
+
+
+def test_a_format_needs_only_to_be_registered(tmp_path, monkeypatch):
+    """This made-up format is a mark, and then the columns in MessagePack."""
+
+    def open_columns(entry, hints):
+        with decompressed(entry, None) as file:
+            columns = msgspec.msgpack.decode(file.read().removeprefix(b"COLS"))
+        numbers = range(1, len(columns["cascade"]) + 1)
+        return RawTable(list(columns), lambda names, _: iter([RowBatch(numbers, [columns[name] for name in names])]))
+
+    labels = b"COLS" + msgspec.msgpack.encode({"cascade": [ROOT], "label": ["fake"]})
+    write(tmp_path, {"events.cols": b"COLS" + msgspec.msgpack.encode(COLUMNS), "labels.cols.gz": gzip.compress(labels)})
+    with pytest.raises(RumorwatchError, match="holds no file of events"):
+        Read(tmp_path)
+
+    made_up = TableFormat("Columns", ("cols",), lambda start: start.startswith(b"COLS"), open_columns)
+    monkeypatch.setattr(formats, "FORMATS", [made_up, *formats.FORMATS])
+    for found in (Read(tmp_path), Read(tmp_path / "events.cols")):
+        assert (found.shape, found.source.format) == (SHAPE, "Columns table")
+        assert found.labels == {str(ROOT): ("false", None)}

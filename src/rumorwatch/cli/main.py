@@ -24,7 +24,7 @@ FAILED, SOME_REJECTED, INTERRUPTED = 1, 3, 130
 def cli(context: click.Context) -> None:
     """Early warning for rumors: scores cascades 1h, 24h and 72h after their first post.
 
-    A SOURCE is a table of events (JSON Lines, CSV, TSV, Parquet), an export from X or Bluesky, a cascade
+    A SOURCE is a table of events (such as JSON Lines or CSV), an export from X or Bluesky, a cascade
     folder, or a public data set such as PHEME. Folders, archives and compressed files are read as they are.
     """
     set_up_logging()

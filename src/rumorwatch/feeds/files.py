@@ -16,9 +16,9 @@ from rumorwatch.sources.read_report import ReadReport
 from rumorwatch.sources.readers.exports import parse_exports, platform_of
 from rumorwatch.sources.readers.scanner import SourceScanner
 from rumorwatch.sources.source import Source
-from rumorwatch.sources.storage.compression import head
 from rumorwatch.sources.storage.entries import Entry, FileFingerprints, on_disk
-from rumorwatch.sources.tables.json_records import BOM, first_objects
+from rumorwatch.sources.tables.formats import is_empty
+from rumorwatch.sources.tables.json_records import first_objects
 from rumorwatch.stream.wallclock import wall_clock
 
 log = logging.getLogger("rumorwatch")
@@ -58,7 +58,7 @@ def _files_of_x(path: Path, ledger: ReadReport) -> Iterator[tuple[Entry, str]]:
         platform = platform_of(first_objects(entry))
         if platform and platform.startswith("X "):
             yield entry, platform
-        elif not head(entry).removeprefix(BOM).strip():
+        elif is_empty(entry):
             log.warning("%s: the file is empty", entry.place)
         elif len(entries) == 1:
             raise RumorwatchError(f"{entry.place}: holds no JSON records of X's API")

@@ -13,7 +13,8 @@ from rumorwatch.sources.readers.event_tables import read_event_table
 from rumorwatch.sources.readers.labels import Row
 from rumorwatch.sources.source import Splits
 from rumorwatch.sources.storage.entries import Entry
-from rumorwatch.sources.tables.block import Block
+from rumorwatch.sources.tables.base import RawTable, RowBatch
+from rumorwatch.sources.tables.csv_rows import CSV
 from rumorwatch.sources.tables.ids import NULLS, as_text
 from rumorwatch.sources.tables.table import Table, open_table
 
@@ -37,7 +38,7 @@ def _table(entry: Entry) -> Table:
 
 def _roots(table: Table) -> Iterator[tuple[str, list[str]]]:
     """The place, and the cascade's number, tweet, label and rumor."""
-    for numbers, (parents, *columns) in table.blocks(["parent", "cascade", "id", "label", "group"], None):
+    for numbers, (parents, *columns) in table.batches(["parent", "cascade", "id", "label", "group"], None):
         for row, parent in enumerate(parents):
             if as_text(parent) in NO_PARENT:
                 yield f"{table.place}:{numbers[row]}", [as_text(column[row]) for column in columns]
@@ -55,15 +56,15 @@ def _events(found: Found, ledger: ReadReport) -> Iterator[list[Event]]:
 def _as_events(table: Table, roots: dict[str, str]) -> Table:
     fields = ["cascade", "id", "parent", "time", "followers", "followees"]
 
-    def blocks(wanted: Sequence[str], rejections: Rejections | None) -> Iterator[Block]:
-        for numbers, columns in table.blocks(fields, rejections):
+    def read(wanted: Sequence[str], rejections: Rejections | None) -> Iterator[RowBatch]:
+        for numbers, columns in table.batches(fields, rejections):
             cells = dict(zip(fields, columns, strict=True))
             parents = [None if (tweet := as_text(cell)) in NO_PARENT else tweet for cell in cells["parent"]]
             cells["cascade"] = [roots.get(as_text(number)) or f"cascade-{number}" for number in cells["cascade"]]
             cells["parent"], cells["kind"] = parents, ["post" if tweet is None else "retweet" for tweet in parents]
-            yield Block(numbers, [cells[name] for name in wanted])
+            yield RowBatch(numbers, [cells[name] for name in wanted])
 
-    return Table(table.place, "CSV", table.header, {name: name for name in [*fields, "kind"]}, blocks)
+    return Table(table.place, CSV, RawTable(table.raw.header, read), {name: name for name in [*fields, "kind"]})
 
 
 def _labels(found: Found, ledger: ReadReport) -> tuple[list[Row], Splits]:

@@ -1,11 +1,13 @@
 """Opens a SOURCE, whatever its format."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
@@ -18,19 +20,27 @@ from rumorwatch.sources.diffusion import INFERRED, infer_paths
 from rumorwatch.sources.read_report import ReadReport
 from rumorwatch.sources.readers import parsed_set
 from rumorwatch.sources.readers.files import Files
-from rumorwatch.sources.readers.follows import read_follows
-from rumorwatch.sources.readers.labels import collect_labels, label_rows, root_label_rows
-from rumorwatch.sources.readers.scanner import LABELS_FILE, SPLITS_FILE, TABLE_TYPES, SourceScanner, stem
+from rumorwatch.sources.readers.follows import follows_in_memory, read_follows
+from rumorwatch.sources.readers.labels import Row, collect_labels, label_rows, label_rows_in_memory, root_label_rows
+from rumorwatch.sources.readers.scanner import LABELS_FILE, SPLITS_FILE, SourceScanner, stem
 from rumorwatch.sources.readers.splits import read_splits
 from rumorwatch.sources.source import Label, Source, Splits
 from rumorwatch.sources.spill_file import spooled
 from rumorwatch.sources.storage.archives import is_archive, open_archive
 from rumorwatch.sources.storage.cache import CacheEntry
 from rumorwatch.sources.storage.entries import DiskEntry, Entry, FileFingerprints, on_disk
+from rumorwatch.sources.tables.formats import table_suffixes
+from rumorwatch.sources.tables.memory import MemoryData, in_memory
 from rumorwatch.sources.tables.options import TableOptions, table_options
 
 log = logging.getLogger("rumorwatch")
 
+SourceData = StrPath | MemoryData
+"""A path, or events in memory: dicts or `Event`s, a dict of columns, or an Arrow, pandas or Polars table."""
+LabelData = SourceData | Mapping[Any, Any]
+FollowData = SourceData | Iterable[Sequence[Any]]
+
+_PATH = (str, PathLike)
 _GROUPS_MISPLACED = "--groups is for Twitter15/16's own labels; a labels file has a `group` column"
 
 
@@ -44,37 +54,48 @@ class _Contents:
 
 
 def open_source(
-    path: StrPath,
+    source: SourceData,
     rejections: Rejections | None = None,
     *,
-    labels: StrPath | None = None,
+    labels: LabelData | None = None,
     groups: StrPath | None = None,
-    follows: StrPath | None = None,
+    follows: FollowData | None = None,
     columns: Mapping[str, str] | None = None,
     time_format: str | None = None,
     timezone: str | None = None,
     with_labels: bool = True,
 ) -> Source:
-    """The keywords are the commands' options. `columns` has the table's own name for each of our fields."""
-    path, rejections, trail = Path(path), rejections or Rejections(), FileFingerprints()
-    options = table_options(columns, time_format, timezone)
-    if not path.exists():
-        raise RumorwatchError(f"{path}: no such file or folder")
-    if groups and labels:
+    """Opens a file, a folder or data in memory as a source of events and labels.
+
+    Data in memory is an iterable of dicts or events, a dict of columns, an Arrow table, or a pandas or Polars data
+    frame. The dicts may also be records of X or Bluesky. All of it is read by the same rules as a file.
+
+    The keywords are the commands' options. `columns` maps each of our fields to the table's own name for it.
+    `labels` is a path, a table, or a mapping from cascade to label. `follows` is a path, a table, or pairs of ids.
+
+    >>> source = open_source([{"cascade": 7, "id": 7, "kind": "post", "time": 0}], labels={7: "false"})
+    >>> source.labels
+    {'7': Label(name='false', group=None)}
+    """
+    rejections, options = rejections or Rejections(), table_options(columns, time_format, timezone)
+    if isinstance(source, _PATH) and not Path(source).exists():
+        raise RumorwatchError(f"{Path(source)}: no such file or folder")
+    if groups and _is_given(labels):
         raise RumorwatchError(_GROUPS_MISPLACED)
-    own_labels, follows_file = (on_disk(Path(named), trail) if named else None for named in (labels, follows))
-    contents = _contents(path, Path(groups) if groups else None, options, trail)
+    label_file = on_disk(Path(labels), FileFingerprints()) if isinstance(labels, _PATH) and labels else None
+    follows_file = _follows_file(follows)
+    contents = _contents(source, Path(groups) if groups else None, options)
 
     found = {}
-    if with_labels and own_labels:
-        files = SourceScanner(own_labels, ReadReport(rejections), by_header=False).files
-        if not files:
-            raise RumorwatchError(f"{labels}: holds no table of labels")
-        found = collect_labels(chain(*(label_rows(file, options, rejections) for file in files)), rejections)
+    if with_labels and label_file:
+        found = collect_labels(_label_rows_in(label_file, options, rejections), rejections)
+    elif with_labels and _is_given(labels):
+        found = collect_labels(label_rows_in_memory(labels, options, rejections), rejections)
     elif with_labels:
         found = contents.labels(rejections)
     splits = contents.splits(rejections) if with_labels else {}
-    name, ledger = path.resolve().name, ReadReport(rejections)
+    name = Path(source).resolve().name if isinstance(source, _PATH) else f"<{type(source).__name__}>"
+    ledger = ReadReport(rejections)
 
     def read() -> Iterator[list[Event]]:
         ledger.clear()
@@ -82,20 +103,42 @@ def open_source(
             pairs = read_follows(follows_file, rejections)
             yield from infer_paths(spooled(contents.read(ledger)), pairs, ledger)
             if not ledger.inferred[INFERRED]:
-                log.warning("%s: no retweet's author follows an earlier one's; are its ids the authors'?", follows)
+                place = follows_file.place
+                log.warning("%s: no retweet's author follows an earlier one's; are its ids the authors'?", place)
         else:
             yield from contents.read(ledger)
         for what, count in ledger.skipped.items():
             log.info("%s: skipped %s: %d", name, what, count)
 
-    inputs = frozenset(Path(file).resolve() for file in [path, *filter(None, [labels, follows]), *contents.files])
+    paths = [given for given in (source, labels, follows) if isinstance(given, _PATH) and given]
+    inputs = frozenset(Path(file).resolve() for file in [*paths, *contents.files])
     return Source(name, found, read, splits, contents.format, inputs, ledger)
 
 
-def _contents(path: Path, groups: Path | None, options: TableOptions, trail: FileFingerprints) -> _Contents:
-    slot = CacheEntry((str(path), str(path.resolve()), groups and str(groups.resolve()), options))
+def _is_given(option: object) -> bool:
+    """An empty path counts as none. A data frame has no truth value, so it must not be asked for one."""
+    return bool(option) if isinstance(option, _PATH) else option is not None
+
+
+def _follows_file(follows: FollowData | None) -> Entry | None:
+    if not _is_given(follows):
+        return None
+    return on_disk(Path(follows), FileFingerprints()) if isinstance(follows, _PATH) else follows_in_memory(follows)
+
+
+def _label_rows_in(top: Entry, options: TableOptions, rejections: Rejections) -> Iterator[Row]:
+    files = SourceScanner(top, ReadReport(rejections), by_header=False).files
+    if not files:
+        raise RumorwatchError(f"{top.place}: holds no table of labels")
+    return chain(*(label_rows(file, options, rejections) for file in files))
+
+
+def _contents(source: SourceData, groups: Path | None, options: TableOptions) -> _Contents:
+    path = Path(source) if isinstance(source, _PATH) else None
+    slot = CacheEntry(path and (str(path), str(path.resolve()), groups and str(groups.resolve()), options))
     if not (stored := slot.load()):
-        top, ledger = on_disk(path, trail), ReadReport()
+        trail, ledger = FileFingerprints(), ReadReport()
+        top = on_disk(path, trail) if path else in_memory(source)
         survey = SourceScanner(top, ledger, by_header=not options.names_events)
         data_set, units = survey.data_set() or (None, [])
         if groups and data_set not in (TWITTER15, TWITTER16_REPLIES):
@@ -116,7 +159,7 @@ def _files(top: Entry, entries: list[Entry], options: TableOptions, surveyed: Re
     if entries != [top]:
         beside = [entry for entry in entries if stem(entry) in ("labels", "splits")]
     elif stem(top) == "events":
-        names = (f"labels.{kind}{packed}" for kind in TABLE_TYPES for packed in ("", ".gz"))
+        names = (f"labels.{kind}{packed}" for kind in table_suffixes() for packed in ("", ".gz"))
         beside = list(filter(None, map(top.parent.find, [*names, SPLITS_FILE])))
     files = Files(top, [entry for entry in entries if entry not in beside], options)
     label_files = [entry for entry in beside if stem(entry) == "labels"]

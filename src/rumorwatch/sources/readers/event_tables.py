@@ -26,18 +26,18 @@ def require_columns(table: Table, options: TableOptions) -> None:
     for ours, theirs in options.columns.items():
         if ours in EVENT_FIELDS and not table.has(ours):
             raise RumorwatchError(
-                f"{table.place}: no column `{theirs}`, which --column names for `{ours}`, among {table.shown}"
+                f"{table.place}: no column `{theirs}`, which --column names for `{ours}`, among {table.header_text}"
             )
     table.require(*REQUIRED)
 
 
 def read_event_table(table: Table, options: TableOptions, rejections: Rejections) -> Iterator[list[Event]]:
     def whole_column() -> Iterator[Any]:
-        return (cell for block in table.blocks(["time"], None) for cell in block.columns[0])
+        return (cell for block in table.batches(["time"], None) for cell in block.columns[0])
 
     times = Times(table.place, options.time_format, options.zone, whole_column)
     fields = [name for name in EVENT_FIELDS if table.may_have(name)]
-    for count, (numbers, columns) in enumerate(table.blocks(fields, rejections)):
+    for count, (numbers, columns) in enumerate(table.batches(fields, rejections)):
         cells: dict[str, Sequence[Any]] = dict(zip(fields, columns, strict=True))
         for name in ("id", "cascade", "parent") if count == 0 else ():
             refuse_zero_filled(table.place, name, cells.get(name, ()))
@@ -48,7 +48,7 @@ def read_event_table(table: Table, options: TableOptions, rejections: Rejections
         cells["kind"] = _tidy_kinds(cells["kind"])
         cells |= {name: _whole(cells[name], cells["id"]) for name in ("parent", "author") if name in cells}
         if "text" in cells:
-            cells["text"] = [str(text) if text or text == 0 else None for text in cells["text"]]
+            cells["text"] = [str(text) if (text or text == 0) and text == text else None for text in cells["text"]]
 
         sound = [row for row in range(len(numbers)) if row not in faults] if faults else range(len(numbers))
         if faults:

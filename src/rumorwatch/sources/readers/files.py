@@ -11,9 +11,10 @@ from rumorwatch.sources.read_report import ReadReport
 from rumorwatch.sources.readers.event_tables import open_event_table, read_event_table, require_columns
 from rumorwatch.sources.readers.exports import platform_of, read_exports
 from rumorwatch.sources.readers.lines import read_events
-from rumorwatch.sources.storage.compression import head
 from rumorwatch.sources.storage.entries import Entry
-from rumorwatch.sources.tables.json_records import BOM, first_objects, is_json
+from rumorwatch.sources.tables.formats import format_of, is_empty
+from rumorwatch.sources.tables.json_records import JSON, first_objects
+from rumorwatch.sources.tables.memory import MemoryEntry
 from rumorwatch.sources.tables.options import TableOptions
 from rumorwatch.sources.tables.table import Table
 
@@ -24,7 +25,7 @@ class Files:
     """Recognises each file by its first records."""
 
     def __init__(self, top: Entry, entries: Sequence[Entry], options: TableOptions) -> None:
-        self._options = options
+        self._options, self._is_in_memory = options, isinstance(top, MemoryEntry)
         self._events: list[Entry] = []
         self._tables: list[Table] = []
         self._exports: list[tuple[Entry, str]] = []
@@ -38,7 +39,7 @@ class Files:
                     raise
                 cause = getattr(error, "strerror", None) or str(error).removeprefix(f"{entry.place}: ")
                 self._unusable[entry.place] = cause
-        formats = ["events"] * len(self._events) + [f"{table.format} table" for table in self._tables]
+        formats = ["events"] * len(self._events) + [f"{table.format.name} table" for table in self._tables]
         formats += [platform for _, platform in self._exports]
         self.format = ", ".join(dict.fromkeys(formats)) or "empty"
         if not formats and (self._unusable or not entries):
@@ -48,11 +49,10 @@ class Files:
             )
 
     def _add(self, entry: Entry) -> None:
-        start = head(entry).removeprefix(BOM)
-        if not start.strip():
+        if is_empty(entry):
             self._empty.append(entry)
             return
-        records = first_objects(entry) if is_json(start) else None
+        records = first_objects(entry) if format_of(entry) is JSON else None
         if records is not None and not self._options.describes_events and _are_plain_events(records):
             self._events.append(entry)
             return
@@ -65,18 +65,19 @@ class Files:
             self._tables.append(table)
 
     def labelled_tables(self) -> list[Table]:
-        """Those that have a column of labels. In JSON, only a field that the user names is one."""
+        """The tables that have a column of labels. In a JSON file, only a field that the user names is one."""
         is_named = "label" in self._options.columns
-        tables = self._tables + [open_event_table(entry, self._options) for entry in self._events if is_named]
+        reads_json = is_named or self._is_in_memory
+        tables = self._tables + [open_event_table(entry, self._options) for entry in self._events if reads_json]
         for table in tables if is_named else ():
             table.require("label")
-        return [table for table in tables if table.has("label") and (is_named or table.format != "JSON")]
+        return [table for table in tables if table.has("label") and (reads_json or table.format is not JSON)]
 
     def read(self, ledger: ReadReport) -> Iterator[list[Event]]:
         for place, cause in self._unusable.items():
             ledger.add(place, cause)
         for entry in self._empty:
-            log.warning("%s: the file is empty", entry.place)
+            log.warning("%s: the %s is empty", entry.place, entry.noun)
         # An empty start is no proof: it may be damaged, or have events after it.
         for entry in self._events + self._empty:
             yield from read_events(entry, ledger)

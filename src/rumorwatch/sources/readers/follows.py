@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,11 @@ from rumorwatch.rejections import Rejections
 from rumorwatch.sources.source import EVENTS_AT_A_TIME
 from rumorwatch.sources.storage.compression import decompressed
 from rumorwatch.sources.storage.entries import Entry
+from rumorwatch.sources.tables.csv_rows import CSV
+from rumorwatch.sources.tables.frames import is_sequence
 from rumorwatch.sources.tables.ids import rounding
+from rumorwatch.sources.tables.memory import MemoryEntry, in_memory
+from rumorwatch.sources.tables.python_values import fields_of
 from rumorwatch.sources.tables.table import open_table
 
 NAMES = {
@@ -23,11 +28,21 @@ NAMES = {
 }
 
 
+def follows_in_memory(data: Any) -> MemoryEntry:
+    """Takes a table, or bare pairs of a follower and a followee, such as the edges of a NetworkX graph."""
+
+    def named(item: Any) -> Any:
+        is_pair = is_sequence(item) and len(item) == 2 and fields_of(item) is None
+        return dict(zip(NAMES, item, strict=True)) if is_pair else item
+
+    return in_memory(data, "follows", named)
+
+
 def read_follows(entry: Entry, rejections: Rejections) -> Array:
     """A row for each pair, with the keys of the follower and of the followee."""
     table = open_table(entry, NAMES)
-    if not table.has(*NAMES) and (table.format != "CSV" or "follow" in table.shown.lower()):
-        raise RumorwatchError(f"{entry.place}: the columns must be `follower` and `followee`, not {table.shown}")
+    if not table.has(*NAMES) and (table.format is not CSV or "follow" in table.header_text.lower()):
+        raise RumorwatchError(f"{entry.place}: the columns must be `follower` and `followee`, not {table.header_text}")
     rows = table.rows(list(NAMES), rejections) if table.has(*NAMES) else _pairs(entry, rejections)
     ids = _ids(rows, rejections)
     keys = [keys_of([])]

@@ -1,14 +1,19 @@
 """Labels as a table: as we write them, and as people do."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from rumorwatch.events import CLASSES
 from rumorwatch.rejections import Rejections
 from rumorwatch.sources.source import Label
 from rumorwatch.sources.storage.entries import Entry
-from rumorwatch.sources.tables.ids import NULLS, refuse_zero_filled, rounding, ungrouped
+from rumorwatch.sources.tables.base import normalized
+from rumorwatch.sources.tables.frames import is_instance
+from rumorwatch.sources.tables.ids import NULLS, as_text, refuse_zero_filled, rounding, ungrouped
+from rumorwatch.sources.tables.memory import in_memory
 from rumorwatch.sources.tables.options import TableOptions
+from rumorwatch.sources.tables.python_values import as_cells
 from rumorwatch.sources.tables.table import Table, open_table
 from rumorwatch.sources.tables.writing import unescaped, write_csv
 
@@ -26,18 +31,36 @@ Row = tuple[str, str, str, str]
 def label_rows(entry: Entry, options: TableOptions, rejections: Rejections) -> Iterator[Row]:
     names = {name: [options.columns.get(name, name)] for name in COLUMNS}
     names["cascade"].append("cascade")  # --column may have meant only the events
-    table = open_table(entry, names, ragged=True)
-    if not table.header:
-        rejections.add(entry.place, "the file is empty")
+    table = open_table(entry, names, is_ragged=True)
+    if not table.raw.header:
+        rejections.add(entry.place, f"the {entry.noun} is empty")
         return
     table.require("cascade", "label", *options.columns.keys() & {"group"})
     # Our own labels.csv has the ids as the events have them, whatever they look like.
-    if table.header != list(COLUMNS) or not entry.parent.find("events.jsonl"):
+    if table.raw.header != list(COLUMNS) or not entry.parent.find("events.jsonl"):
         refuse_zero_filled(entry.place, "cascade", (cells[0] for _, cells in table.rows(["cascade"], None)))
     for place, cells in table.rows(COLUMNS, rejections):
         cascade, label, group = map(unescaped, cells)
         if cascade or label or group:
             yield place, ungrouped(cascade), label, group
+
+
+def label_rows_in_memory(data: Any, options: TableOptions, rejections: Rejections) -> Iterator[Row]:
+    """Takes a table like labels.csv, or a mapping or a pandas Series from each cascade to its label.
+
+    A label may come with its group, as a pair such as a `Label`, or as a dict with `label` and `group`.
+    """
+    label_column = normalized(options.columns.get("label", "label"))
+    is_mapping = isinstance(data, Mapping) and not any(normalized(str(key)) == label_column for key in data)
+    if not (is_mapping or is_instance(data, "pandas", "Series")):
+        yield from label_rows(in_memory(data, "labels"), options, rejections)
+        return
+    for number, (cascade, value) in enumerate(data.items(), 1):
+        if isinstance(value, Mapping) and "label" in value:
+            value = value["label"], value.get("group")
+        label, group = value if isinstance(value, tuple | list) and len(value) == 2 else (value, None)
+        cascade, label, group = map(as_text, as_cells([cascade, label, group]))
+        yield f"<labels>:{number}", ungrouped(cascade), label, group
 
 
 def root_label_rows(events: Table) -> Iterator[Row]:

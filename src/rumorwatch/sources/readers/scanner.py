@@ -17,24 +17,31 @@ from rumorwatch.sources.read_report import ReadReport
 from rumorwatch.sources.storage import archives
 from rumorwatch.sources.storage.compression import SUFFIXES
 from rumorwatch.sources.storage.entries import DiskEntry, Entry
+from rumorwatch.sources.tables.formats import table_suffixes
+from rumorwatch.sources.tables.json_records import JSON
 
 EVENTS_FILE, LABELS_FILE, SPLITS_FILE = "events.jsonl", "labels.csv", "splits.csv"
-TABLE_TYPES = ("csv", "tsv", "jsonl", "ndjson", "json", "parquet")
 MAX_DEPTH = 16
 MAX_NESTED_ARCHIVES = 3
 MAX_ENTRIES = 2_000_000
 
 BY_LAYOUT = (TWITTER15, PHEME, PHEME_SCHEME, RUMOUREVAL, CED, FAKENEWSNET)
 BY_HEADER = (VOSOUGHI, TWITTER16_REPLIES)
-_TABLE = re.compile(rf"(.+)\.({'|'.join(TABLE_TYPES)}){SUFFIXES}", re.IGNORECASE)
+_FILE_NAME = re.compile(rf"(.+?)\.(\w+){SUFFIXES}", re.IGNORECASE)
 
 
 def stem(entry: Entry) -> str | None:
     """Of a file that is named like a table. Spark writes one as a folder of parts."""
-    named = _TABLE.fullmatch(entry.name)
-    if named and entry.name.startswith("part-"):
-        return stem(entry.parent) or entry.parent.name.lower()
-    return named[1].lower() if named else None
+    name, suffix = _stem_and_suffix(entry)
+    if suffix not in table_suffixes():
+        return None
+    return (stem(entry.parent) or entry.parent.name.lower()) if entry.name.startswith("part-") else name
+
+
+def _stem_and_suffix(entry: Entry) -> tuple[str, str]:
+    """Both are in lower case. The suffix of a compression is left out."""
+    named = _FILE_NAME.fullmatch(entry.name.lower())
+    return (named[1], named[2]) if named else (entry.name.lower(), "")
 
 
 class SourceScanner:
@@ -115,7 +122,7 @@ class SourceScanner:
             return False
 
     def _claim_by_header(self, file: Entry) -> None:
-        if re.search(r"\.(nd)?json", file.name) or stem(file) in ("labels", "splits"):
+        if _stem_and_suffix(file)[1] in JSON.suffixes or stem(file) in ("labels", "splits"):
             return
         try:
             data_set = next((data_set for data_set in BY_HEADER if data_set.claims(file)), None)

@@ -35,12 +35,15 @@ class CacheEntry:
     """The place of one request: a zip file, whose checksums show damage."""
 
     def __init__(self, request: object) -> None:
+        """With a request of None, nothing is found and nothing is kept."""
+        self._path: Path | None = None
+        if request is None or not (home := folder()):
+            return
         # Any change to the package may change what is parsed, so entries need no version of their own.
         digest = hashlib.sha256(ascii(request).encode())
         for module in sorted(Path(rumorwatch.__file__).parent.rglob("*.py")):
             digest.update(module.read_bytes())
-        home = folder()
-        self._path = home and home / (digest.hexdigest()[:32] + _SUFFIX)
+        self._path = home / (digest.hexdigest()[:32] + _SUFFIX)
 
     def load(self) -> zipfile.ZipFile | None:
         with suppress(*DAMAGE, KeyError, ValueError, RuntimeError):

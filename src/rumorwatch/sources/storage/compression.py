@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import re
 import sys
@@ -12,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.rejections import Rejections
 from rumorwatch.sources.storage.entries import Entry
 
@@ -73,3 +75,9 @@ def decompressed(entry: Entry, rejections: Rejections | None) -> Iterator[io.Buf
 def head(entry: Entry, size: int = 1 << 16) -> bytes:
     with decompressed(entry, None) as file:
         return file.read(size)
+
+
+def refuse_utf16(place: str, start: bytes) -> None:
+    """Windows PowerShell's `>` and Excel's "Unicode text" write UTF-16."""
+    if json.detect_encoding(start).startswith("utf-16"):
+        raise RumorwatchError(f"{place}: the file is in UTF-16, not UTF-8; save it in UTF-8")

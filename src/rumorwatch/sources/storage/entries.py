@@ -22,6 +22,8 @@ class Entry(ABC):
     place: str
     """What messages call it."""
     is_folder: bool
+    noun = "file"
+    """What kind of thing messages say that it is."""
 
     @property
     @abstractmethod

@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -13,9 +14,9 @@ from rumorwatch.decoding import MAX_RECORD_BYTES
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.progress import Progress
 from rumorwatch.rejections import Rejections
-from rumorwatch.sources.storage.compression import BLOCK_BYTES, decompressed
+from rumorwatch.sources.storage.compression import BLOCK_BYTES, decompressed, head, refuse_utf16
 from rumorwatch.sources.storage.entries import Entry
-from rumorwatch.sources.tables.block import Block, plain
+from rumorwatch.sources.tables.base import RawTable, RowBatch, TableFormat, TableHints, normalized
 
 log = logging.getLogger("rumorwatch")
 
@@ -39,7 +40,16 @@ class _Rows(NamedTuple):
     """By line number."""
 
 
-def find_header(entry: Entry, wanted: Collection[str]) -> Header:
+def _open(entry: Entry, hints: TableHints) -> RawTable:
+    refuse_utf16(entry.place, head(entry))
+    header = _find_header(entry, hints.names)
+    return RawTable(header.names, partial(_read, entry, header, hints.is_ragged))
+
+
+CSV = TableFormat("CSV", ("csv", "tsv"), lambda start: True, _open)
+
+
+def _find_header(entry: Entry, wanted: Collection[str]) -> Header:
     """The first row that has the most of the wanted names, or else the most cells."""
     with _text(entry, None) as file:
         lines = _split(file.read(BLOCK_BYTES // 4))[:HEADER_WITHIN_LINES]
@@ -52,7 +62,7 @@ def find_header(entry: Entry, wanted: Collection[str]) -> Header:
     )
 
     def merit(header: Header) -> tuple[int, int]:
-        known = len({plain(name) for name in header.names}.intersection(wanted))
+        known = len({normalized(name) for name in header.names}.intersection(wanted))
         return known, 0 if known else sum(name[:1].isalpha() for name in header.names)
 
     return max(candidates, key=merit, default=Header([], ",", 0))
@@ -64,20 +74,19 @@ def _text(entry: Entry, rejections: Rejections | None) -> Iterator[io.TextIOWrap
         yield io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline="")
 
 
-def blocks(
-    entry: Entry, header: Header, names: Sequence[str], rejections: Rejections | None, ragged: bool
-) -> Iterator[Block]:
-    """With `ragged`, rows may have any number of cells."""
+def _read(
+    entry: Entry, header: Header, is_ragged: bool, names: Sequence[str], rejections: Rejections | None
+) -> Iterator[RowBatch]:
     positions, width = [header.names.index(name) for name in names], len(header.names)
     progress = Progress(f"reading {entry.place}, in rows")
-    for numbers, rows, faults in _rows(entry, header, rejections, ragged):
+    for numbers, rows, faults in _rows(entry, header, rejections, is_ragged):
         columns = list(zip_longest(*rows, fillvalue=""))
         firsts = columns[positions[0]] if len(columns) > positions[0] else [""]
         # Nearly every block is regular, and is spared a look at each row.
         if faults or len(columns) != width or names[0] in firsts or not all(map(str.strip, firsts)):
             kept = []
             for number, row in zip(numbers, rows, strict=True):
-                if not ragged and any(map(str.strip, row[width:])):
+                if not is_ragged and any(map(str.strip, row[width:])):
                     faults.setdefault(number, f"the row has {len(row)} cells, and the header {width}")
                 if number not in faults and "".join(row).strip() and list(map(str.strip, row)) != header.names:
                     kept.append((number, row))
@@ -87,7 +96,7 @@ def blocks(
             if rejections:
                 rejections.add(f"{entry.place}:{number}", fault)
         if numbers:
-            yield Block(numbers, [columns[at] if at < len(columns) else [""] * len(numbers) for at in positions])
+            yield RowBatch(numbers, [columns[at] if at < len(columns) else [""] * len(numbers) for at in positions])
         progress.advance(len(numbers))
 
 
@@ -95,7 +104,7 @@ def _split(text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def _rows(entry: Entry, header: Header, rejections: Rejections | None, ragged: bool) -> Iterator[_Rows]:
+def _rows(entry: Entry, header: Header, rejections: Rejections | None, is_ragged: bool) -> Iterator[_Rows]:
     first, waiting, shortest = 1, "", len(header.names)
     with _text(entry, rejections) as file:
         while True:
@@ -113,7 +122,7 @@ def _rows(entry: Entry, header: Header, rejections: Rejections | None, ragged: b
                     if _NOT_UTF8.search("".join(row)):
                         parsed.faults[number] = "the row is not UTF-8; save the file as CSV in UTF-8"
             shortest = min(shortest, min(filter(None, map(len, parsed.rows[:-1])), default=shortest))
-            if more and is_last and not ragged and parsed.rows:
+            if more and is_last and not is_ragged and parsed.rows:
                 if _is_cut(parsed.rows, shortest):
                     parsed.faults[parsed.numbers[-1]] = "the last row is cut short"
                 elif rejections:

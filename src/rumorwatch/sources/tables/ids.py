@@ -43,8 +43,18 @@ def read_ids(name: str, cells: Sequence[Any], faults: dict[int, str]) -> list[st
 def as_text(cell: Any) -> str:
     """A float is a whole number only as long as it is exact."""
     if isinstance(cell, float):
-        return "" if cell != cell else str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else str(cell)
+        return "" if cell != cell else str(int(cell)) if is_exact_integer(cell) else str(cell)
     return "" if cell is None else str(cell).strip()
+
+
+def is_exact_integer(value: float) -> bool:
+    """From 2**53 on, one float stands for several integers."""
+    return value.is_integer() and abs(value) < 2**53
+
+
+def short_float(value: float) -> float | str:
+    """A float of 32 bits has too few digits for a large id or time. It gets an exponent, which shows it as rounded."""
+    return f"{value:E}" if abs(value) >= 2**24 else value
 
 
 def ungrouped(value: str) -> str:

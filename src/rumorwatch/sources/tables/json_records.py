@@ -4,17 +4,17 @@ import io
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 
 from rumorwatch.decoding import UNUSABLE, reason, without_half_pairs
-from rumorwatch.errors import RumorwatchError
 from rumorwatch.progress import Progress
 from rumorwatch.rejections import Rejections
-from rumorwatch.sources.storage.compression import BLOCK_BYTES, decompressed, head
+from rumorwatch.sources.storage.compression import BLOCK_BYTES, decompressed, head, refuse_utf16
 from rumorwatch.sources.storage.entries import Entry
-from rumorwatch.sources.tables.block import Block, plain
+from rumorwatch.sources.tables.base import RawTable, RowBatch, TableFormat, TableHints, normalized
 
 MAX_BYTES = 64 << 20
 BOM = b"\xef\xbb\xbf"
@@ -51,17 +51,11 @@ class Lines:
         return Records(range(self._next - len(lines), self._next), lines)
 
 
-def is_json(start: bytes) -> bool:
+def _is_json(start: bytes) -> bool:
     """Also if the first lines are something else, such as the rest of a line that was cut."""
     lines = start.splitlines()[:50]
     objects = sum(bool(re.match(rb'\s*\{\s*"[^"]+"\s*:', line)) for line in lines)
     return bool(_DOCUMENT.match(start)) or start.lstrip().startswith(b"{") or 2 * objects >= len(lines) > 0
-
-
-def refuse_utf16(place: str, start: bytes) -> None:
-    """Windows PowerShell's `>` and Excel's "Unicode text" write it."""
-    if json.detect_encoding(start).startswith("utf-16"):
-        raise RumorwatchError(f"{place}: the file is in UTF-16, not UTF-8; save it in UTF-8")
 
 
 def read_records(entry: Entry, rejections: Rejections | None) -> Iterator[Records]:
@@ -138,31 +132,43 @@ def first_objects(entry: Entry) -> list[dict[str, Any]]:
     return next(read_objects(entry, None), ([], []))[1][:1000]
 
 
-def header(entry: Entry) -> list[str]:
-    """The fields of the first records. One that is inside another is named with a dot."""
-    return list(dict.fromkeys(name for record in first_objects(entry) for name in _names(record, 3)))
+def _open(entry: Entry, hints: TableHints) -> RawTable:
+    return RawTable(field_names(first_objects(entry)), partial(_read, entry))
+
+
+JSON = TableFormat("JSON", ("jsonl", "ndjson", "json"), _is_json, _open, has_fixed_columns=False)
+
+
+def field_names(records: Sequence[dict[str, Any]]) -> list[str]:
+    """The normalized names of the records' fields. A field inside another has a name such as `user.id`."""
+    return list(dict.fromkeys(name for record in records for name in _names(record, 3)))
 
 
 def _names(record: dict[str, Any], depth: int) -> Iterator[str]:
     for name, value in record.items():
         if isinstance(value, dict) and depth:
-            yield from (f"{plain(name)}.{inner}" for inner in _names(value, depth - 1))
+            yield from (f"{normalized(name)}.{inner}" for inner in _names(value, depth - 1))
         else:
-            yield plain(name)
+            yield normalized(name)
 
 
-def blocks(entry: Entry, names: Sequence[str], rejections: Rejections | None) -> Iterator[Block]:
+def _read(entry: Entry, names: Sequence[str], rejections: Rejections | None) -> Iterator[RowBatch]:
     for numbers, objects in read_objects(entry, rejections):
-        records = list(map(_plain_keys, objects))
-        yield Block(numbers, [[_value(record, name) for record in records] for name in map(plain, names)])
+        yield RowBatch(numbers, list(field_values(objects, names)))
 
 
-def _plain_keys(record: dict[str, Any]) -> dict[str, Any]:
-    return dict(zip(map(plain, record), record.values(), strict=True))
+def field_values(objects: Sequence[dict[str, Any]], names: Sequence[str]) -> list[list[Any]]:
+    """A column for each of the named fields, with None where an object lacks it."""
+    records = list(map(_with_normalized_keys, objects))
+    return [[_value(record, name) for record in records] for name in map(normalized, names)]
+
+
+def _with_normalized_keys(record: dict[str, Any]) -> dict[str, Any]:
+    return dict(zip(map(normalized, record), record.values(), strict=True))
 
 
 def _value(record: dict[str, Any], name: str) -> Any:
     if name in record or "." not in name:
         return record.get(name)
     outer, _, inner = name.partition(".")
-    return _value(_plain_keys(record[outer]), inner) if isinstance(record.get(outer), dict) else None
+    return _value(_with_normalized_keys(record[outer]), inner) if isinstance(record.get(outer), dict) else None

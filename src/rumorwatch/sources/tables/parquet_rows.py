@@ -1,22 +1,25 @@
-"""Parquet. Importing Arrow takes a while, so this module is imported only for such a file."""
+"""The Parquet format. Arrow is slow to import, so it is imported only when such a file is opened."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.progress import Progress
+from rumorwatch.rejections import Rejections
 from rumorwatch.sources.source import EVENTS_AT_A_TIME
 from rumorwatch.sources.storage.archives import seekable
 from rumorwatch.sources.storage.entries import Entry
-from rumorwatch.sources.tables.block import Block
+from rumorwatch.sources.tables import arrow
+from rumorwatch.sources.tables.base import RawTable, RowBatch, TableFormat, TableHints
 
 
 @contextmanager
-def _opened(entry: Entry) -> Iterator[Any]:
+def _parquet_file(entry: Entry) -> Iterator[Any]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     with seekable(entry, None) as file:
         try:
             # Without a buffer, each column of a row group is read whole, however large it is.
@@ -27,40 +30,21 @@ def _opened(entry: Entry) -> Iterator[Any]:
             ) from None
 
 
-def header(entry: Entry) -> list[str]:
-    with _opened(entry) as file:
-        return list(_flat(file.schema_arrow.empty_table()).column_names)
+def _open(entry: Entry, hints: TableHints) -> RawTable:
+    with _parquet_file(entry) as file:
+        header = [name for name, _ in arrow.columns_of(file.schema_arrow.empty_table())]
+    return RawTable(header, partial(_read, entry))
 
 
-def blocks(entry: Entry, names: Sequence[str]) -> Iterator[Block]:
-    with _opened(entry) as file:
+def _read(entry: Entry, names: Sequence[str], rejections: Rejections | None) -> Iterator[RowBatch]:
+    with _parquet_file(entry) as file:
         progress = Progress(f"reading {entry.place}", file.metadata.num_rows)
         first = 1
         for batch in file.iter_batches(EVENTS_AT_A_TIME, columns=sorted(set(names)), use_threads=False):
-            table = _flat(pa.Table.from_batches([batch]))
-            yield Block(range(first, first + len(batch)), [_values(table[name]) for name in names])
+            columns = dict(arrow.columns_of(batch))
+            yield RowBatch(range(first, first + len(batch)), [arrow.cells_of(columns[name]) for name in names])
             first += len(batch)
             progress.advance(len(batch))
 
 
-def _flat(table: Any) -> Any:
-    while any(pa.types.is_struct(kind) for kind in table.schema.types):
-        table = table.flatten()
-    return table
-
-
-def _values(column: Any) -> list[Any]:
-    kind = column.type
-    if pa.types.is_timestamp(kind):
-        # As text it is checked like any other time, and needs no time zone data.
-        column = column.cast(pa.timestamp("us", kind.tz and "UTC"), safe=False).cast(pa.timestamp("us"))
-        texts = column.cast(pa.string()).to_pylist()
-        return [text and text + "Z" for text in texts] if kind.tz else list(texts)
-    if pa.types.is_float32(kind) or pa.types.is_float16(kind):
-        # Too few digits for an id or a time of any size, which the exponent then shows.
-        return [value if value is None or abs(value) < 2**24 else f"{value:E}" for value in column.to_pylist()]
-    if pa.types.is_decimal(kind) and kind.scale > 0:
-        return [value if value is None else f"{value:f}".rstrip("0").rstrip(".") for value in column.to_pylist()]
-    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
-        column = column.cast(pa.string()) if not pa.types.is_nested(kind) else column
-    return list(column.to_pylist())
+PARQUET = TableFormat("Parquet", ("parquet",), lambda start: start.startswith(b"PAR1"), _open)
