@@ -1,4 +1,4 @@
-"""Rebuilds the model inside the package, and its card in docs/model-card.md.
+"""Rebuilds the model inside the package, and the figures in docs/model-card.md.
 
     .venv/bin/python benchmarks/default_model.py DATA
 
@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from results import DOCS, TWITTER, table
+from pages import DOCS, table, write_sections
+from results import TWITTER
 from rumorwatch import api
 from rumorwatch.evaluation.figures import Tested, measure
 from rumorwatch.evaluation.results import span
@@ -35,7 +36,7 @@ RECIPE = TrainConfig(root_encoder="static", shareable=True)
 
 
 def area(scores, is_positive, groups):
-    """The ROC-AUC, with its interval, and whether that holds 0.5."""
+    """Formats the ROC-AUC and its interval, with a mark if the interval reaches down to 0.5."""
     tested = Tested(np.arange(len(scores)), 0 * groups, np.column_stack([1 - scores, scores]))
     found = measure([tested], is_positive.astype(int), groups, ["no", "yes"], "yes", 0)
     bounds = found.intervals["roc_auc"]
@@ -43,7 +44,7 @@ def area(scores, is_positive, groups):
 
 
 def figures(model, examples):
-    """Of the predictions that the model keeps: each by experts that had not seen the cascade's group."""
+    """Tabulates the model's stored out-of-fold predictions, whose base learners had not seen the cascade's group."""
     sources = np.array([row.source for row in examples.rows])
     labelled = Labelled(examples.targets, examples.groups, sources, len(examples.classes))
     held = labelled.take(np.concatenate([test for _, test in inner_folds(labelled, "event", RECIPE.seed)]))
@@ -71,7 +72,7 @@ def figures(model, examples):
                     ),
                 ]
             )
-    header = ["Set", "Window", "Accuracy", "Its commonest class", "Log loss / the prior's", "Cal. error"]
+    header = ["Set", "Window", "Accuracy", "Share of the commonest class", "Log loss / that of a guess", "Cal. error"]
     return table([*header, "ROC-AUC of the risk", "ROC-AUC of the veracity"], rows)
 
 
@@ -91,7 +92,7 @@ def alerts(model):
                 threshold = judged.threshold(precision)
                 cells = [f"{threshold:.2f}", *(in_one_set(judged, number, threshold) for number in range(len(SETS)))]
             except api.RumorwatchError:
-                cells = ["cannot be had", *[""] * len(SETS)]
+                cells = ["no threshold", *[""] * len(SETS)]
             rows.append([base_rate or "as in these sets", precision, *cells])
     return table(["`--base-rate`", "`--alert-precision`", "Threshold", *SETS], rows)
 
@@ -106,14 +107,14 @@ if __name__ == "__main__":
         [name, *(f"{data.cascades.get(label, 0):,}" for label in model.classes)]
         for name, data in zip(SETS, model.manifest.training_data, strict=True)
     ]
-    card = Path(__file__).with_name("model_card_template.md").read_text()
-    (DOCS / "model-card.md").write_text(
-        card.format(
-            id=model.id,
-            megabytes=sum(file.stat().st_size for file in DEFAULT_FOLDER.iterdir()) / 1e6,
-            data=table(["Set", *model.classes], counts),
-            groups=len(set(examples.groups.tolist())),
-            figures=figures(model, examples),
-            alerts=alerts(model),
-        )
-    )
+    megabytes = sum(file.stat().st_size for file in DEFAULT_FOLDER.iterdir()) / 1e6
+    groups = len(set(examples.groups.tolist()))
+    sections = {
+        "identity": table(
+            ["Id", "Size", "Groups trained on"], [[f"`{model.id}`", f"{megabytes:.1f} MB", f"{groups:,}"]]
+        ),
+        "data": table(["Set", *model.classes], counts),
+        "accuracy": figures(model, examples),
+        "alerts": alerts(model),
+    }
+    write_sections(DOCS / "model-card.md", sections)

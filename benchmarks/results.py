@@ -1,19 +1,19 @@
-"""Regenerates docs/results.md and its plots: the Kernel of Truth's experiments on public data.
+"""Measures the shape detectors and repeats the Kernel of Truth's experiments, for docs/results.md and its plots.
 
     .venv/bin/python benchmarks/results.py DATA
 
 DATA has a folder for each of SETS, with Twitter15/16's event files nearby. It takes about 20 minutes on two cores.
-Every figure and verdict on the page comes from the run; only the paper's own figures are written here.
+Only the paper's own figures are constants in this script. All others come from the run.
 """
 
 import logging
 import sys
 from pathlib import Path
 
+from pages import DOCS, table, write_sections
 from rumorwatch import api
 
-DOCS = Path(__file__).parent.parent / "docs"
-# The folder and the minimum size. PHEME's threads never reach the paper's 600 nodes, and only they have followees.
+# Each set's folder and minimum size. PHEME's threads never reach the paper's 600 nodes, but only they have followees.
 SETS = {
     "Twitter15/16": ("twitter15_16", 600),
     "Weibo CED": ("weibo_ced", 600),
@@ -36,7 +36,7 @@ EARLY = {
 GUESS = "no-information"
 MOOT = "is a gain that stays below a guess"
 PAPER = {GUESS: "0.16", "wl-linear": "0.25", "wl": "0.27", "wl-linear-followees": "0.68", "wl-followees": "0.77"}
-# A finding, its study, the two points that it compares, and whether it says that the first is better.
+# Each finding of the paper, its study, the two points that it compares, and whether it claims that the first is better.
 FINDINGS = [
     ("WL on the cascade alone beats a guess", "baselines", ("all", "wl"), ("all", GUESS), True),
     ("Hand-made attributes do not beat a guess", "baselines", ("all", "attributes"), ("all", GUESS), False),
@@ -44,7 +44,7 @@ FINDINGS = [
     ("Followee tags beat cascade tags", "baselines", ("all", "wl-followees"), ("all", "wl"), True),
     ("LightGBM beats the linear model", "baselines", ("all", "wl"), ("all", "wl-linear"), True),
     ("LightGBM gains from two iterations", "iterations", ("2", "wl"), ("0", "wl"), True),
-    ("The linear model does not gain from them", "iterations", ("2", "wl-linear"), ("0", "wl-linear"), False),
+    ("The linear model does not gain from two iterations", "iterations", ("2", "wl-linear"), ("0", "wl-linear"), False),
     ("After one hour WL already beats a guess", "time", ("1h", "wl"), ("1h", GUESS), True),
     ("The root's grandchildren add to its children", "depth", ("2", "wl"), ("1", "wl"), True),
 ]
@@ -65,16 +65,12 @@ def measure(data):
     return studies, early
 
 
-def table(header, rows):
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows])
-
-
 def point(study, setting, detector):
     return next((one for one in study.points if (one.setting, one.detector) == (setting, detector)), None)
 
 
-def verdict(study, one, other, says_better):
-    """What a set says of a finding, and the difference that says it."""
+def outcome(study, one, other, says_better):
+    """Returns whether a finding holds in one study, and the difference in F1 that decides it."""
     if not point(study, *one):
         return None, "-"
     difference, (low, high) = study.difference(one, other)
@@ -90,18 +86,18 @@ def verdict(study, one, other, says_better):
 def findings(studies):
     sentences, rows = [], []
     for claim, study, *comparison in FINDINGS:
-        verdicts = {name: verdict(studies[study, name], *comparison) for name in SETS}
+        outcomes = {name: outcome(studies[study, name], *comparison) for name in SETS}
         clauses = [
             f"{word} on {', '.join(names)}"
             for word in ("holds", MOOT, "is not shown", "is reversed")
-            if (names := [name for name, (own, _) in verdicts.items() if own == word])
+            if (names := [name for name, (own, _) in outcomes.items() if own == word])
         ]
         sentences.append(f"- **{claim}.** This {'; it '.join(clauses)}.")
         (setting, detector), (other_setting, other), _ = comparison
         compared = (
-            f"`{detector}` less `{other}`" if detector != other else f"`{detector}`, {setting} less {other_setting}"
+            f"`{detector}` minus `{other}`" if detector != other else f"`{detector}`, {setting} minus {other_setting}"
         )
-        rows.append([f"{study}: {compared}" + " at 1h" * (study == "time"), *(text for _, text in verdicts.values())])
+        rows.append([f"{study}: {compared}" + " at 1h" * (study == "time"), *(text for _, text in outcomes.values())])
 
     peaks = {}
     for name in [name for name in SETS if ("min-size", name) in studies]:
@@ -163,7 +159,7 @@ def early_detection(early):
         figures = [*wl[0].controls.values(), *wl, *shape]
         rows.append([name, *(f"{one.accuracy:.3f}" for one in figures)])
     windows = [f"`{detector}` {window}" for detector in ("wl", "shape") for window in ("1h", "24h", "72h")]
-    return table(["Set and split", "Guess", "Size 1h", "Date", *windows], rows)
+    return table(["Set and split", "Guess", "Size only, 1h", "Date only", *windows], rows)
 
 
 def write(studies, early):
@@ -171,18 +167,18 @@ def write(studies, early):
         if name == PLOTTED:
             api.write_plot(found, DOCS / "results" / f"{study}.png")
     sentences, differences = findings(studies)
-    parts = {
+    sections = {
         "findings": sentences,
         "differences": differences,
         "baselines": baselines(studies),
         "iterations": curve(studies, "iterations", {"0": "0.68", "2": "0.77"}),
-        "min_size": curve(studies, "min-size", {"600": "0.77"}),
+        "min-size": curve(studies, "min-size", {"600": "0.77"}),
         "time": curve(studies, "time", {"24h": "(89%)", "72h": "(92%)", "all": "0.77"}),
         "depth": curve(studies, "depth", {"all": "0.77"}),
         "patterns": patterns(studies),
-        "early": early_detection(early),
+        "shape": early_detection(early),
     }
-    (DOCS / "results.md").write_text(Path(__file__).with_name("results_template.md").read_text().format(**parts))
+    write_sections(DOCS / "results.md", sections)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
-"""Regenerates docs/semantic-results.md: the Semantic Graph's accuracy, ablation and encoders.
+"""Measures the Semantic Graph's accuracy, ablation and encoders, for docs/results.md.
 
     .venv/bin/python benchmarks/semantic.py DATA [WORD_VECTORS...] [--keep FOLDER]
 
-DATA is as for results.py, with twitter15_16_replies too. It takes about an hour on two cores; with --keep, what
-was measured is kept in FOLDER, and not measured again. Only the paper's own figures are written here.
+DATA is as for results.py, with twitter15_16_replies too. It takes about an hour on two cores. With --keep, each
+measurement is saved in FOLDER and is not made again. Only the paper's own figures are constants in this script.
 """
 
 import argparse
@@ -15,7 +15,8 @@ from pathlib import Path
 
 import msgspec
 
-from results import DOCS, TWITTER, table
+from pages import DOCS, table, write_sections
+from results import TWITTER
 from rumorwatch import api
 from rumorwatch.evaluation.evaluate import evaluate
 from rumorwatch.evaluation.protocol import settle
@@ -39,8 +40,8 @@ ENCODERS_ON = {"Twitter15": ("random", "event"), "Twitter16": ("random",)}
 SEEDS = 3
 
 
-class Kept:
-    """Measurements, each in a file, so that a run that was stopped can go on."""
+class MeasurementCache:
+    """Saves each measurement in a file, so that an interrupted run can resume."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -55,20 +56,20 @@ class Kept:
 
 
 class Runs:
-    """Each is what `rumorwatch evaluate --detector semantic` gives. Runs in a row share their encoded posts."""
+    """Evaluates as `rumorwatch evaluate --detector semantic` does. Consecutive runs share their encoded posts."""
 
-    def __init__(self, data, kept):
-        self.data, self.kept = data, kept
+    def __init__(self, data, cache):
+        self.data, self.cache = data, cache
 
     def evaluate(self, name, split, **options):
         def measure():
             protocol, config = settle({"detector": "semantic", "split": split, **options})
             return evaluate(examples(self.data, name, *config.encoder_names), protocol, config, False)
 
-        return self.kept.get([name, split, *(x for pair in options.items() for x in pair)], api.Evaluation, measure)
+        return self.cache.get([name, split, *(x for pair in options.items() for x in pair)], api.Evaluation, measure)
 
     def posts_per_second(self, **options):
-        """Of CPU time, on every 100th thread of PHEME."""
+        """Returns the posts encoded per CPU-second, on every 100th thread of PHEME."""
 
         def measure():
             source = api.open_source(self.data / SETS["PHEME"][0])
@@ -80,7 +81,7 @@ class Runs:
             encoding.encode([event.text for event in events], [event.kind == "post" for event in events])
             return len(events) / (time.process_time() - start)
 
-        return self.kept.get(["speed", *options.values()], float, measure)
+        return self.cache.get(["speed", *options.values()], float, measure)
 
 
 @lru_cache(1)
@@ -129,8 +130,8 @@ def ablation(runs):
 
     def cell(row):
         low, high = row.interval or (0, 0)
-        verdict = "**hurts**" if high < 0 else "**helps**" if low > 0 else "no clear change"
-        return f"{row.accuracy:.3f} ± {row.deviation:.3f}" + f", {verdict}" * (row.variant != "full")
+        effect = "**hurts**" if high < 0 else "**helps**" if low > 0 else "no clear change"
+        return f"{row.accuracy:.3f} ± {row.deviation:.3f}" + f", {effect}" * (row.variant != "full")
 
     rows = [
         [f"`{each[0].variant}`", f"{printed:.3f}", *map(cell, each)]
@@ -156,7 +157,7 @@ def encoders(runs, files):
         speed = f"{float(f'{runs.posts_per_second(**options):.2g}'):,.0f}"
         rows[called] += [speed, PAPER_ENCODERS.get(options.get("encoder"), "")]
     header = [f"{name}, {SPLITS[split]}" for name, splits in ENCODERS_ON.items() for split in splits]
-    return table(["Encoder", *header, "Posts per CPU-second", "The paper, 15 / 16"], rows.values())
+    return table(["Encoder", *header, "Posts per CPU-second", "The paper, Twitter15 / Twitter16"], rows.values())
 
 
 if __name__ == "__main__":
@@ -166,8 +167,7 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=Path)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        runs = Runs(given.data, Kept(given.keep or Path(scratch)))
+        runs = Runs(given.data, MeasurementCache(given.keep or Path(scratch)))
         tables = {"paper": against_the_paper(runs), "pheme": pheme(runs), "ablation": ablation(runs)}
         tables["encoders"] = encoders(runs, given.word_vectors)
-    template = Path(__file__).with_name("semantic_template.md").read_text()
-    (DOCS / "semantic-results.md").write_text(template.format(**tables))
+    write_sections(DOCS / "results.md", {f"semantic-{name}": text for name, text in tables.items()})

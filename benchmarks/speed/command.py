@@ -15,6 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from harness import REPO
+from pages import DOCS, write_sections
 from speed import plot, tables
 from speed.bench import Bench
 from speed.inputs import Inputs
@@ -35,7 +36,6 @@ SECTIONS = {
     "start": commands.start,
     "commands": commands.growth,
 }
-MANUAL, FENCE = REPO / "docs/benchmarks.md", "<!-- benchmarks/speed writes between these lines -->"
 LIBRARIES = ("rumorwatch", "faust-streaming", "aiokafka", "quixstreams", "grakel")
 
 
@@ -53,12 +53,17 @@ def parse_arguments():
     parser = argparse.ArgumentParser("benchmarks/speed", description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument(
-        "--only", action="append", choices=[*SECTIONS, "report"], help="repeat it for several; report measures nothing"
+        "--only",
+        action="append",
+        choices=[*SECTIONS, "report"],
+        help="a section to measure; may be repeated. `report` only rewrites the tables and the plot",
     )
     parser.add_argument("--scale", type=float, default=1.0, help="shrinks the inputs, such as 0.05")
-    parser.add_argument("--repeats", type=int, default=3, help="of the headline rows (3)")
-    parser.add_argument("--work", type=Path, default=REPO / ".cache/speed", help="keeps inputs and models")
-    parser.add_argument("--out", type=Path, help="for speed.json and .png (docs/results, or WORK if scaled)")
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each headline figure (3)")
+    parser.add_argument("--work", type=Path, default=REPO / ".cache/speed", help="the folder for inputs and models")
+    parser.add_argument(
+        "--out", type=Path, help="the folder for speed.json and speed.png (docs/results, or WORK if scaled)"
+    )
     arguments = parser.parse_args()
     if not 0 < arguments.scale <= 1 or arguments.repeats < 1:
         parser.error("--scale must be above 0 and at most 1, and --repeats at least 1")
@@ -69,7 +74,7 @@ def main():
     arguments = parse_arguments()
     logging.disable(logging.WARNING)  # such as each retry while a new topic finds its leader
     inputs = Inputs(arguments.data.resolve(), arguments.work.resolve(), arguments.scale)
-    out = arguments.out or (REPO / "docs/results" if inputs.scale == 1 else inputs.folder)
+    out = arguments.out or (DOCS / "results" if inputs.scale == 1 else inputs.folder)
     out.mkdir(parents=True, exist_ok=True)
     file = out / "speed.json"
     results = json.loads(file.read_text()) if file.exists() else {}
@@ -81,9 +86,11 @@ def main():
             results[name] = {"hardware": hardware(), "scale": inputs.scale, "took_s": took_s, "figures": figures}
             file.write_text(json.dumps(results, indent=1) + "\n")
             print(f"{name}: {took_s} s", flush=True)
-    page = tables.page({name: results[name] for name in SECTIONS if name in results})
-    if out == REPO / "docs/results":
-        before, _, after = MANUAL.read_text().split(FENCE)
-        MANUAL.write_text(FENCE.join([before, f"\n{page}\n", after]))
-    plot.draw(results, out / "speed.png")
-    print(f"\n{page}\nWritten to {out}")
+    sections = tables.sections({name: results[name] for name in SECTIONS if name in results})
+    if out == DOCS / "results":
+        write_sections(DOCS / "benchmarks.md", sections)
+    if "peers" in results:
+        plot.draw(results["peers"]["figures"], out / "speed.png")
+    for name, markdown in sections.items():
+        print(f"\n{name}\n{markdown}")
+    print(f"\nWritten to {out}")

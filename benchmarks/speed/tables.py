@@ -1,8 +1,9 @@
-"""The results as Markdown. A section that has not been run has no table."""
+"""Turns the measurements into the tables of docs/benchmarks.md."""
 
 from collections import defaultdict
 
-from speed.goals import AT_MOST, TIMES, all_live, changelog_share, figures_of, measured, memory_per_event, rate
+from pages import table
+from speed.figures import figures_of, rate, runs_with_all_state_live
 
 ENGINES = {
     "worker": "rumorwatch",
@@ -22,18 +23,12 @@ def _cell(value):
     return f"{float(f'{value:.3g}'):,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
 
-def _table(title, header, rows):
-    lines = ["| " + " | ".join(map(_cell, row)) + " |" for row in (header, *rows)]
-    return "\n".join([f"### {title}", "", lines[0], "|---" * len(header) + "|", *lines[1:], ""])
+def _table(header, rows):
+    return table(header, [map(_cell, row) for row in rows])
 
 
-def _goals(figures):
-    def row(goal, value):
-        verdict = "not measured" if value is None else goal.verdict(value).replace("missed", "**missed**")
-        found, reach, aim = ("" if x is None else goal.form.format(x) for x in (value, goal.reach, goal.aim))
-        return goal.what, found, f"at most {reach}" if goal.sense == AT_MOST else reach, aim, verdict
-
-    return _table("Goals", ["What", "Measured", "Reach", "Aim", "Verdict"], [row(*one) for one in measured(figures)])
+def _times(ratio):
+    return f"{ratio:.3g}×"  # noqa: RUF001
 
 
 def _peers(batches):
@@ -41,12 +36,16 @@ def _peers(batches):
         spread = f" ({_cell(min(map(rate, runs)))} to {_cell(max(map(rate, runs)))})" if runs[1:] else ""
         return _cell(rate(*runs)) + spread
 
+    def ratio(engine):
+        """The ratio is taken at the batch size in which the worker compares worse."""
+        return _times(min(rate(*runs["worker"]) / rate(*runs[engine]) for runs in batches.values()))
+
     rows = [
-        (name, batches["1 MB"][engine][0]["events"], *(cell(runs[engine]) for runs in batches.values()))
+        (name, batches["1 MB"][engine][0]["events"], *(cell(runs[engine]) for runs in batches.values()), ratio(engine))
         for engine, name in ENGINES.items()
     ]
-    header = ["Engine", "Events", *(f"Batches of {batch}" for batch in batches)]
-    return _table("Peers on Twitter15, in events per CPU-second", header, rows)
+    header = ["Engine", "Events", *(f"Batches of {batch}" for batch in batches), "rumorwatch's rate against it"]
+    return _table(header, rows)
 
 
 def _workloads(runs):
@@ -56,34 +55,49 @@ def _workloads(runs):
         sizes[run["workload"]] = run["events"], run["scores"]
     variants = list(dict.fromkeys(variant for own in cells.values() for variant in own))
     rows = [(WORKLOADS[name], *sizes[name], *(own.get(one, "") for one in variants)) for name, own in cells.items()]
-    return _table("One worker, in events per CPU-second", ["Workload", "Events", "Windows", *variants], rows)
+    return _table(["Workload", "Events", "Windows", *variants], rows)
 
 
 def _footprint(runs):
     rows = [
-        (WORKLOADS[name], run["live_cascades"], run["live_events"], memory_per_event(run), changelog_share(run))
+        (
+            WORKLOADS[name],
+            run["live_cascades"],
+            run["live_events"],
+            run["resident_growth_bytes"] / run["live_events"],
+            run["changelog_bytes"] / run["input_bytes"],
+        )
         for name, run in runs.items()
     ]
     header = ["Workload", "Live cascades", "Live events", "Resident bytes per event", "Changelog per input byte"]
-    return _table("Memory and changelog", header, rows)
+    return _table(header, rows)
 
 
 def _workers(runs):
-    rows = [(run["workers"], 1e6 / rate(run), TIMES.format(rate(runs[0]) / rate(run))) for run in runs]
-    return _table("Several workers on Twitter15", ["Workers", "CPU per event in all, µs", "Against one"], rows)
+    rows = [(run["workers"], 1e6 / rate(run), _times(rate(runs[0]) / rate(run))) for run in runs]
+    return _table(["Workers", "Total CPU per event, µs", "Against one worker"], rows)
 
 
 def _replay(run):
     seconds = run["replay_s"], run["replay_s"] - run["sorting_s"], run["worker_s"]
-    header = ["`replay`", "The same, once its source is read and sorted", "The worker that it feeds"]
-    return _table("Replaying Twitter15, in events per CPU-second", header, [[run["events"] / one for one in seconds]])
+    header = ["`replay`", "`replay`, after reading and sorting", "The worker that it feeds"]
+    return _table(header, [[run["events"] / one for one in seconds]])
 
 
 def _latency(run):
-    header = ["Events per second", "Of full load", "Worker's CPU", "Windows", "Median, ms", "p99, ms", "Longest, ms"]
+    header = [
+        "Lateness",
+        "Events per second",
+        "Share of full load",
+        "Worker's CPU",
+        "Windows",
+        "Median, ms",
+        "p99, ms",
+        "Longest, ms",
+    ]
     shares = f"{run['rate'] / run['full_rate']:.0%}", f"{run['worker_busy']:.0%}"
-    row = run["rate"], *shares, run["windows"], run["p50_ms"], run["p99_ms"], run["p100_ms"]
-    return _table(f"From a window being due to its score, with a lateness of {run['lateness_s']}s", header, [row])
+    row = f"{run['lateness_s']}s", run["rate"], *shares, run["windows"], run["p50_ms"], run["p99_ms"], run["p100_ms"]
+    return _table(header, [row])
 
 
 def _rates(run, *names):
@@ -92,16 +106,16 @@ def _rates(run, *names):
 
 def _embedded(runs):
     rows = [
-        (WORKLOADS[name], *_rates(run, "score", "json"), TIMES.format(run["json_s"] / run["score_s"]))
+        (WORKLOADS[name], *_rates(run, "score", "json"), _times(run["json_s"] / run["score_s"]))
         for name, run in runs.items()
     ]
     header = ["Workload", "Events", "`score`", "`json.loads`", "Ratio"]
-    return _table("From file to scores, in events per CPU-second", header, rows)
+    return _table(header, rows)
 
 
 def _grakel(run):
-    header, row = ["Cascades", "Events", "rumorwatch", "GraKeL"], (run["cascades"], *_rates(run, "ours", "grakel"))
-    return _table("WL counts at three windows, in events per CPU-second", header, [row])
+    row = run["cascades"], *_rates(run, "ours", "grakel"), _times(run["grakel_s"] / run["ours_s"])
+    return _table(["Cascades", "Events", "rumorwatch", "GraKeL", "Ratio"], [row])
 
 
 def _growth(runs):
@@ -110,51 +124,63 @@ def _growth(runs):
         for run in runs
     ]
     header = ["Shape", "Detector", *(f"{nodes:,} nodes" for nodes in runs[0]["nodes"])]
-    return _table("`score` on one cascade, in µs per node", header, rows)
+    return _table(header, rows)
 
 
 def _text(found):
     rows = [
-        (f"`{name}`", *_rates(run, "encoding", "score", "worker"), run["thread_peak_mib"])
+        (
+            f"`{name}`",
+            *_rates(run, "encoding", "score", "worker"),
+            _times(run["score_s"] / run["encoding_s"]),
+            run["thread_peak_mib"],
+        )
         for name, run in found["models"].items()
     ]
-    peak = f"Peak of `score` on {found['replies']:,} replies, MiB"
-    header = ["Model", "Events", "Its encoding alone", "`score`", "One worker", peak]
-    return _table("Detectors that read text, on PHEME, in events per CPU-second", header, rows)
+    peak = f"Peak memory of `score` on {found['replies']:,} replies, MiB"
+    header = ["Model", "Events", "Encoding alone", "`score`", "One worker", "CPU of `score` against encoding", peak]
+    return _table(header, rows)
+
+
+def _start(run):
+    small_file = f"`score` on a file of {run['events']:,} events, from the second run on"
+    return _table(["Command", "Seconds"], [("`rumorwatch --help`", run["help_s"]), (small_file, run["score_s"])])
 
 
 def _commands(sizes):
     def growth(name):
-        """Differences leave out the start-up, which would hide it. Too small a one is noise."""
+        """Differences between sizes leave out the start-up time. A difference below 0.1 seconds is noise."""
         (first_s, first), (second_s, second) = (
             (more["cpu_s"][name] - less["cpu_s"][name], more["events"] - less["events"])
             for less, more in (sizes[:2], sizes[1:])
         )
-        return TIMES.format(second_s / second * first / first_s) if first and first_s > 0.1 else ""
+        return _times(second_s / second * first / first_s) if first and first_s > 0.1 else ""
 
     rows = [(f"`{name}`", *(size["cpu_s"][name] for size in sizes), growth(name)) for name in sizes[0]["cpu_s"]]
-    header = ["Job", *(f"{size['events']:,} events" for size in sizes), "A further event, second step against first"]
-    return _table("Commands and the Python API on Twitter15, in CPU seconds", header, rows)
+    header = ["Job", *(f"{size['events']:,} events" for size in sizes), "Growth"]
+    return _table(header, rows)
 
 
 def _hardware(results):
-    """One line, unless the sections were measured apart."""
+    """Returns one line, or one for each setup if the sections were measured on several."""
     sections = defaultdict(list)
     for name, section in results.items():
         machine, scale = section["hardware"], section["scale"]
         versions = ", ".join(" ".join(pair) for pair in machine["versions"].items())
         line = f"{machine['cores']} cores of {machine['cpu']} and {machine['memory_gib']} GiB, with {versions}"
         sections[line + (f", **on inputs scaled by {scale:g}**" if scale != 1 else "")].append(name)
-    return "".join(
-        f"Measured on {line}{': ' + ', '.join(names) if len(sections) > 1 else ''}.\n"
-        for line, names in sections.items()
+    return "\n".join(
+        f"Measured on {line}{': ' + ', '.join(names) if len(sections) > 1 else ''}." for line, names in sections.items()
     )
 
 
-def page(results):
+def sections(results):
+    """Returns the Markdown of each marked section, by name. A section that has not been measured is left out."""
     figures = figures_of(results)
     found = figures | {"workloads": figures.get("workloads", []) + figures.get("wide", [])}
-    found["footprint"] = all_live(figures) if {"workloads", "wide", "footprint"} <= figures.keys() else None
+    found["footprint"] = (
+        runs_with_all_state_live(figures) if {"workloads", "wide", "footprint"} <= figures.keys() else None
+    )
     writers = {
         "peers": _peers,
         "workloads": _workloads,
@@ -166,7 +192,8 @@ def page(results):
         "grakel": _grakel,
         "growth": _growth,
         "text": _text,
+        "start": _start,
         "commands": _commands,
     }
-    tables = [write(found[name]) for name, write in writers.items() if found.get(name)]
-    return "\n".join([_hardware(results), _goals(figures), *tables])
+    tables = {name: write(found[name]) for name, write in writers.items() if found.get(name)}
+    return {"hardware": _hardware(results), **tables}

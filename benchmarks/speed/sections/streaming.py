@@ -9,7 +9,7 @@ from rumorwatch.sources.history import History
 from speed import producing
 from speed.agreement import fingerprint_scores, require, require_same
 from speed.engines import NEVER_QUIET, check_scores, run_bare_loop, run_peer, run_worker, running
-from speed.goals import rate
+from speed.figures import rate
 from speed.inputs import size_of
 from speed.usage import cpu_of
 
