@@ -1,4 +1,4 @@
-# One Kafka node, two workers, Prometheus and Grafana, for trying things out. See docs/deploy.md.
+# One Kafka node, two workers, Prometheus and Grafana, for trying things out. See docs/kafka.md#compose.
 name: rumorwatch
 
 services:

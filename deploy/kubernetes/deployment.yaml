@@ -38,7 +38,7 @@ spec:
             - configMapRef: {name: rumorwatch}
           ports:
             - {name: metrics, containerPort: 6066}
-          # State is in memory, and a worker takes on that of one that fails. See docs/operations.md.
+          # State is in memory, and a worker takes on that of one that fails. See docs/kafka.md#sizing.
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2Gi}

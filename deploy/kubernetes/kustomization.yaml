@@ -1,4 +1,4 @@
-# Workers for a Kafka cluster that you already have. See docs/deploy.md.
+# Workers for a Kafka cluster that you already have. See docs/kafka.md#kubernetes.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [deployment.yaml, service.yaml, disruption-budget.yaml]

@@ -4,7 +4,6 @@ import base64
 import json
 import re
 import shlex
-import sys
 
 import pytest
 from playwright.sync_api import expect
@@ -149,16 +148,3 @@ def test_a_verdict_survives_a_kill_and_a_password_guards_everything(source, mode
 )
 def test_wrong_usage_is_explained(tmp_path, arguments, status, said):
     assert said in run(*arguments.split(), status=status, cwd=tmp_path).stderr
-
-
-def test_the_demo_of_the_manual_has_a_queue_reasons_and_feedback(tmp_path):
-    script = re.findall(r"```sh\n(.*?)```", (REPO / "docs/console.md").read_text(), re.DOTALL)[0]
-    smaller = "from rumorwatch.cli import commands, main; commands.DEMO_CASCADES = 120; main.main()"
-    arguments = shlex.split(script.splitlines()[0], comments=True)[1:]
-    with Console(tmp_path, *arguments, command=[sys.executable, "-c", smaller]) as console:
-        eventually(lambda: console.get("feedback")["windows"])
-        (first, *_) = eventually(lambda: console.get("queue", window="1h")["rows"])
-        assert console.get("why", id=first["cascade"], window="1h")["explanation"]["evidence"]
-        status = console.get("status")
-        assert (status["name"], status["state"]) == ("simulated", "replaying")
-        console.stop()

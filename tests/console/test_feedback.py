@@ -10,6 +10,7 @@ from prometheus_client import generate_latest
 
 from consoles import decide, fill, score
 from harness import REPO
+from manual import run_example
 from rumorwatch import api
 from rumorwatch.console import verdicts
 from rumorwatch.console.feedback import LatestFeedback
@@ -18,7 +19,6 @@ from rumorwatch.console.metrics import registry_of
 from rumorwatch.console.status import Status
 from rumorwatch.console.store import open_store
 from streams import post
-from test_docs import run_first_example
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def test_late_and_early_labels_meet_the_scores_that_were_given(store, live):
 
     text = generate_latest(registry_of(Status("tests", "live", None, None, 0, 0, 0, []), latest())).decode()
     assert 'rumorwatch_reviewed_accuracy{coverage="reviewed",window="1h"} 0.5' in text
-    documented = re.findall(r"`(rumorwatch_\w+)", (REPO / "docs/feedback.md").read_text())
+    documented = re.findall(r"`(rumorwatch_\w+)", (REPO / "docs/console.md").read_text())
     assert set(re.findall(r"# TYPE (\S+)", text)) == set(documented)
 
 
@@ -117,7 +117,7 @@ def test_there_is_nothing_to_export_or_compare_without_reviews_that_are_new_to_t
 def test_the_manuals_way_from_reviews_to_a_compared_model(store, live, tmp_path):
     source = api.simulate(80, seed=3)
     review_all(store, source, live)
-    output = run_first_example("docs/feedback.md", tmp_path)
+    output = run_example("console.md", "Training on verdicts", tmp_path)
     assert re.search(r"^1h +live +24 +6 .*\n1h +new +24 +6 ", output, re.MULTILINE)
     exported = api.open_source(tmp_path / "reviewed")
     assert len(exported.labels) == 56
