@@ -89,7 +89,7 @@ def test_x_v2_with_default_fields_takes_times_from_ids_and_makes_no_retweet_a_ro
     page = {"data": [{"id": snowflake(T0 + 5), "text": "hi"}, {"id": snowflake(T0 + 6), "text": "RT @a: hi"}]}
     read = Read(write(tmp_path, {"page.json": page}))
     assert [shape[1:] for shape in read.shape.values()] == [("post", None, 5)]
-    assert read.source.ledger.skipped.total() == 1
+    assert read.source.report.skipped.total() == 1
 
 
 def test_x_v1_with_embedded_tweets_notices_and_deletes(tmp_path):
@@ -103,7 +103,7 @@ def test_x_v1_with_embedded_tweets_notices_and_deletes(tmp_path):
         tweet(1, 0, extended_tweet={"full_text": "the whole text"}),
     ]
     read = Read(write(tmp_path, {"tweets.jsonl": as_lines(records)}))
-    assert (read.shape, read.rejected, read.source.ledger.skipped.total()) == (STORY, 0, 1)
+    assert (read.shape, read.rejected, read.source.report.skipped.total()) == (STORY, 0, 1)
     assert (read.by_id["1"].text, read.by_id["1"].followers, read.by_id["2"].followers) == ("the whole text", 10, None)
     assert {(event.cascade, event.id) for event in read.events if event.kind == "delete"} == {("1", "5"), ("4", "5")}
 

@@ -64,7 +64,7 @@ def test_convert_changes_no_tree_however_the_source_is_ordered_and_dealt(tmp_pat
     random.Random(seed).shuffle(events)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(shards, "MAX_ROWS", share)
-        patch.setattr(shards, "SHELVES", 4)
+        patch.setattr(shards, "BUCKETS", 4)
         patch.setattr(history, "LINES_PER_PIECE", 3)
         patch.setattr(spill_file, "IN_MEMORY_BYTES", 100)
         assert trees(in_memory(events, 5)) == expected

@@ -88,7 +88,7 @@ def test_a_second_run_parses_nothing_and_reports_the_same(pheme, parses, caplog)
     caplog.clear()
     second = Read(pheme)
     assert (second.events, second.labels, second.rejected, caplog.messages) == (first.events, first.labels, 2, said)
-    assert (len(parses), second.source.ledger.skipped) == (1, first.source.ledger.skipped)
+    assert (len(parses), second.source.report.skipped) == (1, first.source.report.skipped)
     assert (cache.folder().stat().st_mode & 0o077) == 0
 
 

@@ -26,8 +26,8 @@ log = logging.getLogger("rumorwatch")
 
 def send_files(paths: Sequence[StrPath], intake: Intake, rejections: Rejections) -> None:
     """In time order, since a page of results has the newest first, and the workers' clocks follow the events."""
-    ledger = ReadReport(rejections)
-    files = [file for path in paths for file in _files_of_x(Path(path), ledger)]
+    report = ReadReport(rejections)
+    files = [file for path in paths for file in _files_of_x(Path(path), report)]
 
     async def send(pipeline: Pipeline, history: History, parsed: Parsed) -> int:
         old, horizon = 0, wall_clock() - intake.remember
@@ -43,15 +43,15 @@ def send_files(paths: Sequence[StrPath], intake: Intake, rejections: Rejections)
 
     with open_pipeline(intake, "x", False, rejections) as pipeline:
         parsed = pipeline.new_parsed()
-        history = History(Source("X", {}, parse_exports(files, ledger, parsed)), is_linked=False)
-        pipeline.metrics.count({"skipped": ledger.skipped.total(), "rejected": ledger.count})
+        history = History(Source("X", {}, parse_exports(files, report, parsed)), is_linked=False)
+        pipeline.metrics.count({"skipped": report.skipped.total(), "rejected": report.count})
         if old := asyncio.run(send(pipeline, history, parsed)):
             log.warning("events that workers may find expired: %d; `replay` is for history", old)
 
 
-def _files_of_x(path: Path, ledger: ReadReport) -> Iterator[tuple[Entry, str]]:
+def _files_of_x(path: Path, report: ReadReport) -> Iterator[tuple[Entry, str]]:
     top = on_disk(path, FileFingerprints())
-    entries = SourceScanner(top, ledger, by_header=False).files
+    entries = SourceScanner(top, report, by_header=False).files
     if not entries:
         raise RumorwatchError(f"{path}: holds no file of X's records")
     for entry in entries:
@@ -63,4 +63,4 @@ def _files_of_x(path: Path, ledger: ReadReport) -> Iterator[tuple[Entry, str]]:
         elif len(entries) == 1:
             raise RumorwatchError(f"{entry.place}: holds no JSON records of X's API")
         else:
-            ledger.add(entry.place, "holds no JSON records of X's API")
+            report.add(entry.place, "holds no JSON records of X's API")

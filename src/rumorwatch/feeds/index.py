@@ -29,7 +29,7 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 _decode = msgspec.json.Decoder(Event).decode
 
 
-class Place(NamedTuple):
+class PostLinks(NamedTuple):
     top: str | None
     """The furthest ancestor that is known. That of an unwanted post is not kept."""
     wanted: bool | None
@@ -42,7 +42,7 @@ class Place(NamedTuple):
     """If the post is itself such a quote, whether its cascade is wanted."""
 
 
-_PLACE = ", ".join(Place._fields)
+_LINK_COLUMNS = ", ".join(PostLinks._fields)
 
 
 @lru_cache(1 << 15)
@@ -55,7 +55,7 @@ def _array(keys: Iterable[int]) -> str:
     return msgspec.json.encode(list(keys)).decode()
 
 
-class Index:
+class FeedIndex:
     def __init__(self, database: sqlite3.Connection, remember: int) -> None:
         self._execute, self._database, self._remember = database.execute, database, remember
         self.cursor: int | None
@@ -66,7 +66,7 @@ class Index:
         """As `Parsed` has them. Those that are added here are kept for as long as events wait."""
         self._authored: list[tuple[int, str, int]] = []
         self._swept_at: int = self._clock
-        self._known: dict[int, Place | None] = {}
+        self._known: dict[int, PostLinks | None] = {}
         self._changed: set[int] = set()
         self._awaited: set[int] = set()
 
@@ -88,19 +88,19 @@ class Index:
         """Fetches at once what a batch will ask about."""
         self._known = dict.fromkeys(map(_key, posts))
         keys = _array(self._known)
-        query = f"SELECT key, {_PLACE} FROM posts WHERE key {_AMONG} AND seen >= ?"
+        query = f"SELECT key, {_LINK_COLUMNS} FROM posts WHERE key {_AMONG} AND seen >= ?"
         for key, *place in self._execute(query, (keys, self._clock - self._remember)):
-            self._known[key] = Place(*place)
+            self._known[key] = PostLinks(*place)
         self._awaited = {key for (key,) in self._execute(f"SELECT awaited FROM waiting WHERE awaited {_AMONG}", [keys])}
 
-    def get(self, post: str) -> Place | None:
+    def get(self, post: str) -> PostLinks | None:
         if (key := _key(post)) not in self._known:
-            query = f"SELECT {_PLACE} FROM posts WHERE key = ? AND seen >= ?"
+            query = f"SELECT {_LINK_COLUMNS} FROM posts WHERE key = ? AND seen >= ?"
             row = self._execute(query, (key, self._clock - self._remember)).fetchone()
-            self._known[key] = row and Place(*row)
+            self._known[key] = row and PostLinks(*row)
         return self._known[key]
 
-    def put(self, post: str, place: Place) -> None:
+    def put(self, post: str, place: PostLinks) -> None:
         self._known[key := _key(post)] = place
         self._changed.add(key)
 
@@ -152,7 +152,9 @@ class Index:
         cursor = max(cursor or 0, self.cursor or 0) or None
         # In the order of their keys, rows that share a page are written together.
         rows = ((key, *self._known[key], self._clock) for key in sorted(self._changed))  # type: ignore[misc]
-        self._database.executemany(f"INSERT OR REPLACE INTO posts (key, {_PLACE}, seen) VALUES (?{', ?' * 6})", rows)
+        self._database.executemany(
+            f"INSERT OR REPLACE INTO posts (key, {_LINK_COLUMNS}, seen) VALUES (?{', ?' * 6})", rows
+        )
         self._write_authors()
         self._expire_waiting()
         self._sweep()

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.feeds.index import REMEMBER, Index
+from rumorwatch.feeds.index import REMEMBER, FeedIndex
 
 _APPLICATION_ID = int.from_bytes(b"rwfi")
 # Each script makes the next version of the format from the one before it.
@@ -38,7 +38,7 @@ def default_path(feed: str, prefix: str) -> Path:
 
 
 @contextmanager
-def open_index(path: Path, feed: str, topic: str, remember: int = REMEMBER) -> Iterator[Index]:
+def open_index(path: Path, feed: str, topic: str, remember: int = REMEMBER) -> Iterator[FeedIndex]:
     """Only one process can have it open. What was not committed is dropped."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():
@@ -46,7 +46,7 @@ def open_index(path: Path, feed: str, topic: str, remember: int = REMEMBER) -> I
     try:
         with closing(sqlite3.connect(path, timeout=1)) as database:
             _prepare(database, path, feed, topic)
-            yield Index(database, remember)
+            yield FeedIndex(database, remember)
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
             raise RumorwatchError(f"{path}: another ingest is using it; stop that, or give another --state") from None

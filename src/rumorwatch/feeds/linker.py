@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from rumorwatch.events import Event, seconds_of
 from rumorwatch.feeds.choice import Choice
-from rumorwatch.feeds.index import UNWANTED, Index, Place
+from rumorwatch.feeds.index import UNWANTED, FeedIndex, PostLinks
 from rumorwatch.platforms.edits import as_first_versions
 from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.platforms.quotes import in_own_cascade, starts_cascade
 from rumorwatch.windows import SECOND
 
 OUTCOMES = ("sent", "unwanted", "held", "repeated", "circular")
-_NOT_SEEN = Place(None, None, False)
+_NOT_SEEN = PostLinks(None, None, False)
 
 
 def time_of(event: Event) -> int:
@@ -22,7 +22,7 @@ def time_of(event: Event) -> int:
 
 
 class Linker:
-    def __init__(self, index: Index, choice: Choice, drops_repeats: bool = True) -> None:
+    def __init__(self, index: FeedIndex, choice: Choice, drops_repeats: bool = True) -> None:
         self._index, self._choice, self._drops_repeats = index, choice, drops_repeats
         self._languages: Mapping[str, Sequence[str]] = {}
         self._outgoing: dict[tuple[str, str, bool], Event] = {}
@@ -90,7 +90,9 @@ class Linker:
         if wanted is None:
             self._index.hold(replace(event, cascade=top), is_wanted)
         if not is_delete:
-            place = Place(top if wanted or wanted is None else None, wanted, event.followers is not None, quote, starts)
+            place = PostLinks(
+                top if wanted or wanted is None else None, wanted, event.followers is not None, quote, starts
+            )
             self._index.put(own, place)
             if event.author is not None and (place.top or quote or starts):
                 self._index.note_author(own, str(event.author), time_of(event))
@@ -110,7 +112,7 @@ class Linker:
         return post, None
 
     def _nearest_quote(self, post: str | None) -> str | None:
-        """The post or its nearest known ancestor that is a quote with a cascade of its own, as a Place has it."""
+        """The post or its nearest known ancestor that is a quote with a cascade of its own, as a PostLinks has it."""
         while post and (place := self._index.get(post)):
             if place.starts is not None:
                 return post if place.starts else UNWANTED

@@ -15,7 +15,7 @@ from rumorwatch.engine.watermarks import MAX_AHEAD
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
 from rumorwatch.feeds.choice import Choice
-from rumorwatch.feeds.index import REMEMBER, Index
+from rumorwatch.feeds.index import REMEMBER, FeedIndex
 from rumorwatch.feeds.index_file import default_path, open_index
 from rumorwatch.feeds.linker import Linker, time_of
 from rumorwatch.feeds.metrics import FeedMetrics
@@ -48,7 +48,9 @@ class Intake:
 
 
 class Pipeline:
-    def __init__(self, intake: Intake, index: Index, partitions: int, is_live: bool, rejections: Rejections) -> None:
+    def __init__(
+        self, intake: Intake, index: FeedIndex, partitions: int, is_live: bool, rejections: Rejections
+    ) -> None:
         self.index, self.metrics, self.rejections = index, FeedMetrics(), rejections
         self._intake, self._partitions, self._is_live = intake, partitions, is_live
         self._topic = Topics(intake.prefix).events

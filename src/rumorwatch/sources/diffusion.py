@@ -11,13 +11,13 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.features.exposure import latest_followees
 from rumorwatch.features.hashing import keys_of, positions
 from rumorwatch.sources.read_report import ReadReport
-from rumorwatch.sources.source import Read
+from rumorwatch.sources.source import ReadEvents
 
 INFERRED = "parents of retweets, from who follows whom"
 _RETWEET = np.dtype([("key", "u8"), ("original", "u8"), ("author", "u8"), ("time", "i8")])
 
 
-def infer_paths(read: Read, follows: Array, ledger: ReadReport) -> Iterator[list[Event]]:
+def infer_paths(read: ReadEvents, follows: Array, report: ReadReport) -> Iterator[list[Event]]:
     """Hangs each retweet on the latest earlier retweet of the same post by someone whom its author follows.
 
     One with no such retweet stays on the post. So does one whose parent is a retweet: its path is known.
@@ -45,7 +45,7 @@ def infer_paths(read: Read, follows: Array, ledger: ReadReport) -> Iterator[list
         for row, at in zip(rows, positions(moved, found["key"]).tolist(), strict=True):
             if at >= 0:
                 events[row] = replace(events[row], parent=names[int(parents[at])])
-                ledger.inferred[INFERRED] += 1
+                report.inferred[INFERRED] += 1
         yield events
 
 

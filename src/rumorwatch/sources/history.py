@@ -77,21 +77,21 @@ class History:
         self.names: dict[int, str] = {}
         """The id of each cascade by its key, if asked for."""
         self.known_counts = 0
-        self._spool = SpillFile()
+        self._spill_file = SpillFile()
         self._runs: list[Callable[[], Iterator[EventLines]]] = []
         self._repairs: Counter[str] = Counter()
         self._rootless = 0
-        for share in shards(source, _to_lines, with_authors=True):
-            self.known_counts |= known_counts(share.batch.rows)
-            self.names |= share.batch.names if with_names else {}
-            self._add_run(share)
+        for shard in shards(source, _to_lines, with_authors=True):
+            self.known_counts |= known_counts(shard.batch.rows)
+            self.names |= shard.batch.names if with_names else {}
+            self._add_run(shard)
         if is_linked and (repairs := +self._repairs):
             log.info("%s: repairs: %s", source.name, ", ".join(f"{n} {rule}" for rule, n in repairs.items()))
         if is_linked and self._rootless:
             log.warning("events that cannot be scored because their cascade has no root: %d", self._rootless)
 
-    def _add_run(self, share: Shard) -> None:
-        rows, lines = share.batch.rows, share.lines
+    def _add_run(self, shard: Shard) -> None:
+        rows, lines = shard.batch.rows, shard.lines
         repairs = find_repairs(rows, lines)
         self._repairs += repairs.counts()
         self._rootless += int(repairs.is_rootless.sum())
@@ -102,13 +102,13 @@ class History:
         order = kept[np.lexsort((rows["cascade"][kept], keys[kept]))]
         self.size += len(order)
         pieces = partial(_pieces, EventLines(keys, rows["cascade"].copy(), lines), order, repairs.is_early)
-        if share.is_all:
+        if shard.is_whole_source:
             self._runs.append(pieces)
             return
-        shelf, spool = len(self._runs), self._spool
+        bucket, spill_file = len(self._runs), self._spill_file
         for piece in pieces():
-            spool.put(shelf, _pack(piece))
-        self._runs.append(lambda: map(_unpack, spool.pieces(shelf)))
+            spill_file.put(bucket, _pack(piece))
+        self._runs.append(lambda: map(_unpack, spill_file.pieces(bucket)))
 
     def sorted(self) -> Iterator[EventLines]:
         """The events, some thousands at a time. It merges the sorted runs."""

@@ -20,7 +20,7 @@ MAX_GROUPS_SHOWN = 12
 
 
 @dataclass(frozen=True)
-class Records:
+class RecordCounts:
     """`total` is the sum of the other four."""
 
     total: int
@@ -49,7 +49,7 @@ class Inspection:
     windows: dict[str, float]
     """The share of all nodes that is inside each."""
     timeless: int
-    records: Records
+    records: RecordCounts
     repairs: dict[str, int]
     """One record may need two."""
     skipped: dict[str, int]
@@ -111,12 +111,12 @@ def inspect(source: Source, windows: tuple[Window, ...]) -> Inspection:
         depths.append(found.trees.depths.astype(np.int32))
         present.update(filter(listed.__contains__, batch.names.values()))
 
-    ledger = source.ledger
+    report = source.report
     labels = [label for cascade, label in source.labels.items() if cascade in present]
-    skipped = ledger.skipped + Counter({ROOTLESS: tally["rootless"]})
-    kept = tally["rows"] - ledger.derived - tally["rootless"]
-    repaired = min(kept, tally["repaired"] - ledger.derived_repeats)
-    counts = (kept - repaired, repaired, skipped.total(), ledger.count)
+    skipped = report.skipped + Counter({ROOTLESS: tally["rootless"]})
+    kept = tally["rows"] - report.derived - tally["rootless"]
+    repaired = min(kept, tally["repaired"] - report.derived_repeats)
+    counts = (kept - repaired, repaired, skipped.total(), report.count)
     nodes = max(1, int(kinds.sum() - kinds[DELETE]))
     return Inspection(
         source=source.name,
@@ -136,10 +136,10 @@ def inspect(source: Source, windows: tuple[Window, ...]) -> Inspection:
         depths=_spread(np.concatenate(depths)),
         windows={window.name: count / nodes for window, count in zip(windows, inside.tolist(), strict=True)},
         timeless=tally["timeless"],
-        records=Records(sum(counts), *counts),
+        records=RecordCounts(sum(counts), *counts),
         repairs=dict(repairs),
         skipped=dict(skipped),
-        inferred=dict(ledger.inferred),
+        inferred=dict(report.inferred),
     )
 
 

@@ -10,13 +10,13 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import keys_of, positions
 from rumorwatch.platforms.quotes import in_own_cascade, starts_cascade
 from rumorwatch.sources.read_report import ReadReport
-from rumorwatch.sources.source import Read
+from rumorwatch.sources.source import ReadEvents
 
 
 class _Ancestry:
     """The links of a whole export. Posts are known by the keys of their ids."""
 
-    def __init__(self, read: Read) -> None:
+    def __init__(self, read: ReadEvents) -> None:
         own, named, quotes, roots = ([keys_of([])] for _ in range(4))
         for events in read():
             linked = [event for event in events if event.id != event.cascade]
@@ -67,16 +67,16 @@ class _Ancestry:
         return positions(self._roots, keys) >= 0
 
 
-def link(read: Read, ledger: ReadReport) -> Iterator[list[Event]]:
+def link(read: ReadEvents, report: ReadReport) -> Iterator[list[Event]]:
     """Follows each event's `cascade` up to a post that has no ancestor, or that is not in the export.
 
     It adds the copies that the cascades of quotes need.
     """
-    ancestry, copies = _Ancestry(read), _Copies(ledger)
+    ancestry, copies = _Ancestry(read), _Copies(report)
     for events in read():
         own, named = keys_of([event.id for event in events]), keys_of([event.cascade for event in events])
         tops = ancestry.top(named)
-        if unusable := _unusable(events, tops == own, ledger):
+        if unusable := _unusable(events, tops == own, report):
             events = [event for row, event in enumerate(events) if row not in unusable]
             own, named, tops = (np.delete(keys, list(unusable)) for keys in (own, named, tops))
         is_known = ancestry.has_ancestor(keys_of([event.parent or "" for event in events]))
@@ -92,15 +92,15 @@ def link(read: Read, ledger: ReadReport) -> Iterator[list[Event]]:
     copies.report()
 
 
-def _unusable(events: list[Event], is_own_top: Array, ledger: ReadReport) -> set[int]:
+def _unusable(events: list[Event], is_own_top: Array, report: ReadReport) -> set[int]:
     """Only a root is its own top."""
     is_root = np.array([event.kind == "post" for event in events], bool)
     rows = {row for row in np.flatnonzero(is_own_top != is_root).tolist() if events[row].kind != "delete"}
     for row in rows:
         if is_root[row]:
-            ledger.skipped["copies of a post that lack the link of another copy"] += 1
+            report.skipped["copies of a post that lack the link of another copy"] += 1
         else:
-            ledger.skipped["posts that are their own ancestor"] += 1
+            report.skipped["posts that are their own ancestor"] += 1
     return rows
 
 
@@ -123,8 +123,8 @@ def _add_copies(events: list[Event], own: Array, tops: Array, ancestry: _Ancestr
 class _Copies:
     """Counts the events that are no records of their own, and how many of them are repeats."""
 
-    def __init__(self, ledger: ReadReport) -> None:
-        self._ledger, self._total, self._nodes = ledger, 0, [keys_of([])]
+    def __init__(self, report: ReadReport) -> None:
+        self._report, self._total, self._nodes = report, 0, [keys_of([])]
 
     def count(self, copies: list[Event]) -> None:
         self._total += len(copies)
@@ -133,10 +133,10 @@ class _Copies:
     def report(self) -> None:
         nodes = np.concatenate(self._nodes)
         repeats = len(nodes) - len(np.unique(nodes))
-        self._ledger.derive("copies of events, in the cascades that quotes start", self._total, repeats)
+        self._report.derive("copies of events, in the cascades that quotes start", self._total, repeats)
 
 
-def _names(read: Read, keys: Array) -> dict[int, str]:
+def _names(read: ReadEvents, keys: Array) -> dict[int, str]:
     names: dict[int, str] = {}
     for events in read():
         named = keys_of([event.cascade for event in events])

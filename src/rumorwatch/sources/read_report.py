@@ -12,9 +12,9 @@ log = logging.getLogger("rumorwatch")
 class ReadReport(Rejections):
     """Passes rejections on, or keeps them if it has nowhere to report them yet."""
 
-    def __init__(self, report: Rejections | None = None) -> None:
+    def __init__(self, rejections: Rejections | None = None) -> None:
         super().__init__()
-        self._report = report
+        self._rejections = rejections
         self._kept: list[tuple[str, str]] = []
         self.notes: list[str] = []
         self.skipped: Counter[str] = Counter()
@@ -31,8 +31,8 @@ class ReadReport(Rejections):
 
     def add(self, place: str, cause: str) -> None:
         self.count += 1
-        if self._report:
-            self._report.add(place, cause)
+        if self._rejections:
+            self._rejections.add(place, cause)
         elif self.count <= MAX_REPORTED:
             self._kept.append((place, cause))
 
@@ -41,17 +41,17 @@ class ReadReport(Rejections):
         self.skipped.clear()
         self.inferred.clear()
 
-    def saved(self) -> dict[str, Any]:
+    def snapshot(self) -> dict[str, Any]:
         kept = {"count": self.count, "rejections": self._kept, "notes": self.notes}
         return kept | {"skipped": self.skipped, "inferred": self.inferred}
 
-    def restore(self, saved: dict[str, Any]) -> None:
+    def restore(self, snapshot: dict[str, Any]) -> None:
         """Reports and counts it all, as if it happened now."""
-        for note in saved["notes"]:
+        for note in snapshot["notes"]:
             log.info("%s", printable(note, 2000))
-        for place, cause in saved["rejections"]:
+        for place, cause in snapshot["rejections"]:
             self.add(place, cause)
-        for _ in range(saved["count"] - len(saved["rejections"])):
+        for _ in range(snapshot["count"] - len(snapshot["rejections"])):
             self.add("", "")  # past the limit of those that are listed
-        self.skipped.update(saved["skipped"])
-        self.inferred.update(saved["inferred"])
+        self.skipped.update(snapshot["skipped"])
+        self.inferred.update(snapshot["inferred"])

@@ -81,7 +81,7 @@ def find_repairs(rows: Array, contents: PackedLines | None = None, with_shapes: 
     return Repairs(trees, is_repeat, is_early, is_rootless, np.where(is_early, trees.root_time, rows["time"]))
 
 
-def one_parent_each(edges: Sequence[Edge], ledger: ReadReport) -> list[Any]:
+def one_parent_each(edges: Sequence[Edge], report: ReadReport) -> list[Any]:
     """For each edge, the one parent of all edges that have its child and time. The lowest breaks a tie."""
     best: dict[tuple[Any, float], tuple[bool, bool, float, Any]] = {}
     contested = set()
@@ -92,5 +92,5 @@ def one_parent_each(edges: Sequence[Edge], ledger: ReadReport) -> list[Any]:
             if earlier[-1] != parent:
                 contested.add((child, time))
     if contested:
-        ledger.inferred["parents, chosen among several"] += len(contested)
+        report.inferred["parents, chosen among several"] += len(contested)
     return [best[child, time][-1] for _, _, child, time in edges]

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from rumorwatch.events import Event, seconds_of
 from rumorwatch.platforms.edits import as_first_versions
 from rumorwatch.sources.read_report import ReadReport
-from rumorwatch.sources.source import Read
+from rumorwatch.sources.source import ReadEvents
 
 
-def with_earliest_versions(read: Read, first_versions: dict[str, str], ledger: ReadReport) -> Iterator[list[Event]]:
+def with_earliest_versions(
+    read: ReadEvents, first_versions: dict[str, str], report: ReadReport
+) -> Iterator[list[Event]]:
     """Each edited post once, with the earliest text that the export has."""
     edited = first_versions.keys() | first_versions.values()
     present = {str(e.id) for events in read() for e in events if e.id in edited and e.kind != "delete"}
@@ -17,11 +19,13 @@ def with_earliest_versions(read: Read, first_versions: dict[str, str], ledger: R
     superseded = present.difference(earliest.values())
     for events in read():
         kept = [event for event in events if event.kind == "delete" or event.id not in superseded]
-        ledger.skipped.update(["later edits of a post"] * (len(events) - len(kept)))
+        report.skipped.update(["later edits of a post"] * (len(events) - len(kept)))
         yield as_first_versions(kept, first_versions)
 
 
-def with_account_deletes(read: Read, deleted_accounts: dict[str, float], ledger: ReadReport) -> Iterator[list[Event]]:
+def with_account_deletes(
+    read: ReadEvents, deleted_accounts: dict[str, float], report: ReadReport
+) -> Iterator[list[Event]]:
     """Adds a delete for each post and repost that an account had made before it was deleted."""
     for events in read():
         deletes = {
@@ -29,5 +33,5 @@ def with_account_deletes(read: Read, deleted_accounts: dict[str, float], ledger:
             for event in events
             if (time := deleted_accounts.get(str(event.author))) is not None and seconds_of(event.time) <= time
         }
-        ledger.derive("deletes, of the posts of deleted accounts", len(deletes))
+        report.derive("deletes, of the posts of deleted accounts", len(deletes))
         yield [*events, *deletes.values()]

@@ -1,4 +1,4 @@
-"""Deals a source of any size and order into shares of whole cascades, each of which fits in memory."""
+"""Deals a source of any size and order into shards of whole cascades, each of which fits in memory."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from rumorwatch.sources.source import Source
 from rumorwatch.sources.spill_file import SpillFile
 
 MAX_ROWS = 1 << 20
-SHELVES = 256
+BUCKETS = 256
 # What takes about as much memory as the engine does for a row.
 _BYTES_PER_ROW = 256
 _ROWS_PER_CASCADE = 4
@@ -27,7 +27,7 @@ class Shard(NamedTuple):
     batch: Batch
     lines: PackedLines
     """One for each row, or none at all."""
-    is_all: bool = False
+    is_whole_source: bool = False
     """Whether it is the whole source."""
 
     @property
@@ -40,8 +40,8 @@ class Shard(NamedTuple):
         return Shard(self.batch.take(rows), self.lines.take(rows) if self.lines else self.lines)
 
 
-class _Heap:
-    """Shares that are to be one. Lines are gathered as they come, so that they are never held twice."""
+class _ShardBuilder:
+    """Shards that are to be one. Lines are gathered as they come, so that they are never held twice."""
 
     def __init__(self) -> None:
         self._empty()
@@ -50,18 +50,18 @@ class _Heap:
         self.weight = 0
         self._batches, self._data, self._ends = [to_batch([])], bytearray(), [np.zeros(1, np.int64)]
 
-    def add(self, share: Shard) -> None:
-        self.weight += share.weight
-        self._batches.append(share.batch)
-        self._ends.append(share.lines.ends[1:] + len(self._data))
-        self._data += share.lines.entries.data
+    def add(self, shard: Shard) -> None:
+        self.weight += shard.weight
+        self._batches.append(shard.batch)
+        self._ends.append(shard.lines.ends[1:] + len(self._data))
+        self._data += shard.lines.entries.data
 
-    def take(self, is_all: bool = False) -> Shard:
+    def drain(self, is_whole_source: bool = False) -> Shard:
         """Leaves it empty."""
         lines = PackedLines(np.frombuffer(self._data, np.uint8), np.concatenate(self._ends))
-        share = Shard(Batch.join(self._batches), lines, is_all)
+        shard = Shard(Batch.join(self._batches), lines, is_whole_source)
         self._empty()
-        return share
+        return shard
 
 
 def shards(
@@ -70,34 +70,34 @@ def shards(
     with_texts: bool = False,
     with_authors: bool = False,
 ) -> Iterator[Shard]:
-    """At least one, which is empty only if the source is. A small source is one share, and stays off the disk."""
-    spool, weights, held = SpillFile(), np.zeros(SHELVES, int), _Heap()
+    """At least one, which is empty only if the source is. A small source is one shard, and stays off the disk."""
+    spill_file, weights, builder = SpillFile(), np.zeros(BUCKETS, int), _ShardBuilder()
     for events in source.read():
-        held.add(Shard(to_batch(events, with_texts, with_authors), to_lines(events)))
-        if held.weight >= MAX_ROWS:
-            _shelve(held.take(), spool, weights)
+        builder.add(Shard(to_batch(events, with_texts, with_authors), to_lines(events)))
+        if builder.weight >= MAX_ROWS:
+            _spill_by_bucket(builder.drain(), spill_file, weights)
     if not weights.any():
-        yield held.take(is_all=True)
+        yield builder.drain(is_whole_source=True)
         return
 
-    _shelve(held.take(), spool, weights)
-    progress = Progress(f"going through {source.name}", SHELVES)
-    for shelf in range(SHELVES):
-        for piece in spool.pieces(shelf):
-            held.add(_unpack(piece))
-        if held.weight and (shelf + 1 == SHELVES or held.weight + weights[shelf + 1] > MAX_ROWS):
-            yield held.take()
+    _spill_by_bucket(builder.drain(), spill_file, weights)
+    progress = Progress(f"going through {source.name}", BUCKETS)
+    for bucket in range(BUCKETS):
+        for piece in spill_file.pieces(bucket):
+            builder.add(_unpack(piece))
+        if builder.weight and (bucket + 1 == BUCKETS or builder.weight + weights[bucket + 1] > MAX_ROWS):
+            yield builder.drain()
         progress.advance()
 
 
-def _shelve(share: Shard, spool: SpillFile, weights: Array) -> None:
-    shelves = (share.batch.rows["cascade"] % SHELVES).astype(np.uint8)
-    order = np.argsort(shelves, kind="stable")
-    for shelf, rows in enumerate(np.split(order, np.bincount(shelves, minlength=SHELVES).cumsum()[:-1])):
-        part = share.take(rows)
-        weights[shelf] += part.weight
+def _spill_by_bucket(shard: Shard, spill_file: SpillFile, weights: Array) -> None:
+    buckets = (shard.batch.rows["cascade"] % BUCKETS).astype(np.uint8)
+    order = np.argsort(buckets, kind="stable")
+    for bucket, rows in enumerate(np.split(order, np.bincount(buckets, minlength=BUCKETS).cumsum()[:-1])):
+        part = shard.take(rows)
+        weights[bucket] += part.weight
         batch, lines = part.batch, part.lines.entries.data
-        spool.put(shelf, msgspec.msgpack.encode((batch.rows.tobytes(), batch.names, batch.texts, lines)))
+        spill_file.put(bucket, msgspec.msgpack.encode((batch.rows.tobytes(), batch.names, batch.texts, lines)))
 
 
 def _unpack(piece: bytes) -> Shard:

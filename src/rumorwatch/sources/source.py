@@ -10,7 +10,7 @@ from rumorwatch.sources.read_report import ReadReport
 
 EVENTS_AT_A_TIME = 8192
 
-Read = Callable[[], Iterator[list[Event]]]
+ReadEvents = Callable[[], Iterator[list[Event]]]
 Part = Literal["train", "dev", "test"]
 Splits = dict[str, list[dict[str, Part]]]
 """By name, each split's folds. A fold gives the part of each cascade that it uses."""
@@ -26,13 +26,13 @@ class Label(NamedTuple):
 class Source:
     name: str
     labels: dict[str, Label]
-    read: Read
+    read: ReadEvents
     """Reads the events, unrepaired, some thousands at a time. Each call reads, and reports rejections, anew."""
     splits: Splits = field(default_factory=dict)
     format: str = "events"
     files: frozenset[Path] = frozenset()
     """The user's files that are read, which no output may replace."""
-    ledger: ReadReport = field(default_factory=ReadReport)
+    report: ReadReport = field(default_factory=ReadReport)
     """Of the latest reading."""
 
     def reads(self, path: Path) -> bool:

@@ -10,7 +10,7 @@ from rumorwatch.decoding import UNUSABLE, reason, without_half_pairs
 from rumorwatch.events import Event
 from rumorwatch.rejections import Rejections
 from rumorwatch.sources.read_report import ReadReport
-from rumorwatch.sources.readers.labels import Row
+from rumorwatch.sources.readers.labels import LabelRow
 from rumorwatch.sources.source import Splits
 from rumorwatch.sources.storage.compression import DAMAGE
 from rumorwatch.sources.storage.entries import Entry
@@ -21,8 +21,8 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Found:
-    units: Sequence[Entry]
+class FoundFiles:
+    entries: Sequence[Entry]
     """The files or folders of the SOURCE that the data set has claimed."""
     top: Entry
     groups: Entry | None
@@ -32,11 +32,11 @@ class Found:
 class DataSet(NamedTuple):
     name: str
     claims: Callable[[Entry], bool]
-    events: Callable[[Found, ReadReport], Iterable[list[Event]]]
-    labels: Callable[[Found, ReadReport], tuple[list[Row], Splits]]
+    events: Callable[[FoundFiles, ReadReport], Iterable[list[Event]]]
+    labels: Callable[[FoundFiles, ReadReport], tuple[list[LabelRow], Splits]]
 
 
-def attempt(entry: Entry, parse: Callable[[bytes], T], rejections: Rejections) -> T | None:
+def parse_file(entry: Entry, parse: Callable[[bytes], T], rejections: Rejections) -> T | None:
     """A file that cannot be parsed is reported, and costs only itself."""
     try:
         data = entry.read().removeprefix(BOM)
@@ -49,12 +49,12 @@ def attempt(entry: Entry, parse: Callable[[bytes], T], rejections: Rejections) -
 
 
 def read_json(entry: Entry, kind: type[T], rejections: Rejections) -> T | None:
-    return attempt(entry, lambda data: msgspec.json.decode(data, type=kind), rejections)
+    return parse_file(entry, lambda data: msgspec.json.decode(data, type=kind), rejections)
 
 
 def read_lines(entry: Entry | None, rejections: Rejections) -> Iterator[tuple[int, str]]:
     """The lines that are not empty, with their numbers."""
-    lines = entry and attempt(entry, bytes.splitlines, rejections)
+    lines = entry and parse_file(entry, bytes.splitlines, rejections)
     for number, line in enumerate(lines or [], 1):
         if text := line.decode(errors="replace").strip():
             yield number, text

@@ -10,9 +10,9 @@ import msgspec
 from rumorwatch.decoding import UNUSABLE, reason
 from rumorwatch.events import Event
 from rumorwatch.platforms.x_v1 import parse_date
-from rumorwatch.sources.datasets.base import DataSet, Found, attempt, json_files, read_json
+from rumorwatch.sources.datasets.base import DataSet, FoundFiles, json_files, parse_file, read_json
 from rumorwatch.sources.read_report import ReadReport
-from rumorwatch.sources.readers.labels import Row
+from rumorwatch.sources.readers.labels import LabelRow
 from rumorwatch.sources.source import Splits
 from rumorwatch.sources.storage.entries import Entry
 
@@ -40,9 +40,9 @@ class Repost(msgspec.Struct, gc=False):
 _decode_repost = msgspec.json.Decoder(Repost).decode
 
 
-def _cascades(found: Found) -> Iterator[tuple[Entry, Entry | None, list[Entry]]]:
+def _cascades(found: FoundFiles) -> Iterator[tuple[Entry, Entry | None, list[Entry]]]:
     """For each file, the set's original and reposts of that name."""
-    files = {(folder.parent.place, file.name): file for folder in found.units for file in json_files(folder)}
+    files = {(folder.parent.place, file.name): file for folder in found.entries for file in json_files(folder)}
     for file in files.values():
         original, *reposts = (file.parent.parent.find(f"{name}/{file.name}") for name in (ORIGINALS, *LABELS))
         yield file, original, list(filter(None, reposts))
@@ -54,21 +54,21 @@ def _names(file: Entry) -> tuple[str, str | None]:
     return (parts[1], parts[2]) if len(parts) == 3 else ("_".join(parts), None)
 
 
-def _events(found: Found, ledger: ReadReport) -> Iterator[list[Event]]:
+def _events(found: FoundFiles, report: ReadReport) -> Iterator[list[Event]]:
     for file, original, reposts in _cascades(found):
         cascade, author = _names(file)
         if not original:
-            ledger.add(file.place, f"there is no {ORIGINALS}/{file.name} beside its folder")
-        root = original and attempt(original, _original, ledger)
+            report.add(file.place, f"there is no {ORIGINALS}/{file.name} beside its folder")
+        root = original and parse_file(original, _original, report)
         events = []
         if root:
             events.append(Event(cascade=cascade, id=cascade, kind="post", time=root[0], author=author, text=root[1]))
         for file in reposts:
-            for number, record in enumerate(read_json(file, list[msgspec.Raw], ledger) or [], 1):
+            for number, record in enumerate(read_json(file, list[msgspec.Raw], report) or [], 1):
                 try:
-                    events.append(_repost(_decode_repost(record), cascade, root[0] if root else None, ledger))
+                    events.append(_repost(_decode_repost(record), cascade, root[0] if root else None, report))
                 except UNUSABLE as error:
-                    ledger.add(f"{file.place}: repost {number}", reason(error))
+                    report.add(f"{file.place}: repost {number}", reason(error))
         yield events
 
 
@@ -78,12 +78,12 @@ def _original(data: bytes) -> tuple[float, str | None]:
     return float(post.time) if is_number else parse_date(str(post.time)), post.text
 
 
-def _repost(repost: Repost, cascade: str, start: float | None, ledger: ReadReport) -> Event:
+def _repost(repost: Repost, cascade: str, start: float | None, report: ReadReport) -> Event:
     if str(repost.mid) == cascade or not repost.date:
         raise ValueError("it has the original's `mid`" if repost.date else "it has no `date`")
     if yearless := _YEARLESS.match(repost.date):
         time = _first_after(start, *map(int, yearless.groups()))
-        ledger.inferred["years of dates that have none"] += 1
+        report.inferred["years of dates that have none"] += 1
     else:
         time = datetime.fromisoformat(repost.date + "+08:00").timestamp()
     # The set does not tell comments from reposts, and a repost may carry text.
@@ -110,7 +110,7 @@ def _first_after(start: float | None, month: int, day: int, hour: int, minute: i
     raise ValueError(f"no year has a day {day} in month {month} with the time {hour}:{minute}")
 
 
-def _labels(found: Found, ledger: ReadReport) -> tuple[list[Row], Splits]:
+def _labels(found: FoundFiles, report: ReadReport) -> tuple[list[LabelRow], Splits]:
     files = (file for _, _, reposts in _cascades(found) for file in reposts)
     return [(file.place, _names(file)[0], LABELS[file.parent.name], "") for file in files], {}
 

@@ -7,9 +7,9 @@ import msgspec
 
 from rumorwatch.events import Event, Kind
 from rumorwatch.platforms.snowflake import has_time, posted_ms
-from rumorwatch.sources.datasets.base import DataSet, Found, read_json
+from rumorwatch.sources.datasets.base import DataSet, FoundFiles, read_json
 from rumorwatch.sources.read_report import ReadReport
-from rumorwatch.sources.readers.labels import Row
+from rumorwatch.sources.readers.labels import LabelRow
 from rumorwatch.sources.source import Splits
 from rumorwatch.sources.storage.entries import Entry
 
@@ -34,18 +34,18 @@ def _claims(entry: Entry) -> bool:
     return is_json and bool(_FILE.fullmatch(entry.name) or _FOLDER.fullmatch(entry.parent.name))
 
 
-def _events(found: Found, ledger: ReadReport) -> Iterator[list[Event]]:
+def _events(found: FoundFiles, report: ReadReport) -> Iterator[list[Event]]:
     for file, cascade, _, _ in _graphs(found):
-        if news := read_json(file, Node, ledger):
-            yield _read_graph(file, cascade, news, ledger)
+        if news := read_json(file, Node, report):
+            yield _read_graph(file, cascade, news, report)
 
 
-def _graphs(found: Found) -> Iterator[tuple[Entry, str, str, str]]:
+def _graphs(found: FoundFiles) -> Iterator[tuple[Entry, str, str, str]]:
     """Each file with its cascade, label and group.
 
     An item that is published as fake and as real too is two cascades, in one group so that no split parts them.
     """
-    labels = {file: (named[1] if (named := _FOLDER.fullmatch(file.parent.name)) else "") for file in found.units}
+    labels = {file: (named[1] if (named := _FOLDER.fullmatch(file.parent.name)) else "") for file in found.entries}
     fake, real = ({file.name for file in labels if labels[file] == label} for label in ("fake", "real"))
     for file, label in labels.items():
         item = file.name.removesuffix(".json")
@@ -53,7 +53,7 @@ def _graphs(found: Found) -> Iterator[tuple[Entry, str, str, str]]:
         yield file, f"{item}-real" if is_both and label == "real" else item, label, item if is_both else ""
 
 
-def _read_graph(file: Entry, cascade: str, news: Node, ledger: ReadReport) -> list[Event]:
+def _read_graph(file: Entry, cascade: str, news: Node, report: ReadReport) -> list[Event]:
     events, times = [], []
     waiting = [(cascade, node) for node in news.children]
     for parent, node in waiting:
@@ -61,27 +61,27 @@ def _read_graph(file: Entry, cascade: str, news: Node, ledger: ReadReport) -> li
         waiting += [(own, child) for child in node.children]
         kind = KINDS.get(node.type)
         if not kind or node.tweet_id is None or (node.time is None and kind != "reply"):
-            ledger.add(f"{file.place}: tweet {own}", "it lacks its `tweet_id`, its `time`, or a `type` from 2 to 4")
+            report.add(f"{file.place}: tweet {own}", "it lacks its `tweet_id`, its `time`, or a `type` from 2 to 4")
             continue
         if kind == "retweet" and has_time(own):
             # These are published seven hours late. Like all other times of the set, the right one is in whole seconds.
             node.time = posted_ms(own) // 1000
-            ledger.inferred["times of retweets, from their ids"] += 1
+            report.inferred["times of retweets, from their ids"] += 1
         author = None if node.user is None else str(node.user)
         events.append(Event(cascade=cascade, id=own, parent=parent, kind=kind, time=node.time, author=author))
         if node.time is not None:
             times.append(node.time)
     if not times:
-        ledger.add(file.place, "no post of the news item has a time, so it has none either")
+        report.add(file.place, "no post of the news item has a time, so it has none either")
         return events
-    ledger.inferred["times of news items, from their earliest post"] += 1
+    report.inferred["times of news items, from their earliest post"] += 1
     return [Event(cascade=cascade, id=cascade, kind="post", time=min(times)), *events]
 
 
-def _labels(found: Found, ledger: ReadReport) -> tuple[list[Row], Splits]:
+def _labels(found: FoundFiles, report: ReadReport) -> tuple[list[LabelRow], Splits]:
     rows = [(file.place, cascade, label, group) for file, cascade, label, group in _graphs(found)]
     if both := sorted({group for *_, group in rows if group}):
-        ledger.notes.append(f"{found.top.place}: published as both fake and real, and read as both: {', '.join(both)}")
+        report.notes.append(f"{found.top.place}: published as both fake and real, and read as both: {', '.join(both)}")
     return rows, {}
 
 

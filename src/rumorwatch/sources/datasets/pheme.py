@@ -8,12 +8,12 @@ import msgspec
 from rumorwatch.decoding import UNUSABLE, reason
 from rumorwatch.events import Event
 from rumorwatch.sources.datasets import threads
-from rumorwatch.sources.datasets.base import DataSet, Found, read_json
+from rumorwatch.sources.datasets.base import DataSet, FoundFiles, read_json
 from rumorwatch.sources.datasets.threads import read_post, read_thread
 from rumorwatch.sources.diffusion import infer_paths
 from rumorwatch.sources.read_report import ReadReport
 from rumorwatch.sources.readers.follows import read_follows
-from rumorwatch.sources.readers.labels import Row
+from rumorwatch.sources.readers.labels import LabelRow
 from rumorwatch.sources.source import Splits
 from rumorwatch.sources.storage.entries import Entry
 from rumorwatch.sources.tables.json_records import read_records
@@ -47,39 +47,39 @@ def _claims_scheme(entry: Entry) -> bool:
     return threads.layout_of(entry) == threads.PHEME
 
 
-def _events(found: Found, ledger: ReadReport) -> Iterator[list[Event]]:
-    for thread in found.units:
-        events = read_thread(thread, ledger)
+def _events(found: FoundFiles, report: ReadReport) -> Iterator[list[Event]]:
+    for thread in found.entries:
+        events = read_thread(thread, report)
         if retweets := thread.children.get("retweets.json"):
-            events += _retweets(retweets, thread.name, ledger)
+            events += _retweets(retweets, thread.name, report)
             if follows := thread.children.get("who-follows-whom.dat"):
-                events = list(chain(*infer_paths([events].__iter__, read_follows(follows, ledger), ledger)))
+                events = list(chain(*infer_paths([events].__iter__, read_follows(follows, report), report)))
         yield events
 
 
-def _retweets(file: Entry, cascade: str, ledger: ReadReport) -> Iterator[Event]:
-    for numbers, records in read_records(file, ledger):
+def _retweets(file: Entry, cascade: str, report: ReadReport) -> Iterator[Event]:
+    for numbers, records in read_records(file, report):
         for number, record in zip(numbers, records, strict=True):
             try:
                 if record.strip():
                     post = read_post(record, cascade)
                     yield msgspec.structs.replace(post, parent=cascade, kind="retweet", text=None)
             except UNUSABLE as error:
-                ledger.add(f"{file.place}:{number}", reason(error))
+                report.add(f"{file.place}:{number}", reason(error))
 
 
-def _labels(found: Found, ledger: ReadReport) -> tuple[list[Row], Splits]:
-    has_verdicts = any(ANNOTATION in thread.children for thread in found.units)
+def _labels(found: FoundFiles, report: ReadReport) -> tuple[list[LabelRow], Splits]:
+    has_verdicts = any(ANNOTATION in thread.children for thread in found.entries)
     rows = []
-    for thread in found.units:
+    for thread in found.entries:
         name = ""
         if thread.parent.name == NON_RUMORS:
             name = "non-rumor"
         elif file := thread.children.get(ANNOTATION):
-            annotation = read_json(file, Annotation, ledger)
+            annotation = read_json(file, Annotation, report)
             name = annotation.label() if annotation else ""
         elif has_verdicts:
-            ledger.add(thread.place, f"the thread has no {ANNOTATION}, and so no label")
+            report.add(thread.place, f"the thread has no {ANNOTATION}, and so no label")
         elif _is_sorted(thread):
             name = "rumor"  # the release of 5 events says no more
         event = thread.parent.parent if _is_sorted(thread) else thread.parent

@@ -5,9 +5,9 @@ from typing import Any
 
 from rumorwatch.events import Event
 from rumorwatch.sources.datasets import threads
-from rumorwatch.sources.datasets.base import DataSet, Found, read_json
+from rumorwatch.sources.datasets.base import DataSet, FoundFiles, read_json
 from rumorwatch.sources.read_report import ReadReport
-from rumorwatch.sources.readers.labels import Row
+from rumorwatch.sources.readers.labels import LabelRow
 from rumorwatch.sources.source import Part, Splits
 from rumorwatch.sources.storage.entries import Entry
 
@@ -25,16 +25,16 @@ KEYS: dict[str, tuple[str, Part]] = {
 KEY_FOLDERS = ("", "traindev/", "semeval2017-task8-test-labels/")
 
 
-def _events(found: Found, ledger: ReadReport) -> Iterator[list[Event]]:
-    return (threads.read_thread(thread, ledger) for thread in found.units)
+def _events(found: FoundFiles, report: ReadReport) -> Iterator[list[Event]]:
+    return (threads.read_thread(thread, report) for thread in found.entries)
 
 
-def _labels(found: Found, ledger: ReadReport) -> tuple[list[Row], Splits]:
-    groups = {thread.name: _group(thread) for thread in found.units}
-    rows: list[Row] = []
+def _labels(found: FoundFiles, report: ReadReport) -> tuple[list[LabelRow], Splits]:
+    groups = {thread.name: _group(thread) for thread in found.entries}
+    rows: list[LabelRow] = []
     splits: Splits = {}
     for file in _keys(found):
-        key = read_json(file, dict[str, Any], ledger) or {}
+        key = read_json(file, dict[str, Any], report) or {}
         split, part = KEYS[file.name]
         for task in [task for name, task in key.items() if name.startswith("subtaskb")] or [key]:
             for cascade, name in task.items() if isinstance(task, dict) else ():
@@ -42,13 +42,13 @@ def _labels(found: Found, ledger: ReadReport) -> tuple[list[Row], Splits]:
                     rows.append((file.place, cascade, str(name), groups[cascade]))
                     splits.setdefault(split, [{}])[0][cascade] = part
     if unlabelled := len(groups.keys() - {row[1] for row in rows}):
-        ledger.notes.append(f"{found.top.place}: threads that no key file nearby has, and so no label: {unlabelled}")
+        report.notes.append(f"{found.top.place}: threads that no key file nearby has, and so no label: {unlabelled}")
     return rows, splits
 
 
-def _keys(found: Found) -> list[Entry]:
+def _keys(found: FoundFiles) -> list[Entry]:
     """In the folders above the threads. A test part's key is published beside its archive."""
-    above = {folder.place: folder for thread in found.units for folder in thread.parent.upwards(5)}
+    above = {folder.place: folder for thread in found.entries for folder in thread.parent.with_ancestors(5)}
     files = (folder.find(path + name) for folder in above.values() for path in KEY_FOLDERS for name in KEYS)
     return list({file.place: file for file in files if file}.values())
 

@@ -9,7 +9,7 @@ import msgspec
 from rumorwatch.events import Event
 from rumorwatch.platforms.reddit import Data, Thing
 from rumorwatch.platforms.x_v1 import Tweet
-from rumorwatch.sources.datasets.base import attempt, json_files
+from rumorwatch.sources.datasets.base import json_files, parse_file
 from rumorwatch.sources.read_report import ReadReport
 from rumorwatch.sources.storage.entries import Entry
 
@@ -46,7 +46,7 @@ def read_post(data: bytes, cascade: str) -> Event:
     return Thing(post.data).event(cascade) if post.data else post.event(cascade)
 
 
-def read_thread(thread: Entry, ledger: ReadReport) -> list[Event]:
+def read_thread(thread: Entry, report: ReadReport) -> list[Event]:
     """The folder's name is the cascade's. If the source is broken, the rest still comes, and has no root."""
     cascade = thread.name
 
@@ -66,16 +66,18 @@ def read_thread(thread: Entry, ledger: ReadReport) -> list[Event]:
         return post
 
     structure = thread.children.get("structure.json")
-    parents = (structure and attempt(structure, _parents, ledger)) or {}
+    parents = (structure and parse_file(structure, _parents, report)) or {}
     sources, replies = (
         [file for name in names for file in json_files(thread.children.get(name))]
         for names in (SOURCE_FOLDERS, REPLY_FOLDERS)
     )
     if not sources:
-        ledger.add(thread.place, "the thread has no source post")
-    posts = [attempt(file, as_root, ledger) for file in sources] + [attempt(file, as_reply, ledger) for file in replies]
+        report.add(thread.place, "the thread has no source post")
+    posts = [parse_file(file, as_root, report) for file in sources] + [
+        parse_file(file, as_reply, report) for file in replies
+    ]
     if absent := parents.keys() - {cascade, *(file.name.removesuffix(".json") for file in replies)}:
-        ledger.skipped["ids in structure.json that have no file"] += len(absent)
+        report.skipped["ids in structure.json that have no file"] += len(absent)
     return list(filter(None, posts))
 
 

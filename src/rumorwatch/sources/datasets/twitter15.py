@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from rumorwatch.events import Event
 from rumorwatch.platforms.snowflake import posted_ms
-from rumorwatch.sources.datasets.base import DataSet, Found, read_lines
+from rumorwatch.sources.datasets.base import DataSet, FoundFiles, read_lines
 from rumorwatch.sources.datasets.twitter15_events import with_events
 from rumorwatch.sources.read_report import ReadReport
-from rumorwatch.sources.readers.labels import Row
+from rumorwatch.sources.readers.labels import LabelRow
 from rumorwatch.sources.repairs import Edge, one_parent_each
 from rumorwatch.sources.source import Splits
 from rumorwatch.sources.storage.entries import Entry
@@ -22,50 +22,50 @@ def _claims(entry: Entry) -> bool:
     return entry.name == "tree" and any(name.endswith(".txt") for name in entry.children)
 
 
-def _events(found: Found, ledger: ReadReport) -> Iterator[list[Event]]:
+def _events(found: FoundFiles, report: ReadReport) -> Iterator[list[Event]]:
     texts: dict[str, str] = {}
     trees: dict[str, Entry] = {}
-    for folder in found.units:
-        lines = read_lines(folder.parent.find("source_tweets.txt"), ledger)
+    for folder in found.entries:
+        lines = read_lines(folder.parent.find("source_tweets.txt"), report)
         texts.update(line.partition("\t")[::2] for _, line in lines)
         for name, tree in folder.children.items():
             if name in trees:
-                ledger.skipped["lines of a tree that is in both sets"] += len(list(read_lines(trees[name], ledger)))
+                report.skipped["lines of a tree that is in both sets"] += len(list(read_lines(trees[name], report)))
             if name.endswith(".txt"):
                 trees[name] = tree
     for name, tree in trees.items():
         if _TREE.fullmatch(name):
-            yield _read_tree(tree, name.removesuffix(".txt"), texts, ledger)
+            yield _read_tree(tree, name.removesuffix(".txt"), texts, report)
         else:
-            ledger.add(tree.place, "the file is not named after a tweet id")
+            report.add(tree.place, "the file is not named after a tweet id")
 
 
-def _read_tree(tree: Entry, cascade: str, texts: dict[str, str], ledger: ReadReport) -> list[Event]:
+def _read_tree(tree: Entry, cascade: str, texts: dict[str, str], report: ReadReport) -> list[Event]:
     """A node is a user and a tweet: retweets repeat the id of the tweet that they spread."""
     roots: list[tuple[str, str]] = []
     edges: list[Edge] = []
-    rejected = ledger.count
-    for number, line in read_lines(tree, ledger):
+    rejected = report.count
+    for number, line in read_lines(tree, report):
         if not (edge := _EDGE.fullmatch(line)):
-            ledger.add(f"{tree.place}:{number}", "not an edge like ['user', 'tweet', '0.0']->['user', 'tweet', '1.5']")
+            report.add(f"{tree.place}:{number}", "not an edge like ['user', 'tweet', '0.0']->['user', 'tweet', '1.5']")
         elif edge[1] == "ROOT":
             roots.append((edge[4], edge[5]))
         else:
             edges.append((edge.group(1, 2), float(edge[3]), edge.group(4, 5), float(edge[6])))
     if not roots:
-        if edges or ledger.count == rejected:
-            ledger.add(tree.place, "the tree has no ROOT line")
+        if edges or report.count == rejected:
+            report.add(tree.place, "the tree has no ROOT line")
         return []
 
     root = roots[0]
     below = [edge for edge in edges if edge[2] != root]
     if spare := len(roots) - 1 + len(edges) - len(below):
-        ledger.skipped["lines that name the root again"] += spare
+        report.skipped["lines that name the root again"] += spare
     # Delays count from the labelled tweet, even where the ROOT line names an earlier one of its thread.
     start_ms = posted_ms(cascade)
     text = texts.get(cascade)
     events = [Event(cascade=cascade, id=cascade, kind="post", time=start_ms / 1000, author=root[0], text=text)]
-    for (_, _, (user, tweet), delay), above in zip(below, one_parent_each(below, ledger), strict=True):
+    for (_, _, (user, tweet), delay), above in zip(below, one_parent_each(below, report), strict=True):
         events.append(
             Event(
                 cascade=cascade,
@@ -79,14 +79,14 @@ def _read_tree(tree: Entry, cascade: str, texts: dict[str, str], ledger: ReadRep
     return events
 
 
-def _labels(found: Found, ledger: ReadReport) -> tuple[list[Row], Splits]:
+def _labels(found: FoundFiles, report: ReadReport) -> tuple[list[LabelRow], Splits]:
     sets = []
-    for folder in found.units:
+    for folder in found.entries:
         file = folder.parent.find("label.txt")
-        lines = ((number, *line.partition(":")[::2]) for number, line in read_lines(file, ledger))
+        lines = ((number, *line.partition(":")[::2]) for number, line in read_lines(file, report))
         rows = [(f"{file and file.place}:{number}", tweet.strip(), name.strip(), "") for number, name, tweet in lines]
         sets.append((folder.parent, rows))
-    return with_events(sets, found.groups, ledger)
+    return with_events(sets, found.groups, report)
 
 
 TWITTER15 = DataSet("Twitter15/16", _claims, _events, _labels)

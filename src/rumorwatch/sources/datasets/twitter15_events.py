@@ -6,7 +6,7 @@ from typing import get_args
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.sources.datasets.base import read_lines
 from rumorwatch.sources.read_report import ReadReport
-from rumorwatch.sources.readers.labels import Row
+from rumorwatch.sources.readers.labels import LabelRow
 from rumorwatch.sources.source import Part, Splits
 from rumorwatch.sources.storage.entries import Entry
 
@@ -15,25 +15,25 @@ FOLDS = 5
 
 
 def with_events(
-    sets: Sequence[tuple[Entry, list[Row]]], named: Entry | None, ledger: ReadReport
-) -> tuple[list[Row], Splits]:
+    sets: Sequence[tuple[Entry, list[LabelRow]]], named: Entry | None, report: ReadReport
+) -> tuple[list[LabelRow], Splits]:
     """Adds groups to the labels of each set's folder. `named` is an event file, or a folder to look in."""
     groups: dict[str, str] = {}
     splits: Splits = {}
     for folder, rows in sets:
         cascades = {row[1] for row in rows}
-        tops = list(folder.upwards(3))
+        tops = list(folder.with_ancestors(3))
         if named:
-            tops = [named] if named.is_folder else [*named.parent.upwards(3), *tops]
+            tops = [named] if named.is_folder else [*named.parent.with_ancestors(3), *tops]
         files = [named] if named and not named.is_folder else list(_event_files(tops))
-        choices = [(_read_groups(file, cascades, ledger), file) for file in files]
+        choices = [(_read_groups(file, cascades, report), file) for file in files]
         best, chosen = max(choices, key=lambda choice: len(choice[0]), default=({}, folder))
         if best:
-            ledger.notes.append(
+            report.notes.append(
                 f"{folder.name}: the events of {len(best)} of {len(cascades)} trees are from {chosen.place}"
             )
         groups = best | groups
-        for name, folds in _published(tops, ledger):
+        for name, folds in _published(tops, report):
             # The sets share a few trees, which does not make one's split the other's.
             if folds and 2 * len(folds[0].keys() & cascades) > len(cascades):
                 splits[name] = folds
@@ -54,15 +54,15 @@ def _event_files(tops: Sequence[Entry]) -> Iterator[Entry]:
             yield from _nearby(tops, f"{folder}/{name}_label_All.txt")
 
 
-def _read_groups(file: Entry, cascades: set[str], ledger: ReadReport) -> dict[str, str]:
-    rows = (line.split("\t") for _, line in read_lines(file, ledger))
+def _read_groups(file: Entry, cascades: set[str], report: ReadReport) -> dict[str, str]:
+    rows = (line.split("\t") for _, line in read_lines(file, report))
     return {row[2].strip(): row[1].strip() for row in rows if len(row) > 2 and row[2].strip() in cascades}
 
 
-def _published(tops: Sequence[Entry], ledger: ReadReport) -> Iterator[tuple[str, list[dict[str, Part]]]]:
+def _published(tops: Sequence[Entry], report: ReadReport) -> Iterator[tuple[str, list[dict[str, Part]]]]:
     def fold(paths: dict[Part, str], column: int) -> dict[str, Part]:
         files = {part: next(_nearby(tops, path), None) for part, path in paths.items()}
-        rows = ((part, line.split("\t")) for part, file in files.items() for _, line in read_lines(file, ledger))
+        rows = ((part, line.split("\t")) for part, file in files.items() for _, line in read_lines(file, report))
         return {row[column]: part for part, row in rows if len(row) > column}
 
     for name in SETS:

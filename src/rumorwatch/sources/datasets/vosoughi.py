@@ -7,10 +7,10 @@ from datetime import UTC
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
 from rumorwatch.rejections import Rejections
-from rumorwatch.sources.datasets.base import DataSet, Found
+from rumorwatch.sources.datasets.base import DataSet, FoundFiles
 from rumorwatch.sources.read_report import ReadReport
 from rumorwatch.sources.readers.event_tables import read_event_table
-from rumorwatch.sources.readers.labels import Row
+from rumorwatch.sources.readers.labels import LabelRow
 from rumorwatch.sources.source import Splits
 from rumorwatch.sources.storage.entries import Entry
 from rumorwatch.sources.tables.base import RawTable, RowBatch
@@ -44,13 +44,13 @@ def _roots(table: Table) -> Iterator[tuple[str, list[str]]]:
                 yield f"{table.place}:{numbers[row]}", [as_text(column[row]) for column in columns]
 
 
-def _events(found: Found, ledger: ReadReport) -> Iterator[list[Event]]:
-    tables = list(map(_table, found.units))
+def _events(found: FoundFiles, report: ReadReport) -> Iterator[list[Event]]:
+    tables = list(map(_table, found.entries))
     # A cascade is named after its root's `tid`, which `cascade_root_tid` does not always repeat.
     roots = {number: tweet for table in tables for _, (number, tweet, _, _) in _roots(table)}
     options = replace(found.options, zone=found.options.zone or UTC)
     for table in tables:
-        yield from read_event_table(_as_events(table, roots), options, ledger)
+        yield from read_event_table(_as_events(table, roots), options, report)
 
 
 def _as_events(table: Table, roots: dict[str, str]) -> Table:
@@ -67,11 +67,11 @@ def _as_events(table: Table, roots: dict[str, str]) -> Table:
     return Table(table.place, CSV, RawTable(table.raw.header, read), {name: name for name in [*fields, "kind"]})
 
 
-def _labels(found: Found, ledger: ReadReport) -> tuple[list[Row], Splits]:
-    for table in map(_table, found.units):
+def _labels(found: FoundFiles, report: ReadReport) -> tuple[list[LabelRow], Splits]:
+    for table in map(_table, found.entries):
         if missing := [COLUMNS[name] for name in ("cascade", "time", "label", "group") if not table.has(name)]:
             raise RumorwatchError(f"{table.place}: looks like the Vosoughi CSV, but has no column `{missing[0]}`")
-    roots = (root for file in found.units for root in _roots(_table(file)))
+    roots = (root for file in found.entries for root in _roots(_table(file)))
     return [(place, tweet, name, "" if rumor in NULLS else rumor) for place, (_, tweet, name, rumor) in roots], {}
 
 

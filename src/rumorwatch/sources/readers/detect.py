@@ -13,19 +13,25 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
 from rumorwatch.files import StrPath
 from rumorwatch.rejections import Rejections
-from rumorwatch.sources.datasets.base import Found
+from rumorwatch.sources.datasets.base import FoundFiles
 from rumorwatch.sources.datasets.twitter15 import TWITTER15
 from rumorwatch.sources.datasets.twitter16_replies import TWITTER16_REPLIES
 from rumorwatch.sources.diffusion import INFERRED, infer_paths
 from rumorwatch.sources.read_report import ReadReport
 from rumorwatch.sources.readers import parsed_set
-from rumorwatch.sources.readers.files import Files
+from rumorwatch.sources.readers.files import EventFiles
 from rumorwatch.sources.readers.follows import follows_in_memory, read_follows
-from rumorwatch.sources.readers.labels import Row, collect_labels, label_rows, label_rows_in_memory, root_label_rows
+from rumorwatch.sources.readers.labels import (
+    LabelRow,
+    collect_labels,
+    label_rows,
+    label_rows_in_memory,
+    root_label_rows,
+)
 from rumorwatch.sources.readers.scanner import LABELS_FILE, SPLITS_FILE, SourceScanner, stem
 from rumorwatch.sources.readers.splits import read_splits
 from rumorwatch.sources.source import Label, Source, Splits
-from rumorwatch.sources.spill_file import spooled
+from rumorwatch.sources.spill_file import spill
 from rumorwatch.sources.storage.archives import is_archive, open_archive
 from rumorwatch.sources.storage.cache import CacheEntry
 from rumorwatch.sources.storage.entries import DiskEntry, Entry, FileFingerprints, on_disk
@@ -95,24 +101,24 @@ def open_source(
         found = contents.labels(rejections)
     splits = contents.splits(rejections) if with_labels else {}
     name = Path(source).resolve().name if isinstance(source, _PATH) else f"<{type(source).__name__}>"
-    ledger = ReadReport(rejections)
+    report = ReadReport(rejections)
 
     def read() -> Iterator[list[Event]]:
-        ledger.clear()
+        report.clear()
         if follows_file:
             pairs = read_follows(follows_file, rejections)
-            yield from infer_paths(spooled(contents.read(ledger)), pairs, ledger)
-            if not ledger.inferred[INFERRED]:
+            yield from infer_paths(spill(contents.read(report)), pairs, report)
+            if not report.inferred[INFERRED]:
                 place = follows_file.place
                 log.warning("%s: no retweet's author follows an earlier one's; are its ids the authors'?", place)
         else:
-            yield from contents.read(ledger)
-        for what, count in ledger.skipped.items():
+            yield from contents.read(report)
+        for what, count in report.skipped.items():
             log.info("%s: skipped %s: %d", name, what, count)
 
     paths = [given for given in (source, labels, follows) if isinstance(given, _PATH) and given]
     inputs = frozenset(Path(file).resolve() for file in [*paths, *contents.files])
-    return Source(name, found, read, splits, contents.format, inputs, ledger)
+    return Source(name, found, read, splits, contents.format, inputs, report)
 
 
 def _is_given(option: object) -> bool:
@@ -126,7 +132,7 @@ def _follows_file(follows: FollowData | None) -> Entry | None:
     return on_disk(Path(follows), FileFingerprints()) if isinstance(follows, _PATH) else follows_in_memory(follows)
 
 
-def _label_rows_in(top: Entry, options: TableOptions, rejections: Rejections) -> Iterator[Row]:
+def _label_rows_in(top: Entry, options: TableOptions, rejections: Rejections) -> Iterator[LabelRow]:
     files = SourceScanner(top, ReadReport(rejections), by_header=False).files
     if not files:
         raise RumorwatchError(f"{top.place}: holds no table of labels")
@@ -135,40 +141,42 @@ def _label_rows_in(top: Entry, options: TableOptions, rejections: Rejections) ->
 
 def _contents(source: SourceData, groups: Path | None, options: TableOptions) -> _Contents:
     path = Path(source) if isinstance(source, _PATH) else None
-    slot = CacheEntry(path and (str(path), str(path.resolve()), groups and str(groups.resolve()), options))
-    if not (stored := slot.load()):
-        trail, ledger = FileFingerprints(), ReadReport()
-        top = on_disk(path, trail) if path else in_memory(source)
-        survey = SourceScanner(top, ledger, by_header=not options.names_events)
-        data_set, units = survey.data_set() or (None, [])
+    cache_entry = CacheEntry(path and (str(path), str(path.resolve()), groups and str(groups.resolve()), options))
+    if not (stored := cache_entry.load()):
+        fingerprints, report = FileFingerprints(), ReadReport()
+        top = on_disk(path, fingerprints) if path else in_memory(source)
+        scanner = SourceScanner(top, report, by_header=not options.names_events)
+        data_set, entries = scanner.data_set() or (None, [])
         if groups and data_set not in (TWITTER15, TWITTER16_REPLIES):
             raise RumorwatchError(_GROUPS_MISPLACED)
         if not data_set:
-            ledger.notes += survey.passed_over()
-            return _files(top, survey.files, options, ledger)
-        named = on_disk(groups, trail) if groups else None
+            report.notes += scanner.unread_notes()
+            return _files(top, scanner.files, options, report)
+        named = on_disk(groups, fingerprints) if groups else None
         if named and not named.is_folder and is_archive(named):
-            named = open_archive(named, ledger)  # type: ignore[assignment]
-        stored = slot.store(partial(parsed_set.parse, data_set, Found(units, top, named, options), ledger), trail)
+            named = open_archive(named, report)  # type: ignore[assignment]
+        stored = cache_entry.store(
+            partial(parsed_set.parse, data_set, FoundFiles(entries, top, named, options), report), fingerprints
+        )
     parsed = parsed_set.ParsedSet(stored)
     return _Contents(parsed.format, parsed.read, parsed.labels, lambda _: parsed.splits)
 
 
-def _files(top: Entry, entries: list[Entry], options: TableOptions, surveyed: ReadReport) -> _Contents:
+def _files(top: Entry, entries: list[Entry], options: TableOptions, scan_report: ReadReport) -> _Contents:
     beside: list[Entry] = []
     if entries != [top]:
         beside = [entry for entry in entries if stem(entry) in ("labels", "splits")]
     elif stem(top) == "events":
         names = (f"labels.{kind}{packed}" for kind in table_suffixes() for packed in ("", ".gz"))
         beside = list(filter(None, map(top.parent.find, [*names, SPLITS_FILE])))
-    files = Files(top, [entry for entry in entries if entry not in beside], options)
+    files = EventFiles(top, [entry for entry in entries if entry not in beside], options)
     label_files = [entry for entry in beside if stem(entry) == "labels"]
     # Where our own labels.csv is, another spelling of it is most likely an older copy.
     label_files = [entry for entry in label_files if entry.name == LABELS_FILE or not entry.parent.find(LABELS_FILE)]
 
-    def read(ledger: ReadReport) -> Iterator[list[Event]]:
-        ledger.restore(surveyed.saved())
-        return files.read(ledger)
+    def read(report: ReadReport) -> Iterator[list[Event]]:
+        report.restore(scan_report.snapshot())
+        return files.read(report)
 
     def labels(rejections: Rejections) -> dict[str, Label]:
         rows = [label_rows(entry, options, rejections) for entry in label_files]

@@ -12,7 +12,7 @@ from rumorwatch.sources.storage.entries import Entry
 from rumorwatch.sources.tables.ids import NULLS, read_ids, refuse_zero_filled
 from rumorwatch.sources.tables.options import EVENT_FIELDS, FIELDS, TableOptions
 from rumorwatch.sources.tables.table import Table, open_table
-from rumorwatch.sources.tables.times import Times
+from rumorwatch.sources.tables.times import TimeColumn
 
 REQUIRED = ("cascade", "id", "kind", "time")
 _IDS = ("cascade", "id", "parent", "author")
@@ -35,28 +35,28 @@ def read_event_table(table: Table, options: TableOptions, rejections: Rejections
     def whole_column() -> Iterator[Any]:
         return (cell for block in table.batches(["time"], None) for cell in block.columns[0])
 
-    times = Times(table.place, options.time_format, options.zone, whole_column)
+    times = TimeColumn(table.place, options.time_format, options.zone, whole_column)
     fields = [name for name in EVENT_FIELDS if table.may_have(name)]
     for count, (numbers, columns) in enumerate(table.batches(fields, rejections)):
         cells: dict[str, Sequence[Any]] = dict(zip(fields, columns, strict=True))
         for name in ("id", "cascade", "parent") if count == 0 else ():
             refuse_zero_filled(table.place, name, cells.get(name, ()))
-        faults: dict[int, str] = {}
-        cells |= {name: read_ids(name, cells[name], faults) for name in _IDS if name in cells}
+        errors: dict[int, str] = {}
+        cells |= {name: read_ids(name, cells[name], errors) for name in _IDS if name in cells}
         cells |= {name: _counts(cells[name]) for name in ("followers", "followees") if name in cells}
-        cells["time"] = times.read(cells["time"], numbers, faults)
+        cells["time"] = times.read(cells["time"], numbers, errors)
         cells["kind"] = _tidy_kinds(cells["kind"])
         cells |= {name: _whole(cells[name], cells["id"]) for name in ("parent", "author") if name in cells}
         if "text" in cells:
             cells["text"] = [str(text) if (text or text == 0) and text == text else None for text in cells["text"]]
 
-        sound = [row for row in range(len(numbers)) if row not in faults] if faults else range(len(numbers))
-        if faults:
+        sound = [row for row in range(len(numbers)) if row not in errors] if errors else range(len(numbers))
+        if errors:
             cells = {name: [column[row] for row in sound] for name, column in cells.items()}
         events, failures = convert_columns([cells.get(name, [None] * len(sound)) for name in EVENT_FIELDS])
-        faults |= {sound[position]: reason for position, reason in failures.items()}
-        for row, fault in sorted(faults.items()):
-            rejections.add(f"{table.place}:{numbers[row]}", fault)
+        errors |= {sound[position]: reason for position, reason in failures.items()}
+        for row, cause in sorted(errors.items()):
+            rejections.add(f"{table.place}:{numbers[row]}", cause)
         yield events
 
 

@@ -10,8 +10,8 @@ from rumorwatch.platforms.parsed import Parse, Parsed
 from rumorwatch.sources.linking import link
 from rumorwatch.sources.read_report import ReadReport
 from rumorwatch.sources.settling import with_account_deletes, with_earliest_versions
-from rumorwatch.sources.source import Read
-from rumorwatch.sources.spill_file import spooled
+from rumorwatch.sources.source import ReadEvents
+from rumorwatch.sources.spill_file import spill
 from rumorwatch.sources.storage.entries import Entry
 from rumorwatch.sources.tables.json_records import read_records, without_padding
 
@@ -27,31 +27,31 @@ def platform_of(records: Sequence[dict[str, Any]]) -> str | None:
     return next((name for record in records for name, (knows, _) in PLATFORMS.items() if knows(record)), None)
 
 
-def read_exports(files: Sequence[tuple[Entry, str]], ledger: ReadReport) -> Iterator[list[Event]]:
+def read_exports(files: Sequence[tuple[Entry, str]], report: ReadReport) -> Iterator[list[Event]]:
     """All files are linked together, since a thread may go on in the next one."""
-    read = parse_exports(files, ledger, parsed := Parsed())
+    read = parse_exports(files, report, parsed := Parsed())
     if parsed.deleted_accounts:
-        read = spooled(with_account_deletes(read, parsed.deleted_accounts, ledger))
-    return link(read, ledger)
+        read = spill(with_account_deletes(read, parsed.deleted_accounts, report))
+    return link(read, report)
 
 
-def parse_exports(files: Sequence[tuple[Entry, str]], ledger: ReadReport, parsed: Parsed) -> Read:
+def parse_exports(files: Sequence[tuple[Entry, str]], report: ReadReport, parsed: Parsed) -> ReadEvents:
     """The events as a feed would give them: each `cascade` is the ancestor that its record names."""
 
     def parse_all() -> Iterator[list[Event]]:
         for entry, platform in files:
             parse = partial(_parse_padded, PLATFORMS[platform][1])
-            for numbers, records in read_records(entry, ledger):
+            for numbers, records in read_records(entry, report):
                 events, failures = parsed.read(parse, zip(numbers, records, strict=True))
                 for number, cause in failures:
-                    ledger.add(f"{entry.place}:{number}", cause)
-                ledger.skipped.update(parsed.skipped)
+                    report.add(f"{entry.place}:{number}", cause)
+                report.skipped.update(parsed.skipped)
                 parsed.skipped.clear()
                 yield events
 
     parsed.resyncs = _resyncs([entry for entry, platform in files if platform == JETSTREAM])
-    read = spooled(parse_all())
-    return spooled(with_earliest_versions(read, parsed.first_versions, ledger)) if parsed.first_versions else read
+    read = spill(parse_all())
+    return spill(with_earliest_versions(read, parsed.first_versions, report)) if parsed.first_versions else read
 
 
 def _resyncs(entries: Sequence[Entry]) -> dict[str, float]:

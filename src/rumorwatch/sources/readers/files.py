@@ -21,7 +21,7 @@ from rumorwatch.sources.tables.table import Table
 log = logging.getLogger("rumorwatch")
 
 
-class Files:
+class EventFiles:
     """Recognises each file by its first records."""
 
     def __init__(self, top: Entry, entries: Sequence[Entry], options: TableOptions) -> None:
@@ -73,18 +73,18 @@ class Files:
             table.require("label")
         return [table for table in tables if table.has("label") and (reads_json or table.format is not JSON)]
 
-    def read(self, ledger: ReadReport) -> Iterator[list[Event]]:
+    def read(self, report: ReadReport) -> Iterator[list[Event]]:
         for place, cause in self._unusable.items():
-            ledger.add(place, cause)
+            report.add(place, cause)
         for entry in self._empty:
             log.warning("%s: the %s is empty", entry.place, entry.noun)
         # An empty start is no proof: it may be damaged, or have events after it.
         for entry in self._events + self._empty:
-            yield from read_events(entry, ledger)
+            yield from read_events(entry, report)
         for table in self._tables:
-            yield from read_event_table(table, self._options, ledger)
+            yield from read_event_table(table, self._options, report)
         if self._exports:
-            yield from read_exports(self._exports, ledger)
+            yield from read_exports(self._exports, report)
 
 
 def _are_plain_events(records: list[dict[str, Any]]) -> bool:

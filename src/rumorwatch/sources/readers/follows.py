@@ -17,7 +17,7 @@ from rumorwatch.sources.storage.compression import decompressed
 from rumorwatch.sources.storage.entries import Entry
 from rumorwatch.sources.tables.csv_rows import CSV
 from rumorwatch.sources.tables.frames import is_sequence
-from rumorwatch.sources.tables.ids import rounding
+from rumorwatch.sources.tables.ids import rounding_error
 from rumorwatch.sources.tables.memory import MemoryEntry, in_memory
 from rumorwatch.sources.tables.python_values import fields_of
 from rumorwatch.sources.tables.table import open_table
@@ -62,7 +62,7 @@ def _ids(rows: Iterator[tuple[str, list[str]]], rejections: Rejections) -> Itera
     for place, cells in rows:
         if len(cells) != 2 or not all(cells):
             rejections.add(place, "not a pair of ids, the follower's and the followee's")
-        elif fault := rounding("follower", cells[0]) or rounding("followee", cells[1]):
-            rejections.add(place, fault)
+        elif cause := rounding_error("follower", cells[0]) or rounding_error("followee", cells[1]):
+            rejections.add(place, cause)
         else:
             yield from cells

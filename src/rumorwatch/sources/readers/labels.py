@@ -10,7 +10,7 @@ from rumorwatch.sources.source import Label
 from rumorwatch.sources.storage.entries import Entry
 from rumorwatch.sources.tables.base import normalized
 from rumorwatch.sources.tables.frames import is_instance
-from rumorwatch.sources.tables.ids import NULLS, as_text, refuse_zero_filled, rounding, ungrouped
+from rumorwatch.sources.tables.ids import NULLS, as_text, refuse_zero_filled, rounding_error, ungrouped
 from rumorwatch.sources.tables.memory import in_memory
 from rumorwatch.sources.tables.options import TableOptions
 from rumorwatch.sources.tables.python_values import as_cells
@@ -24,11 +24,11 @@ _SPELLINGS |= {"notrumor": "non-rumor", "notarumor": "non-rumor", "norumor": "no
 _SPELLINGS |= dict.fromkeys(["real", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], "true")
 _SPELLINGS |= dict.fromkeys(["fake", "falsch", "faux", "falso", "onwaar"], "false")
 
-Row = tuple[str, str, str, str]
+LabelRow = tuple[str, str, str, str]
 """The place in its file, the cascade, the label and the group."""
 
 
-def label_rows(entry: Entry, options: TableOptions, rejections: Rejections) -> Iterator[Row]:
+def label_rows(entry: Entry, options: TableOptions, rejections: Rejections) -> Iterator[LabelRow]:
     names = {name: [options.columns.get(name, name)] for name in COLUMNS}
     names["cascade"].append("cascade")  # --column may have meant only the events
     table = open_table(entry, names, is_ragged=True)
@@ -45,7 +45,7 @@ def label_rows(entry: Entry, options: TableOptions, rejections: Rejections) -> I
             yield place, ungrouped(cascade), label, group
 
 
-def label_rows_in_memory(data: Any, options: TableOptions, rejections: Rejections) -> Iterator[Row]:
+def label_rows_in_memory(data: Any, options: TableOptions, rejections: Rejections) -> Iterator[LabelRow]:
     """Takes a table like labels.csv, or a mapping or a pandas Series from each cascade to its label.
 
     A label may come with its group, as a pair such as a `Label`, or as a dict with `label` and `group`.
@@ -63,22 +63,22 @@ def label_rows_in_memory(data: Any, options: TableOptions, rejections: Rejection
         yield f"<labels>:{number}", ungrouped(cascade), label, group
 
 
-def root_label_rows(events: Table) -> Iterator[Row]:
+def root_label_rows(events: Table) -> Iterator[LabelRow]:
     """Of a table of events that has labels too. Its broken rows are reported with the events."""
     for place, (cascade, own, label, group) in events.rows(["cascade", "id", "label", "group"], None):
-        if cascade and own == cascade and not rounding("cascade", cascade):
+        if cascade and own == cascade and not rounding_error("cascade", cascade):
             yield place, ungrouped(cascade), label, group
 
 
-def collect_labels(rows: Iterable[Row], rejections: Rejections) -> dict[str, Label]:
+def collect_labels(rows: Iterable[LabelRow], rejections: Rejections) -> dict[str, Label]:
     labels: dict[str, Label] = {}
     disputed = set()
     for place, cascade, spelling, group in rows:
         name = _SPELLINGS.get(re.sub(r"[\s_\-.]|(?<=rumo)u|(?<=r)s$", "", spelling.lower()))
         if not cascade:
             rejections.add(place, "the cascade is missing")
-        elif fault := rounding("cascade", cascade):
-            rejections.add(place, fault)
+        elif cause := rounding_error("cascade", cascade):
+            rejections.add(place, cause)
         elif spelling in NULLS:
             continue  # not judged yet
         elif not name:

@@ -6,7 +6,7 @@ from rumorwatch.decoding import EMPTY, MAX_RECORD_BYTES, decode_events
 from rumorwatch.events import Event
 from rumorwatch.rejections import Rejections
 from rumorwatch.sources.storage.entries import Entry
-from rumorwatch.sources.tables.json_records import Lines, Records, read_records
+from rumorwatch.sources.tables.json_records import JsonRecords, LineSplitter, read_records
 
 
 class LineDecoder:
@@ -14,7 +14,7 @@ class LineDecoder:
 
     def __init__(self, name: str, rejections: Rejections) -> None:
         self._name, self._rejections = name, rejections
-        self._lines = Lines(MAX_RECORD_BYTES)
+        self._lines = LineSplitter(MAX_RECORD_BYTES)
 
     def feed(self, block: bytes) -> list[Event]:
         """The events of the lines that this block completes. An empty block ends the stream."""
@@ -25,7 +25,7 @@ def read_events(entry: Entry, rejections: Rejections) -> Iterator[list[Event]]:
     return (_decode(records, entry.place, rejections) for records in read_records(entry, rejections))
 
 
-def _decode(records: Records, name: str, rejections: Rejections) -> list[Event]:
+def _decode(records: JsonRecords, name: str, rejections: Rejections) -> list[Event]:
     events, failures = decode_events(records.records)
     for position, reason in failures.items():
         if reason != EMPTY:

@@ -45,9 +45,9 @@ def _stem_and_suffix(entry: Entry) -> tuple[str, str]:
 
 
 class SourceScanner:
-    def __init__(self, top: Entry, ledger: ReadReport, by_header: bool) -> None:
+    def __init__(self, top: Entry, report: ReadReport, by_header: bool) -> None:
         """`by_header` is off for a user who names columns: their table is their own."""
-        self._top, self._ledger = top, ledger
+        self._top, self._report = top, report
         self._claimed: defaultdict[DataSet, list[Entry]] = defaultdict(list)
         self._visited: set[str] = set()
         self._entries = 0
@@ -66,12 +66,12 @@ class SourceScanner:
                 waiting, self._archives = self._archives, []
                 for archive in waiting:
                     self._walk(self._open(archive), 0)
-        ledger.notes += [f"{archive.place}: this archive is not read" for archive in self._archives]
+        report.notes += [f"{archive.place}: this archive is not read" for archive in self._archives]
         for file in self.files if by_header else ():
             self._claim_by_header(file)
 
     def _open(self, archive: Entry) -> Entry:
-        opened = archives.open_archive(archive, self._ledger)
+        opened = archives.open_archive(archive, self._report)
         if opened.children.keys() & {"[Content_Types].xml", "content.xml"}:
             raise RumorwatchError(f"{archive.place}: is a spreadsheet's own format; save it as CSV in UTF-8")
         return opened
@@ -99,7 +99,7 @@ class SourceScanner:
         elif not re.match(r"_|readme|licen[cs]e|.*\.md$", entry.name.lower()):
             self._others.append(entry)
 
-    def passed_over(self) -> list[str]:
+    def unread_notes(self) -> list[str]:
         if not self._others:
             return []
         return [
@@ -118,7 +118,7 @@ class SourceScanner:
         except OSError as error:
             if folder is self._top:
                 raise
-            self._ledger.add(folder.place, str(error.strerror))
+            self._report.add(folder.place, str(error.strerror))
             return False
 
     def _claim_by_header(self, file: Entry) -> None:
@@ -129,12 +129,12 @@ class SourceScanner:
         except (RumorwatchError, OSError):  # it is reported if it is read as a table
             return
         if data_set is TWITTER16_REPLIES and TWITTER15 in self._claimed:
-            self._ledger.notes.append(f"{file.place}: these reply texts are a source of their own, and are not read")
+            self._report.notes.append(f"{file.place}: these reply texts are a source of their own, and are not read")
         elif data_set:
             self._claimed[data_set].append(file)
 
     def data_set(self) -> tuple[DataSet, list[Entry]] | None:
         if len(self._claimed) > 1:
-            sets = ", ".join(f"{data_set.name} ({units[0].place})" for data_set, units in self._claimed.items())
+            sets = ", ".join(f"{data_set.name} ({entries[0].place})" for data_set, entries in self._claimed.items())
             raise RumorwatchError(f"{self._top.place}: holds several data sets; name the folder of one: {sets}")
         return next(iter(self._claimed.items()), None)

@@ -23,7 +23,7 @@ NAME = re.compile(rf"\.(zip|tgz|tbz2?|txz|tar{SUFFIXES})$", re.IGNORECASE)
 Opener = Callable[[], Any]
 
 
-class Member(Entry):
+class ArchiveMember(Entry):
     def __init__(self, name: str, place: str, parent: Entry, opener: Opener | None = None) -> None:
         self.name, self.place, self.is_folder = name, place, opener is None
         self._parent, self._opener = parent, opener
@@ -52,7 +52,7 @@ def is_archive(entry: Entry) -> bool:
 
 
 def open_archive(entry: Entry, rejections: Rejections) -> Entry:
-    top = Member(NAME.sub("", entry.name), entry.place, entry.parent)
+    top = ArchiveMember(NAME.sub("", entry.name), entry.place, entry.parent)
     file = seekable(entry, rejections)
     weakref.finalize(top, file.close)
     files = _tar_files if head(entry, 512)[257:262] == b"ustar" else _zip_files
@@ -76,15 +76,15 @@ def open_archive(entry: Entry, rejections: Rejections) -> Entry:
         folder: Entry = top
         for name in parts[:-1]:
             if name not in folder.children:
-                folder.children[name] = Member(name, f"{folder.place}/{name}", folder)
+                folder.children[name] = ArchiveMember(name, f"{folder.place}/{name}", folder)
             folder = folder.children[name]
-        folder.children[parts[-1]] = Member(parts[-1], f"{folder.place}/{parts[-1]}", folder, opener)
+        folder.children[parts[-1]] = ArchiveMember(parts[-1], f"{folder.place}/{parts[-1]}", folder, opener)
     return top
 
 
 def seekable(entry: Entry, rejections: Rejections | None) -> IO[bytes]:
     """The decompressed bytes, for formats that are read out of order."""
-    if not isinstance(entry, Member) and not is_compressed(entry):
+    if not isinstance(entry, ArchiveMember) and not is_compressed(entry):
         return entry.open()
     copy = tempfile.TemporaryFile()  # noqa: SIM115
     progress = Progress(f"unpacking {entry.place}, in MiB")

@@ -21,7 +21,7 @@ log = logging.getLogger("rumorwatch")
 
 MAX_BYTES = 4 << 30
 MAX_IDLE_S = 30 * 86_400
-_TRAIL, _SUFFIX = "trail", ".parsed"
+_FINGERPRINTS, _SUFFIX = "fingerprints", ".parsed"
 
 
 def folder() -> Path | None:
@@ -49,29 +49,29 @@ class CacheEntry:
         with suppress(*DAMAGE, KeyError, ValueError, RuntimeError):
             if self._path:
                 stored = zipfile.ZipFile(self._path)
-                if FileFingerprints(**json.loads(stored.read(_TRAIL))).is_current() and not stored.testzip():
+                if FileFingerprints(**json.loads(stored.read(_FINGERPRINTS))).is_current() and not stored.testzip():
                     with suppress(OSError):
                         os.utime(self._path)
                     return stored
         return None
 
-    def store(self, fill: Callable[[zipfile.ZipFile], None], trail: FileFingerprints) -> zipfile.ZipFile:
+    def store(self, fill: Callable[[zipfile.ZipFile], None], fingerprints: FileFingerprints) -> zipfile.ZipFile:
         """Returns what was stored, which can be read even if it could not be kept."""
-        draft = _Draft(self._path and self._path.parent)
+        pending = _PendingEntry(self._path and self._path.parent)
         try:
-            with zipfile.ZipFile(draft, "w") as stored:
+            with zipfile.ZipFile(pending, "w") as stored:
                 fill(stored)
-                stored.writestr(_TRAIL, json.dumps(vars(trail)))
-            if self._path and draft.path and draft.path.parent == self._path.parent:
+                stored.writestr(_FINGERPRINTS, json.dumps(vars(fingerprints)))
+            if self._path and pending.path and pending.path.parent == self._path.parent:
                 with suppress(OSError):
-                    draft.path.replace(self._path)
+                    pending.path.replace(self._path)
                     _prune(self._path)
-            return zipfile.ZipFile(draft)
+            return zipfile.ZipFile(pending)
         finally:
-            draft.unlink()
+            pending.unlink()
 
 
-class _Draft(io.RawIOBase):
+class _PendingEntry(io.RawIOBase):
     """An entry that is being written: in the cache, or else in a temporary file, and in memory once a disk is full."""
 
     def __init__(self, home: Path | None) -> None:

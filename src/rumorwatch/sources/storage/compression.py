@@ -34,7 +34,7 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 
 
-class _UntilDamage(io.RawIOBase):
+class _TruncatingReader(io.RawIOBase):
     """Ends where a stream is cut short or damaged, so that all before that point is kept."""
 
     def __init__(self, stream: Any, place: str, rejections: Rejections | None) -> None:
@@ -69,7 +69,7 @@ def is_compressed(entry: Entry) -> bool:
 def decompressed(entry: Entry, rejections: Rejections | None) -> Iterator[io.BufferedReader]:
     with entry.open() as file:
         opener = opener_of(file)
-        yield io.BufferedReader(_UntilDamage(opener(file) if opener else file, entry.place, rejections))
+        yield io.BufferedReader(_TruncatingReader(opener(file) if opener else file, entry.place, rejections))
 
 
 def head(entry: Entry, size: int = 1 << 16) -> bytes:

@@ -54,11 +54,11 @@ class Entry(ABC):
             raise ValueError("the file is larger than the limit of 256 MiB")
         return data
 
-    def upwards(self, levels: int) -> Iterator["Entry"]:
+    def with_ancestors(self, levels: int) -> Iterator["Entry"]:
         """Itself, and then as many folders above it."""
         yield self
         if levels and self.parent is not self:
-            yield from self.parent.upwards(levels - 1)
+            yield from self.parent.with_ancestors(levels - 1)
 
 
 def is_hidden(name: str) -> bool:
@@ -99,9 +99,9 @@ def _stamp(path: str) -> int:
 
 class DiskEntry(Entry):
     def __init__(
-        self, path: str, place: str, is_folder: bool, trail: FileFingerprints, parent: Entry | None = None
+        self, path: str, place: str, is_folder: bool, fingerprints: FileFingerprints, parent: Entry | None = None
     ) -> None:
-        self.path, self.place, self.is_folder, self.trail = path, place, is_folder, trail
+        self.path, self.place, self.is_folder, self.fingerprints = path, place, is_folder, fingerprints
         self.name = path.rpartition(os.sep)[2]
         self._parent = parent
 
@@ -109,18 +109,18 @@ class DiskEntry(Entry):
     def parent(self) -> Entry:
         if self._parent is None:
             above = os.path.dirname(self.path)
-            self._parent = self if above == self.path else DiskEntry(above, above, True, self.trail)
+            self._parent = self if above == self.path else DiskEntry(above, above, True, self.fingerprints)
         return self._parent
 
     @cached_property
     def children(self) -> dict[str, Entry]:
         if not self.is_folder:
             return {}
-        self.trail.listings[self.path] = _UNREADABLE
+        self.fingerprints.listings[self.path] = _UNREADABLE
         found = {item.name: item for item in os.scandir(self.path) if not is_hidden(item.name)}
-        self.trail.listings[self.path] = _digest(list(found))
+        self.fingerprints.listings[self.path] = _digest(list(found))
         return {
-            name: DiskEntry(item.path, f"{self.place}/{name}", item.is_dir(), self.trail, self)
+            name: DiskEntry(item.path, f"{self.place}/{name}", item.is_dir(), self.fingerprints, self)
             for name, item in sorted(found.items())
             if item.is_file() or item.is_dir() or not os.path.exists(item.path)  # opening a pipe would hang
         }
@@ -132,38 +132,38 @@ class DiskEntry(Entry):
         name, _, rest = path.partition("/")
         full = os.path.join(self.path, name)
         if not os.path.exists(full):
-            self.trail.stamps[full] = _ABSENT
+            self.fingerprints.stamps[full] = _ABSENT
             return None
-        child = DiskEntry(full, os.path.join(self.place, name), os.path.isdir(full), self.trail, self)
+        child = DiskEntry(full, os.path.join(self.place, name), os.path.isdir(full), self.fingerprints, self)
         return child.find(rest) if rest else child
 
     def open(self) -> IO[bytes]:
-        stamp = self.trail.stamps.get(self.path) or _stamp(self.path)
-        self.trail.stamps[self.path] = _UNREADABLE
+        stamp = self.fingerprints.stamps.get(self.path) or _stamp(self.path)
+        self.fingerprints.stamps[self.path] = _UNREADABLE
         file = open(self.path, "rb")  # noqa: SIM115
-        self.trail.stamps[self.path] = stamp
+        self.fingerprints.stamps[self.path] = stamp
         return file
 
 
-class _Piped(DiskEntry):
+class _PipeEntry(DiskEntry):
     """A pipe can be read only once, and a format is recognised by reading."""
 
-    def __init__(self, path: Path, trail: FileFingerprints) -> None:
-        super().__init__(os.path.abspath(path), str(path), False, trail)
+    def __init__(self, path: Path, fingerprints: FileFingerprints) -> None:
+        super().__init__(os.path.abspath(path), str(path), False, fingerprints)
         self._copy = tempfile.NamedTemporaryFile(prefix="rumorwatch-")  # noqa: SIM115
         with naming_full_disk(), path.open("rb") as pipe:
             shutil.copyfileobj(pipe, self._copy)
             self._copy.flush()
 
     def open(self) -> IO[bytes]:
-        self.trail.stamps[self.path] = _UNREADABLE
+        self.fingerprints.stamps[self.path] = _UNREADABLE
         return open(self._copy.name, "rb")
 
 
-def on_disk(path: Path, trail: FileFingerprints) -> DiskEntry:
+def on_disk(path: Path, fingerprints: FileFingerprints) -> DiskEntry:
     mode = path.stat().st_mode
     if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
-        return _Piped(path, trail)
+        return _PipeEntry(path, fingerprints)
     # A link to a file keeps its own name and neighbours; one to a folder leads to that folder's.
     full = path.resolve() if stat.S_ISDIR(mode) else path.parent.resolve() / path.name
-    return DiskEntry(str(full), str(path), stat.S_ISDIR(mode), trail)
+    return DiskEntry(str(full), str(path), stat.S_ISDIR(mode), fingerprints)

@@ -36,7 +36,7 @@ class Header(NamedTuple):
 class _Rows(NamedTuple):
     numbers: Sequence[int]
     rows: list[list[str]]
-    faults: dict[int, str]
+    errors: dict[int, str]
     """By line number."""
 
 
@@ -79,22 +79,22 @@ def _read(
 ) -> Iterator[RowBatch]:
     positions, width = [header.names.index(name) for name in names], len(header.names)
     progress = Progress(f"reading {entry.place}, in rows")
-    for numbers, rows, faults in _rows(entry, header, rejections, is_ragged):
+    for numbers, rows, errors in _rows(entry, header, rejections, is_ragged):
         columns = list(zip_longest(*rows, fillvalue=""))
         firsts = columns[positions[0]] if len(columns) > positions[0] else [""]
         # Nearly every block is regular, and is spared a look at each row.
-        if faults or len(columns) != width or names[0] in firsts or not all(map(str.strip, firsts)):
+        if errors or len(columns) != width or names[0] in firsts or not all(map(str.strip, firsts)):
             kept = []
             for number, row in zip(numbers, rows, strict=True):
                 if not is_ragged and any(map(str.strip, row[width:])):
-                    faults.setdefault(number, f"the row has {len(row)} cells, and the header {width}")
-                if number not in faults and "".join(row).strip() and list(map(str.strip, row)) != header.names:
+                    errors.setdefault(number, f"the row has {len(row)} cells, and the header {width}")
+                if number not in errors and "".join(row).strip() and list(map(str.strip, row)) != header.names:
                     kept.append((number, row))
             numbers = [number for number, _ in kept]
             columns = list(zip_longest(*(row for _, row in kept), fillvalue=""))
-        for number, fault in sorted(faults.items()):
+        for number, cause in sorted(errors.items()):
             if rejections:
-                rejections.add(f"{entry.place}:{number}", fault)
+                rejections.add(f"{entry.place}:{number}", cause)
         if numbers:
             yield RowBatch(numbers, [columns[at] if at < len(columns) else [""] * len(numbers) for at in positions])
         progress.advance(len(numbers))
@@ -120,11 +120,11 @@ def _rows(entry: Entry, header: Header, rejections: Rejections | None, is_ragged
             if not (waiting + more).isascii() and _NOT_UTF8.search(waiting + more):
                 for number, row in zip(parsed.numbers, parsed.rows, strict=True):
                     if _NOT_UTF8.search("".join(row)):
-                        parsed.faults[number] = "the row is not UTF-8; save the file as CSV in UTF-8"
+                        parsed.errors[number] = "the row is not UTF-8; save the file as CSV in UTF-8"
             shortest = min(shortest, min(filter(None, map(len, parsed.rows[:-1])), default=shortest))
             if more and is_last and not is_ragged and parsed.rows:
                 if _is_cut(parsed.rows, shortest):
-                    parsed.faults[parsed.numbers[-1]] = "the last row is cut short"
+                    parsed.errors[parsed.numbers[-1]] = "the last row is cut short"
                 elif rejections:
                     log.warning(
                         "%s:%d: the last row has no line end, and may be cut short", entry.place, parsed.numbers[-1]
@@ -150,19 +150,19 @@ def _parse(lines: list[str], first: int, header: Header, is_last: bool) -> tuple
         if len(rows) == len(lines) and set(map(len, rows)) <= {len(header.names)}:
             return _Rows(range(first, first + len(lines)), rows, {}), len(lines)
 
-    numbers, rows, faults = [], [], {}
+    numbers, rows, errors = [], [], {}
     used = 0
     while used < len(lines):
         row, span = _record(lines, used, header, is_last)
         if not span:
             break
         if row is None:
-            faults[first + used] = "a quote in the row is not closed"
+            errors[first + used] = "a quote in the row is not closed"
         else:
             numbers.append(first + used)
             rows.append(row)
         used += span
-    return _Rows(numbers, rows, faults), used
+    return _Rows(numbers, rows, errors), used
 
 
 def _record(lines: list[str], start: int, header: Header, is_last: bool) -> tuple[list[str] | None, int]:
@@ -171,7 +171,7 @@ def _record(lines: list[str], start: int, header: Header, is_last: bool) -> tupl
     Quotes within a cell may be doubled, or escaped as Spark does. Databases write them as plain text.
     """
     width, mark = len(header.names), header.separator
-    misfit: tuple[list[str] | None, int] = (None, 1)
+    fallback: tuple[list[str] | None, int] = (None, 1)
     for escape in (None, "\\") if '\\"' in lines[start] else (None,):
         rest = map(lines.__getitem__, range(start, len(lines)))
         reader = csv.reader(rest, delimiter=mark, skipinitialspace=True, strict=True, escapechar=escape)
@@ -186,7 +186,7 @@ def _record(lines: list[str], start: int, header: Header, is_last: bool) -> tupl
             continue
         if len(row) == width:
             return row, span
-        misfit = (row, span) if misfit[0] is None else misfit
+        fallback = (row, span) if fallback[0] is None else fallback
     plain_cells = lines[start].rstrip("\r\n").split(mark)
-    is_whole = lines[start].endswith(("\n", "\r")) or (mark == "\t" and misfit[0] is None)
-    return (plain_cells, 1) if len(plain_cells) == width and is_whole and misfit[1] == 1 else misfit
+    is_whole = lines[start].endswith(("\n", "\r")) or (mark == "\t" and fallback[0] is None)
+    return (plain_cells, 1) if len(plain_cells) == width and is_whole and fallback[1] == 1 else fallback

@@ -17,15 +17,15 @@ _GROUPED = re.compile(r"\d{1,3}" + _GROUPS.pattern)
 _ZERO_FILLED = re.compile(r"\d{15}0{2,}")
 
 
-def rounding(name: str, value: str) -> str | None:
+def rounding_error(name: str, value: str) -> str | None:
     """Why the id cannot be trusted, if it is written as a float."""
     if _ROUNDED.fullmatch(value):
         return f"`{name}` {value} is an id that a spreadsheet has rounded; export that column as text"
     return None
 
 
-def read_ids(name: str, cells: Sequence[Any], faults: dict[int, str]) -> list[str | None]:
-    """Ids as text, and None for empty cells. Adds a fault for the row of each rounded one."""
+def read_ids(name: str, cells: Sequence[Any], errors: dict[int, str]) -> list[str | None]:
+    """Ids as text, and None for empty cells. Adds a cause for the row of each rounded one."""
     try:
         ids = list(map(str.strip, cells))
     except TypeError:
@@ -34,8 +34,8 @@ def read_ids(name: str, cells: Sequence[Any], faults: dict[int, str]) -> list[st
     if not joined.isascii() or any(mark in joined for mark in ".,+'"):
         ids = list(map(ungrouped, ids)) if _GROUPS.search(joined) else ids
         for row, one in enumerate(ids) if _MAY_BE_ROUNDED.search(joined) else ():
-            if fault := rounding(name, one):
-                faults.setdefault(row, fault)
+            if cause := rounding_error(name, one):
+                errors.setdefault(row, cause)
     empty = NULLS if name in ("parent", "author") else {""}
     return ids if empty.isdisjoint(ids) else [None if one in empty else one for one in ids]  # type: ignore[return-value]
 

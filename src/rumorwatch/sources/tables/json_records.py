@@ -23,13 +23,13 @@ _FIRST_FIELD = re.compile(r'\{"\w+"')
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
 
 
-class Records(NamedTuple):
+class JsonRecords(NamedTuple):
     numbers: Sequence[int]
     """The line on which each one starts."""
     records: list[bytes]
 
 
-class Lines:
+class LineSplitter:
     """Takes bytes in pieces of any size. A line is cut one byte past the limit, which is enough to refuse it."""
 
     def __init__(self, limit: int, end: bytes = b"\n") -> None:
@@ -37,7 +37,7 @@ class Lines:
         self._unfinished = b""
         self._next = 1
 
-    def feed(self, block: bytes) -> Records:
+    def feed(self, block: bytes) -> JsonRecords:
         """The lines that this block completes, which may keep their ends. An empty block ends the file."""
         # Four times as fast as `split`.
         lines = io.BytesIO(block.replace(self._end, b"\n") if self._end != b"\n" else block).readlines()
@@ -48,7 +48,7 @@ class Lines:
         lines[0] = self._unfinished + rest if len(self._unfinished) <= self._limit else self._unfinished
         self._unfinished = lines.pop()[: self._limit + 1] if block else b""
         self._next += len(lines)
-        return Records(range(self._next - len(lines), self._next), lines)
+        return JsonRecords(range(self._next - len(lines), self._next), lines)
 
 
 def _is_json(start: bytes) -> bool:
@@ -58,7 +58,7 @@ def _is_json(start: bytes) -> bool:
     return bool(_DOCUMENT.match(start)) or start.lstrip().startswith(b"{") or 2 * objects >= len(lines) > 0
 
 
-def read_records(entry: Entry, rejections: Rejections | None) -> Iterator[Records]:
+def read_records(entry: Entry, rejections: Rejections | None) -> Iterator[JsonRecords]:
     start = head(entry).removeprefix(BOM)
     refuse_utf16(entry.place, start)
     progress = Progress(f"reading {entry.place}, in MiB")
@@ -66,14 +66,14 @@ def read_records(entry: Entry, rejections: Rejections | None) -> Iterator[Record
         if _DOCUMENT.match(start):
             yield from _document(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape"), progress)
             return
-        lines = Lines(MAX_BYTES, b"\r" if b"\r" in start[:-1] and b"\n" not in start else b"\n")
+        lines = LineSplitter(MAX_BYTES, b"\r" if b"\r" in start[:-1] and b"\n" not in start else b"\n")
         while block := file.read(BLOCK_BYTES):
             yield lines.feed(block)
             progress.advance()
         yield lines.feed(b"")
 
 
-def _document(file: io.TextIOWrapper, progress: Progress) -> Iterator[Records]:
+def _document(file: io.TextIOWrapper, progress: Progress) -> Iterator[JsonRecords]:
     """Finds where each record ends. A broken one is passed on as it is, for its reader to report."""
     find_end = json.JSONDecoder(strict=False).raw_decode
     text, line, is_whole = "", 1, False
@@ -99,7 +99,7 @@ def _document(file: io.TextIOWrapper, progress: Progress) -> Iterator[Records]:
             found.append(text[start:end].encode(errors="surrogateescape"))
             line, done = line + text.count("\n", done, end), end
         text = text[done:]
-        yield Records(numbers, found)
+        yield JsonRecords(numbers, found)
         progress.advance()
 
 

@@ -28,7 +28,7 @@ _ISO = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d")
 _ZONED = list[Moment]
 
 
-class Times:
+class TimeColumn:
     """`whole_column` reads the column from its start, and is called only if a date could be read two ways."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Times:
         self._said: set[str] = set()
         self._unzoned: tzinfo | None = zone or UTC
 
-    def read(self, cells: Sequence[Any], numbers: Sequence[int], faults: dict[int, str]) -> list[Time | None]:
+    def read(self, cells: Sequence[Any], numbers: Sequence[int], errors: dict[int, str]) -> list[Time | None]:
         if not self._is_settled:
             self._settle(cells, numbers[0])
         if not self._spelling:
@@ -52,7 +52,7 @@ class Times:
                 times.append(self._time(cell, numbers[row]))
             except (ValueError, OverflowError, OSError) as error:
                 times.append(None)
-                faults.setdefault(row, f"`time` {cell!r}: {error}")
+                errors.setdefault(row, f"`time` {cell!r}: {error}")
         return times
 
     def _settle(self, cells: Sequence[Any], line: int) -> None:
