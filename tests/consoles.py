@@ -71,7 +71,7 @@ class Console(Service):
         return {row["cascade"]: row["label"] for row in self.get("queue", state="reviewed", grouped=False)["rows"]}
 
     def metrics(self):
-        """By name, followed by any label values in the order of their names."""
+        """Returns each metric's value, keyed by its name followed by its label values in the order of their names."""
         samples = [s for family in text_string_to_metric_families(self.request("metrics")[2]) for s in family.samples]
         return {" ".join([s.name, *(s.labels[name] for name in sorted(s.labels))]): s.value for s in samples}
 
@@ -87,7 +87,7 @@ def chromium():
 
 @contextmanager
 def session(browser, console, **settings):
-    """A page on the console, which shares nothing with another, and must raise no error and ask no other host."""
+    """Opens the console in an isolated browser context. The page must raise no error and contact no other host."""
     with browser.new_context(viewport={"width": 1400, "height": 900}, **settings) as context:
         page, requested, errors = context.new_page(), [], []
         page.on("request", lambda request: requested.append(request.url))
@@ -107,7 +107,7 @@ def browsing(console, **settings):
 
 
 def judge(page, keys):
-    """Types the keys once the page takes a verdict, as it does not for a cascade that has only just come up."""
+    """Types the keys once the page accepts verdicts. It refuses them briefly after moving to a new cascade."""
     expect(page.locator("#labels button").first).to_be_enabled()
     page.keyboard.type(keys)
 
@@ -130,7 +130,5 @@ def fill(store, model, events=(), scores=(), now=None, **labels):
 
 
 def decide(db, cascades, label, note="", reviewer="Ann"):
-    """By a reviewer who has seen the present verdict. Returns the review's name."""
-    return reviews.review(
-        db, reviews.Review(cascades, label, note, verdicts.standing(db, cascades[0])), reviewer
-    ).review
+    """Reviews cascades as someone who has seen their current verdict. Returns the review's id."""
+    return reviews.review(db, reviews.Review(cascades, label, note, verdicts.current(db, cascades[0])), reviewer).review

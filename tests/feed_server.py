@@ -98,7 +98,7 @@ class Feed:
 
 
 class FeedServer(Feed):
-    """As the real ones do, it starts a client at the present unless that asks for the past: see `--since`."""
+    """Like the real servers, it starts a client at the present unless the client asks for the past, as --since does."""
 
     def __init__(self):
         super().__init__()

@@ -22,7 +22,7 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
-    """By size: the odd one, the dam's story, and sixty with no text."""
+    """From largest to smallest: the odd cascade, the story about the dam, and sixty cascades without text."""
     events = [post(ODD_ID, text=MARKUP, author="<b>eve</b>"), post("dam1", text=DAM), post("dam2", text=f"Wow: {DAM}")]
     events += [reply(ODD_ID, n, T0 + 600 * n, n // 2 or None, text=f"<i>fake</i> {n}") for n in range(1, 12)]
     events += [reply("dam1", n, T0 + n) for n in range(3)] + [reply("dam2", 1, T0 + 90 * HOUR), reply("dam2", 2, None)]

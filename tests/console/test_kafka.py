@@ -68,7 +68,7 @@ def test_a_cascade_goes_from_the_feed_to_a_verdict_that_changes_the_live_f1(brok
         assert list(dict.fromkeys(sent)) == [(dam, wrong), (dam, None), (dam, predicted)]
 
 
-def test_bad_records_replays_an_absent_broker_and_a_kill_cost_nothing(cluster, tmp_path):
+def test_bad_records_replays_an_absent_broker_and_a_kill_lose_no_data(cluster, tmp_path):
     cluster.create_topics()
     topics, now = cluster.topics, time.time()
     of_run = Record(None, msgspec.json.encode(post("replayed")), [(RUN_HEADER, b"run1")])

@@ -15,7 +15,7 @@ from rumorwatch import api
 from rumorwatch.console import cascade, intake, queue, reviews, verdicts
 from rumorwatch.console.feedback import feedback
 from rumorwatch.console.grouping import group_stories
-from rumorwatch.console.records import Records
+from rumorwatch.console.records import TopicRecords
 from rumorwatch.console.retention import Retention, expire, forget_unreviewed
 from rumorwatch.console.store import open_store
 from rumorwatch.console.verdicts import Verdict
@@ -58,7 +58,7 @@ def burst(name, size, time=T0):
     return [post(name, time), *(reply(name, f"r{number}", time + 1) for number in range(size - 1))]
 
 
-def test_growth_lifts_a_cascade_even_before_its_first_window_and_for_an_hour(store, packaged):
+def test_growth_raises_a_cascades_rank_for_an_hour_even_before_its_first_score(store, packaged):
     events = [
         *burst("risky", 1),
         *burst("calm", 1),
@@ -95,7 +95,7 @@ def test_growth_lifts_a_cascade_even_before_its_first_window_and_for_an_hour(sto
         ({"search": "mayor", "state": "all"}, "c"),
     ],
 )
-def test_filters(store, packaged, filters, expected):
+def test_the_queue_lists_what_its_filters_select(store, packaged, filters, expected):
     roots = [post("a", text="Closed: Hauptstraße"), post("b", text="今天地震了"), post("c"), post("d", author="Ann")]
     scores = [score("a", "24h", false=0.2), score("a", false=0.8), score("b", false=0.1), score("b", "24h", false=0.7)]
     fill(store, packaged, [*roots, reply("a", 1, T0)], scores, now=T0 + 2 * HOUR)
@@ -117,7 +117,7 @@ def test_a_story_has_one_row_and_a_later_retelling_shows_its_verdict(store, pack
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_tree_is_the_engines_in_any_order_of_arrival(tmp_path, packaged, seed):
+def test_a_tree_equals_the_engines_in_any_order_of_arrival(tmp_path, packaged, seed):
     events, trees = dirty_stream(seed), []
     source = api.Source("events", {}, lambda: iter([events]))
     expected = {one.cascade: one for one in api.features(source, ["all"], attributes=True)}
@@ -180,7 +180,7 @@ def test_a_review_replaces_only_what_its_page_had_seen_and_counts_once(store, pa
 def test_a_label_and_a_note_keep_their_authors(store, packaged):
     def after(cascades, *decision):
         write(store, decide, cascades, *decision)
-        found = read(store, verdicts.standing, cascades[-1])
+        found = read(store, verdicts.current, cascades[-1])
         return found.label, found.reviewer, found.note, found.noted_by
 
     fill(store, packaged, [post("a"), post("b")])
@@ -192,14 +192,14 @@ def test_a_label_and_a_note_keep_their_authors(store, packaged):
 
 
 def test_a_label_may_have_a_null_note_and_reviewer(store):
-    found = Records(Topics("p"), None, now=wall_clock(), keep=0)
+    found = TopicRecords(Topics("p"), None, now=wall_clock(), keep=0)
     value = b'{"cascade": "a", "label": "false", "note": null, "reviewer": null}'
     found.read("p.labels", [SimpleNamespace(value=value, timestamp=1000)])
     write(store, verdicts.receive, found.verdicts)
     assert [(one.label, one.note, one.reviewer) for one in read(store, verdicts.find, "TRUE")] == [("false", "", "")]
 
 
-def test_a_withdrawn_verdict_comes_back_whole_after_a_replay_has_begun_anew(store, packaged):
+def test_a_withdrawn_verdict_comes_back_whole_after_a_replay_has_restarted(store, packaged):
     fill(store, packaged, [post("a", text=DAM)], [score("a", false=0.9)], a="false")
     withdrawal = write(store, decide, ["a"], None)
     forget_unreviewed(store)
@@ -207,7 +207,7 @@ def test_a_withdrawn_verdict_comes_back_whole_after_a_replay_has_begun_anew(stor
     assert re.search(rf'\na,false,.*,1,1h,0.900,"{DAM}"', api.reviews_csv(store.path).decode())
 
 
-def test_a_verdict_that_version_1_parted_from_its_cascade_is_exported_and_mended(tmp_path):
+def test_a_version_1_verdict_without_its_cascade_is_exported_and_repaired(tmp_path):
     path = shutil.copy(REPO / "tests/stored/console-1/reviews.sqlite", tmp_path / "store.sqlite")
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("UPDATE cascades SET label = NULL")
@@ -217,7 +217,7 @@ def test_a_verdict_that_version_1_parted_from_its_cascade_is_exported_and_mended
         assert [read(store, cascade.describe, name).row.label for name in ("lost", "a")] == ["true", "false"]
 
 
-def test_a_verdict_that_changes_on_its_way_is_sent_again_and_its_echo_changes_nothing(store, packaged):
+def test_a_verdict_that_changes_while_being_sent_is_sent_again_and_its_echo_changes_nothing(store, packaged):
     fill(store, packaged, [post("a"), post("b")], a="true", b="true")
     sent = read(store, verdicts.unsent)
     fill(store, packaged, a=None)
@@ -234,14 +234,14 @@ def test_a_deleted_post_leaves_the_files_and_the_exports(store, packaged, tmp_pa
     secret = {"text": "a regretted remark " * 500, "author": "regretful"}
     events = [post("c", **secret), reply("c", "a", T0 + 1, **secret), reply("c", "kept", T0 + 2, "a", text="innocent")]
     fill(store, packaged, events, c="false")
-    store.scrub()
+    store.truncate_wal()
     fill(store, packaged, [reply("c", "logged", T0 + 3, **secret)])
     files = [store.path, tmp_path / "store.sqlite-wal"]
     assert all(b"regret" in bytes_in(file) for file in files)
 
     fill(store, packaged, [reply("c", id, T0 + 9, kind="delete") for id in ("c", "a", "logged", "late")])
     fill(store, packaged, [*events, reply("c", "late", T0 + 4, **secret)])
-    store.scrub()
+    store.truncate_wal()
     api.export_reviews(store.path, tmp_path / "folder")
     assert b"regret" not in bytes_in(*files, *(tmp_path / "folder").iterdir()) + api.reviews_csv(store.path)
     assert b"innocent" in bytes_in(tmp_path / "folder/events.jsonl")
@@ -254,7 +254,7 @@ def test_no_stale_copy_stays_in_a_busy_file_and_freed_room_is_used_again(store, 
     roots = [post(str(rng.random()), text=f"<{number}> " + "y" * rng.randrange(300)) for number in range(4000)]
 
     def left():
-        store.scrub()
+        store.truncate_wal()
         return {int(number) for number in re.findall(rb"<(\d+)> ", store.path.read_bytes())}
 
     def count_slots():
@@ -270,13 +270,13 @@ def test_no_stale_copy_stays_in_a_busy_file_and_freed_room_is_used_again(store, 
     assert left() == set(range(1, 4000, 2))
 
 
-def test_the_unreviewed_expire_first_and_verdicts_with_their_scores_never(store, packaged):
+def test_unreviewed_cascades_expire_first_and_verdicts_and_their_scores_never_do(store, packaged):
     events = [post("open", text="fleeting"), post("done", text="lasting"), reply("orphan", 1, T0, text="fleeting")]
     fill(store, packaged, events, [score("open", false=0.9), score("done", false=0.9)], done="false")
 
     def after(days):
         expire(store, Retention(), wall_clock() + days * UNITS["d"])
-        store.scrub()
+        store.truncate_wal()
         return listed(store, state="all"), [
             word for word in (b"fleeting", b"lasting") if word in store.path.read_bytes()
         ]
@@ -301,8 +301,8 @@ def test_only_the_model_and_the_posts_that_gave_a_score_explain_it_without_a_cav
     assert "not quite those that were scored" in why(store, packaged, "c", "1h").caveat
 
 
-def test_a_new_console_passes_over_scores_that_it_would_not_have_kept():
-    found = Records(Topics("p"), None, now=20 * UNITS["d"], keep=14 * UNITS["d"])
+def test_a_new_console_skips_scores_that_it_would_not_have_kept():
+    found = TopicRecords(Topics("p"), None, now=20 * UNITS["d"], keep=14 * UNITS["d"])
     written = [
         SimpleNamespace(value=score_records([score(f"day {day}")])[0][1], timestamp=day * 86_400_000) for day in (5, 7)
     ]

@@ -82,7 +82,7 @@ def slow_down(page, milliseconds):
 
 
 def hold(page, name):
-    """Keeps the page's requests of this name from the console. The list that is returned gathers them."""
+    """Keeps the page's requests of this name from reaching the console. Returns the list that collects them."""
     held = []
     page.route(f"**/api/{name}*", lambda route: held.append(route))
     return held
@@ -184,7 +184,7 @@ def press_again_as_the_next_comes_up(page, _):
     expect(page.locator("#toast")).to_contain_text("has only just come up")
 
 
-def test_no_slip_of_the_hand_judges_the_next_cascade(console, ann):
+def test_no_accidental_click_or_key_judges_the_next_cascade(console, ann):
     start(ann, "cedar")
     button, saves = ann.locator("#labels [data-label=false]"), []
     ann.on("request", lambda request: request.url.endswith("/review") and saves.append(request))
@@ -273,7 +273,7 @@ def test_a_save_that_a_reload_interrupts_is_finished_and_can_be_undone(console, 
     assert labels(console, "heron") == {}
 
 
-def test_a_verdict_always_has_a_name_and_half_an_emoji_does_not_cost_it(console):
+def test_a_verdict_always_has_a_name_and_is_saved_despite_half_an_emoji(console):
     saved = console.post("review", cascades=["inlet1"], label="true", note="cut \ud83d", reviewer=" ")["verdict"]
     assert saved["reviewer"].strip()
     assert saved["note"] == "cut \ufffd"

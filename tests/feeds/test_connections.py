@@ -11,7 +11,7 @@ from aiohttp import ClientConnectionError, ClientSession
 from feed_server import TOKEN, FeedServer, tweet
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.feeds import jetstream, x_stream
-from rumorwatch.feeds.feed import Backoff, Refused
+from rumorwatch.feeds.feed import Backoff, RetryableHttpError
 from rumorwatch.feeds.inbox import MAX_RECORDS, Inbox
 from rumorwatch.feeds.jetstream import Jetstream
 from rumorwatch.feeds.x_stream import FilteredStream
@@ -36,12 +36,12 @@ def read(feed, cursor=None, gaps=None):
     ("error", "first", "longest"),
     [
         (OSError(), [0.25, 0.5, 0.75], 16),
-        (Refused(503, {}, ""), [5, 10, 20], 320),
-        (Refused(429, {"Retry-After": "soon"}, ""), [60, 120, 240], 960),
-        (Refused(429, {"Retry-After": "0"}, ""), [1, 2, 4], 60),
-        (Refused(429, {"Date": NOON, "Retry-After": NOON.replace(":00:", ":02:")}, ""), [120] * 3, 120),
-        (Refused(429, {"Date": NOON, "x-rate-limit-reset": "1767787290"}, ""), [90] * 3, 90),
-        (Refused(429, {"x-rate-limit-remaining": "49", "x-rate-limit-reset": "0"}, ""), [60, 120, 240], 960),
+        (RetryableHttpError(503, {}, ""), [5, 10, 20], 320),
+        (RetryableHttpError(429, {"Retry-After": "soon"}, ""), [60, 120, 240], 960),
+        (RetryableHttpError(429, {"Retry-After": "0"}, ""), [1, 2, 4], 60),
+        (RetryableHttpError(429, {"Date": NOON, "Retry-After": NOON.replace(":00:", ":02:")}, ""), [120] * 3, 120),
+        (RetryableHttpError(429, {"Date": NOON, "x-rate-limit-reset": "1767787290"}, ""), [90] * 3, 90),
+        (RetryableHttpError(429, {"x-rate-limit-remaining": "49", "x-rate-limit-reset": "0"}, ""), [60, 120, 240], 960),
     ],
 )
 def test_waits_grow_as_the_platform_asks(error, first, longest):
@@ -79,7 +79,7 @@ def test_the_token_follows_no_redirect_and_enters_no_message():
     assert not elsewhere.requests
 
 
-def test_a_silent_stream_is_given_up_and_a_gap_is_admitted(monkeypatch):
+def test_a_silent_stream_is_dropped_and_a_gap_is_reported(monkeypatch):
     monkeypatch.setattr(x_stream, "SILENT_AFTER_S", 0.5)
     gaps = []
     with FeedServer() as server, pytest.raises(ClientConnectionError):
@@ -106,7 +106,7 @@ def test_a_recovery_that_x_breaks_off_does_not_count_as_whole():
         ("xrpc_url", 2, True, ["Jetstream no longer has them"]),
     ],
 )
-def test_jetstream_admits_a_cursor_that_is_too_old_once(url, hours, is_outdated, causes):
+def test_jetstream_reports_one_gap_for_a_cursor_that_is_too_old(url, hours, is_outdated, causes):
     gaps = []
     with FeedServer() as server:
         if is_outdated:
@@ -118,7 +118,7 @@ def test_jetstream_admits_a_cursor_that_is_too_old_once(url, hours, is_outdated,
     assert server.requests[0].query.getall(name) == ["app.bsky.feed.post", "app.bsky.feed.repost"]
 
 
-def test_a_jetstream_that_only_answers_pings_is_given_up_but_not_a_slow_one(monkeypatch):
+def test_a_jetstream_that_only_answers_pings_is_dropped_but_a_slow_one_is_not(monkeypatch):
     monkeypatch.setattr(jetstream, "SILENT_AFTER_S", 1.5)
     with FeedServer() as server:
 
@@ -134,7 +134,7 @@ def test_a_jetstream_that_only_answers_pings_is_given_up_but_not_a_slow_one(monk
         assert len(server.records) == 10
 
 
-def test_a_full_inbox_holds_the_connection_up():
+def test_a_full_inbox_makes_the_connection_wait():
     async def sizes():
         inbox = Inbox()
 
@@ -146,6 +146,6 @@ def test_a_full_inbox_holds_the_connection_up():
         filling = asyncio.ensure_future(fill())
         await asyncio.sleep(0.01)
         assert not filling.done()
-        return [len(await inbox.take()) for _ in range(3)]
+        return [len(await inbox.drain()) for _ in range(3)]
 
     assert asyncio.run(sizes()) == [MAX_RECORDS, 1, 0]

@@ -1,4 +1,4 @@
-"""The options that say where Kafka is and how to be let in."""
+"""The options that say where Kafka is and how to authenticate to it."""
 
 import functools
 import os
@@ -20,7 +20,10 @@ def _option(name: str, **settings: Any) -> Callable[[Command], Command]:
 
 
 def connects(optional_help: str | None = None) -> Callable[[Command], Command]:
-    """Gives the command a `broker`. With a help text that may be None."""
+    """Adds the Kafka options to a command, and passes them to it as one `broker` argument.
+
+    If `optional_help` is given, it is the help text of --broker. The option may then be omitted, and `broker` is None.
+    """
     options = stacked(
         click.option(
             "--broker",
@@ -34,7 +37,7 @@ def connects(optional_help: str | None = None) -> Callable[[Command], Command]:
         _option("--tls-key", type=PATH, help="Its key, unless that is in the same file."),
         _option("--sasl-mechanism", metavar="NAME", help="PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."),
         _option("--sasl-username", metavar="NAME"),
-        _option("--sasl-password-file", type=PATH, help=f"Or set {PASSWORD}."),
+        _option("--sasl-password-file", type=PATH, help=f"A file with the password. Or set {PASSWORD}."),
     )
 
     def decorate(command: Command) -> Command:

@@ -1,4 +1,4 @@
-"""The commands of the fact-checker: the console, and what is made of its reviews."""
+"""The fact-checker's commands: `console`, `reviews` and `compare`."""
 
 import os
 import re
@@ -16,17 +16,17 @@ from rumorwatch.cli.sources import Reading, reads_sources
 from rumorwatch.windows import UNITS
 
 if TYPE_CHECKING:
-    from rumorwatch.console.feed import Feed
+    from rumorwatch.console.feed import StoreFeed
     from rumorwatch.sources.source import Source
     from rumorwatch.stream.clients.broker import Broker
 
 DEMO_SPEED = 300
-_OF_TOPICS = {"prefix": "--prefix", "topics": "--topic", "run": "--run"}
-_OF_SOURCE = {"speed": "--speed", "labels_after": "--labels-after", "windows": "--window", "base_rate": "--base-rate"}
+_BROKER_ONLY = {"prefix": "--prefix", "topics": "--topic", "run": "--run"}
+_SOURCE_ONLY = {"speed": "--speed", "labels_after": "--labels-after", "windows": "--window", "base_rate": "--base-rate"}
 
 store_argument = click.argument("store", type=options.PATH)
 port_option = click.option(
-    "--port", type=click.IntRange(0, 65535), default=6067, help="The console's; 0 picks a free one."
+    "--port", type=click.IntRange(0, 65535), default=6067, help="The console's port; 0 picks a free one."
 )
 
 
@@ -41,20 +41,24 @@ port_option = click.option(
 @click.option("--labels-after", type=options.Duration(), help="A SOURCE's own labels arrive this long after each root.")
 @click.option("--store", type=options.PATH, show_default="NAME.reviews.sqlite, after the SOURCE or prefix")
 @click.option("--keep", type=options.Duration(), default="14d", help="How long an unreviewed cascade is kept.")
-@click.option("--keep-reviewed", type=options.Duration(), default="365d", help="And the events of a reviewed one.")
+@click.option(
+    "--keep-reviewed", type=options.Duration(), default="365d", help="How long a reviewed one's events are kept."
+)
 @click.option("--host", default="127.0.0.1", help="Any address but loopback needs a password.")
 @port_option
-@click.option("--password-file", type=options.PATH, help="Or set RUMORWATCH_CONSOLE_PASSWORD.")
+@click.option(
+    "--password-file", type=options.PATH, help="A file with the password. Or set RUMORWATCH_CONSOLE_PASSWORD."
+)
 @reads_sources(with_labels=True)
 def console(reading: Reading, /, source: Path | None, broker: "Broker | None", **settings: Any) -> None:
     """Serve the page on which cascades are reviewed.
 
-    It follows the topics of --broker, or scores a SOURCE itself. With --broker, give the workers' --model, by which
-    it explains their scores.
+    It follows the topics of --broker, or scores a SOURCE itself. With --broker, give the same --model as the workers
+    use, so that the console can explain their scores.
     """
     if (source is None) == (broker is None):
         raise click.UsageError("give either a SOURCE or --broker; to try it out, run `rumorwatch demo --console`")
-    others, owner = (_OF_SOURCE, "a SOURCE") if broker else (_OF_TOPICS, "--broker")
+    others, owner = (_SOURCE_ONLY, "a SOURCE") if broker else (_BROKER_ONLY, "--broker")
     if misplaced := options.given(settings).keys() & others:
         raise click.UsageError(f"{others[min(misplaced)]} is for {owner}")
     if broker and reading.has_options:
@@ -71,12 +75,13 @@ def console(reading: Reading, /, source: Path | None, broker: "Broker | None", *
 
     from rumorwatch.console.serving import serve  # slow to import, so after the checks
 
-    feed, name = _following(broker, settings) if broker else _replaying(reading, Path(source or ""), settings)
+    feed, name = _topic_feed(broker, settings) if broker else _source_feed(reading, Path(source or ""), settings)
     store = settings["store"] or Path(f"{name}.reviews.sqlite")
     serve(feed, store, retention, settings["host"], settings["port"], password)
 
 
-def _following(broker: "Broker", settings: dict[str, Any]) -> tuple["Feed", str]:
+def _topic_feed(broker: "Broker", settings: dict[str, Any]) -> tuple["StoreFeed", str]:
+    """Returns the feed, and the default name of its store."""
     from rumorwatch.console.topic_feed import TopicFeed
     from rumorwatch.stream.topics import Topics
 
@@ -85,7 +90,8 @@ def _following(broker: "Broker", settings: dict[str, Any]) -> tuple["Feed", str]
     return feed, f"{topics.prefix}.{run}" if run else topics.prefix
 
 
-def _replaying(reading: Reading, source: Path, settings: dict[str, Any]) -> tuple["Feed", str]:
+def _source_feed(reading: Reading, source: Path, settings: dict[str, Any]) -> tuple["StoreFeed", str]:
+    """Returns the feed, and the default name of its store."""
     from rumorwatch.console.source_feed import SourceFeed
 
     feed = SourceFeed(reading.open(source), load_model(settings), settings["speed"], settings["labels_after"])
@@ -93,7 +99,7 @@ def _replaying(reading: Reading, source: Path, settings: dict[str, Any]) -> tupl
 
 
 def demo_console(history: "Source", seed: int, port: int) -> None:
-    """Its store is thrown away, as the cascades are made up."""
+    """Serves the console on simulated cascades. The store is temporary, because its data is made up."""
     from tempfile import TemporaryDirectory
 
     from rumorwatch import api

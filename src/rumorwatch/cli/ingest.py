@@ -16,19 +16,19 @@ if TYPE_CHECKING:
     from rumorwatch.feeds.pipeline import Intake
 
 TOKEN = "RUMORWATCH_X_TOKEN"
-_VARIABLES = {"auto_envvar_prefix": "RUMORWATCH"}
+_FROM_ENVIRONMENT = {"auto_envvar_prefix": "RUMORWATCH"}
 
 
 class _Phrase(click.types.StringParamType):
     envvar_list_splitter = ","
 
 
-def _own(name: str, **settings: Any) -> Callable[[options.Command], options.Command]:
-    """A worker in the same environment listens on RUMORWATCH_PORT."""
+def _address_option(name: str, **settings: Any) -> Callable[[options.Command], options.Command]:
+    """Reads its default from RUMORWATCH_INGEST_<NAME>, since a worker may share the environment and RUMORWATCH_PORT."""
     return click.option(f"--{name}", envvar=f"RUMORWATCH_INGEST_{name.upper()}", allow_from_autoenv=False, **settings)
 
 
-_feeding = options.stacked(
+_feed_options = options.stacked(
     connects(),
     options.prefix,
     click.option(
@@ -42,18 +42,27 @@ _feeding = options.stacked(
     click.option(
         "--keyword", type=_Phrase(), multiple=True, metavar="WORDS", help="Only roots with this word or phrase."
     ),
-    click.option("--sample", type=click.FloatRange(0, 1, min_open=True), default=1.0, help="The share of cascades."),
+    click.option(
+        "--sample", type=click.FloatRange(0, 1, min_open=True), default=1.0, help="The share of cascades to keep."
+    ),
     click.option(
         "--state",
         type=options.PATH,
         show_default="~/.local/state/rumorwatch/PREFIX.FEED.sqlite",
-        help="The file of the index and the cursor.",
+        help="The file that stores the index of posts and the cursor.",
     ),
     click.option("--remember", type=options.Duration(), default="5d", help="How long the index keeps a post."),
-    click.option("--partitions", type=click.IntRange(1, 1024), show_default="4", help="If it creates the topics."),
-    click.option("--replication-factor", type=click.IntRange(1, 32767), show_default="up to 3", help="Likewise."),
-    _own("host", default="127.0.0.1", help="The address of /metrics."),
-    _own("port", type=click.IntRange(0, 65535), help="Serve /metrics on this port; 0 picks a free one."),
+    click.option(
+        "--partitions", type=click.IntRange(1, 1024), show_default="4", help="Partitions of any topic that it creates."
+    ),
+    click.option(
+        "--replication-factor",
+        type=click.IntRange(1, 32767),
+        show_default="up to 3",
+        help="Replicas of any topic that it creates.",
+    ),
+    _address_option("host", default="127.0.0.1", help="The address of /metrics."),
+    _address_option("port", type=click.IntRange(0, 65535), help="Serve /metrics on this port; 0 picks a free one."),
     options.log_format,
 )
 
@@ -75,10 +84,10 @@ def ingest() -> None:
     """
 
 
-@ingest.command(context_settings=_VARIABLES)
+@ingest.command(context_settings=_FROM_ENVIRONMENT)
 @click.option("--url", default="wss://jetstream1.us-east.bsky.network/subscribe", help="A Jetstream server.")
 @click.option("--since", type=options.Duration(), default="0", help="On the first start, begin this long ago.")
-@_feeding
+@_feed_options
 def bluesky(url: str, since: int, host: str, port: int | None, **settings: Any) -> None:
     """Follow Bluesky's Jetstream, and resume where the last run ended."""
     intake = _intake(**settings)
@@ -88,12 +97,12 @@ def bluesky(url: str, since: int, host: str, port: int | None, **settings: Any) 
     follow(Jetstream(url, since), intake, host, port)
 
 
-@ingest.command(context_settings=_VARIABLES)
+@ingest.command(context_settings=_FROM_ENVIRONMENT)
 @click.argument("files", metavar="[FILE]...", type=options.PATH, nargs=-1)
 @click.option("--url", default="https://api.x.com/2/tweets/search/stream", help="The filtered stream.")
 @click.option("--token-file", type=options.PATH, help=f"Holds the app's bearer token. Or set {TOKEN}.")
 @click.option("--backfill", is_flag=True, help="Ask for what was missed while away. It needs Enterprise access.")
-@_feeding
+@_feed_options
 @click.pass_obj
 def x(
     rejections: Rejections,

@@ -1,4 +1,4 @@
-"""A command shows only its own lines. A service dates them, and shows its libraries' errors too."""
+"""Logging. A command logs only its own messages. A service adds timestamps, and logs its libraries' errors too."""
 
 import logging
 import sys
@@ -12,8 +12,11 @@ from rumorwatch.cli.output import log
 from rumorwatch.errors import RumorwatchWarning
 
 
-class _LibraryNoise(logging.Filter):
-    """While the broker is away its clients report every attempt, thousands a second. One in a while will do."""
+class _LibraryNoiseFilter(logging.Filter):
+    """Lets each of a library's log statements through at most once per INTERVAL_S, and drops harmless errors.
+
+    While the broker is unreachable, its clients would otherwise log thousands of attempts a second.
+    """
 
     INTERVAL_S = 10
 
@@ -24,7 +27,7 @@ class _LibraryNoise(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if record.name == log.name:
             return True
-        # A new cluster answers so until it has made its offsets topic, and the client simply asks again.
+        # A new cluster gives this error until it has created its offsets topic, and the client simply retries.
         if "GroupCoordinatorNotAvailableError" in record.getMessage():
             return False
         # aiokafka leaves the error of a fenced producer in futures of its own. The worker has reported it.
@@ -37,7 +40,7 @@ class _LibraryNoise(logging.Filter):
         return True
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time, level = datetime.fromtimestamp(record.created, UTC), record.levelname.lower()
         fields = {"time": time, "level": level, "logger": record.name, "message": record.getMessage()}
@@ -46,9 +49,9 @@ class _Json(logging.Formatter):
         return msgspec.json.encode(fields).decode()
 
 
-class _Dated(logging.Formatter):
+class _TimestampFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        """Why it has failed is said as by any command."""
+        """Leaves the final error message without a timestamp, so that it looks the same as for any command."""
         return record.getMessage() if record.getMessage().startswith("error: ") else super().format(record)
 
 
@@ -57,15 +60,15 @@ def set_up_logging() -> None:
 
 
 def set_up_service_logging(form: str) -> None:
-    text = _Dated("%(asctime)s %(levelname)s %(name)s: %(message)s")
-    _install(_Json() if form == "json" else text, _LibraryNoise())
+    text = _TimestampFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s")
+    _install(_JsonFormatter() if form == "json" else text, _LibraryNoiseFilter())
     sys.excepthook = lambda *error: log.critical("stopped by an unexpected error", exc_info=error)
 
 
-def _install(formatter: logging.Formatter, chooser: logging.Filter) -> None:
+def _install(formatter: logging.Formatter, log_filter: logging.Filter) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(formatter)
-    handler.addFilter(chooser)
+    handler.addFilter(log_filter)
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.getLogger("kafka").setLevel(logging.CRITICAL)  # its failures reach us as exceptions
     warnings.showwarning = _show_own_warning
@@ -73,6 +76,6 @@ def _install(formatter: logging.Formatter, chooser: logging.Filter) -> None:
 
 
 def _show_own_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    """Those of libraries, such as a solver's in a trial whose settings are poor, are not shown."""
+    """Logs our own warnings. Those of libraries are hidden, such as a solver's in a tuning trial with poor settings."""
     if issubclass(category, RumorwatchWarning):
         log.warning("%s", message)

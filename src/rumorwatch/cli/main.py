@@ -29,14 +29,15 @@ def cli(context: click.Context) -> None:
     """
     set_up_logging()
     if context.invoked_subcommand in ("demo", "score", "alerts", "explain", "worker", "console", "reviews", "compare"):
-        # LightGBM imports scikit-learn wherever it is installed, which takes a second, and these fit no linear model.
+        # LightGBM imports scikit-learn if it is installed, which takes a second. These commands fit no linear model, so
+        # the import is blocked.
         sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
 
 
 def main() -> None:
     # Nothing here gains from BLAS threads, and starting them costs CPU time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and batches make objects by the hundred thousand, and hardly any cycles to collect.
+    # Imports and batches create hundreds of thousands of objects but hardly any cycles, so collections can be rare.
     gc.set_threshold(200_000, 20, 20)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up, as on Ctrl-C
     rejections = Rejections()
@@ -48,18 +49,20 @@ def main() -> None:
         error.show()
         sys.exit(error.exit_code)
     except click.Abort as abort:
-        if isinstance(abort.__cause__, EOFError):  # Click takes this for the user's Ctrl-D, but we ask nothing
+        if isinstance(abort.__cause__, EOFError):  # Click reads any EOFError as Ctrl-D, but nothing prompts
             raise abort.__cause__ from None
         sys.exit(INTERRUPTED)
     except (RumorwatchError, OSError) as error:
         names_a_file = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if names_a_file else str(error)  # type: ignore[union-attr]
         log.error("error: %s", printable(message, 2000))
-        with suppress(OSError):  # or the interpreter would try once more to write what is left
+        with suppress(OSError):  # otherwise the interpreter would try again to flush it at exit
             sys.stdout.close()
         sys.exit(FAILED)
-    if "torch" not in sys.modules:  # which would report as leaked what that search frees
-        gc.freeze()  # spares the interpreter a last search for cycles
+    # Freezing skips the garbage collection at exit. With torch loaded that collection must run, or torch would report
+    # the uncollected objects as leaked.
+    if "torch" not in sys.modules:
+        gc.freeze()
     if rejections.count:
         log.warning("rejected records: %d; the rest were used", rejections.count)
         sys.exit(SOME_REJECTED)

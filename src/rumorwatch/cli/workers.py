@@ -1,4 +1,4 @@
-"""The commands that run a worker or ask one."""
+"""The commands that run a worker or query one."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -22,8 +22,15 @@ if TYPE_CHECKING:
 @options.topics
 @click.option("--shadow", metavar="NAME", help="Score beside the live workers, to PREFIX.shadow.NAME.scores.")
 @click.option("--allow-missing-text", is_flag=True, help="Take over live cascades whose text this model cannot read.")
-@click.option("--partitions", type=click.IntRange(1, 1024), show_default="4", help="Of the topics that it creates.")
-@click.option("--replication-factor", type=click.IntRange(1, 32767), show_default="up to 3", help="Likewise.")
+@click.option(
+    "--partitions", type=click.IntRange(1, 1024), show_default="4", help="Partitions of any topic that it creates."
+)
+@click.option(
+    "--replication-factor",
+    type=click.IntRange(1, 32767),
+    show_default="up to 3",
+    help="Replicas of any topic that it creates.",
+)
 @click.option("--host", default="127.0.0.1", help="The address of /metrics, /healthz and /readyz.")
 @click.option("--port", type=click.IntRange(0, 65535), default=6066, help="Their port; 0 picks a free one.")
 @options.log_format
@@ -43,7 +50,7 @@ def worker(
     from rumorwatch.stream.app.worker import run_worker
     from rumorwatch.stream.topics import Topics
 
-    places = {name: settings.pop(name) for name in ("partitions", "replication_factor", "host", "port")}
+    worker_options = {name: settings.pop(name) for name in ("partitions", "replication_factor", "host", "port")}
 
     def load() -> Setup:
         config = dict(settings)
@@ -56,7 +63,7 @@ def worker(
             model, EngineConfig(**config, alert_risk=choose_threshold(model, **wishes, min_size=config["min_size"]))
         )
 
-    run_worker(broker, load, Topics(prefix, topics, shadow), **places)
+    run_worker(broker, load, Topics(prefix, topics, shadow), **worker_options)
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Reviews as a table for people, and as a source for training."""
+"""Exports reviews, as CSV for people and as a source for training."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -21,14 +21,20 @@ def reviews_csv(db: Db) -> bytes:
     rows = []
     for verdict in verdicts.find(db, "label NOT NULL ORDER BY time"):
         cascade = str(verdict.cascade)
-        own = db.execute("SELECT * FROM cascades WHERE id = ?", [cascade]).fetchone() or _NOTHING_KNOWN
-        root, risk = stored_event(db, cascade, cascade), "" if own["risk"] is None else f"{own['risk']:.3f}"
-        said = [cascade, verdict.label, _group(own["story"] or cascade), verdict.note, verdict.reviewer]
-        known = [f"{verdict.time:%Y-%m-%dT%H:%M:%SZ}", str(own["size"]), own["window"], risk, root and root.text]
-        cells = (*said, *known, verdict.noted_by)
+        stored = db.execute("SELECT * FROM cascades WHERE id = ?", [cascade]).fetchone() or _NOTHING_KNOWN
+        root, risk = stored_event(db, cascade, cascade), "" if stored["risk"] is None else f"{stored['risk']:.3f}"
+        from_verdict = [cascade, verdict.label, _group(stored["story"] or cascade), verdict.note, verdict.reviewer]
+        from_cascade = [
+            f"{verdict.time:%Y-%m-%dT%H:%M:%SZ}",
+            str(stored["size"]),
+            stored["window"],
+            risk,
+            root and root.text,
+        ]
+        cells = (*from_verdict, *from_cascade, verdict.noted_by)
         # Some spreadsheets start a new row at a lone carriage return, even inside quotes.
         rows.append([(cell or "").replace("\r\n", "\n").replace("\r", "\n") for cell in cells])
-    # Without the mark, Excel does not take the file for UTF-8.
+    # Without a byte order mark, Excel does not read the file as UTF-8.
     return b"\xef\xbb\xbf" + write_csv(COLUMNS, rows, ids="cascade")
 
 
@@ -37,7 +43,10 @@ def _group(story: str) -> str:
 
 
 def reviewed_source(db: Db, name: str, hold_out: float = 0) -> Source:
-    """The reviewed cascades whose events are still kept, but for that share of their stories: the newest."""
+    """Returns the reviewed cascades whose events are still stored, labelled with their verdicts.
+
+    `hold_out` is the fraction of stories to leave out. The newest stories are the ones left out.
+    """
     if not 0 <= hold_out < 1:
         raise RumorwatchError(f"the share to hold out must be from 0 to below 1, not {hold_out}")
     rows = db.execute(

@@ -1,4 +1,4 @@
-"""Joins verdicts to the scores that were given at the time, and measures those."""
+"""Measures the scores that were given live against the verdicts that came later."""
 
 import threading
 from collections import Counter, defaultdict
@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from rumorwatch.console.intake import decode_score
-from rumorwatch.console.store import Db, Store, fact
+from rumorwatch.console.store import Db, Store, get_meta
 from rumorwatch.evaluation import figures
 from rumorwatch.evaluation.figures import Figures, Tested
 from rumorwatch.events import CLASSES, Score
@@ -17,13 +17,17 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.windows import parse_windows
 
 
-class Judged(NamedTuple):
+class ReviewedScore(NamedTuple):
+    """A live score, with its cascade's verdict as `truth`."""
+
     score: Score
     truth: str
     story: str
 
 
 class WindowFeedback(msgspec.Struct):
+    """How well the scores of one window agree with the verdicts."""
+
     window: str
     cascades: int
     stories: int
@@ -31,61 +35,64 @@ class WindowFeedback(msgspec.Struct):
 
 
 class Feedback(msgspec.Struct):
-    """It covers reviewed cascades only, which are no fair sample of the stream."""
+    """How well the live scores agree with the verdicts. Reviewed cascades are not a random sample of the stream."""
 
     verdicts: dict[str, int]
     trained_on: int
-    """Reviewed cascades that are left out because the model that scored them was trained on them."""
+    """The number of reviewed cascades that were left out, because the model that scored them was trained on them."""
     models: list[str]
     classes: tuple[str, ...]
     windows: list[WindowFeedback]
 
 
-def in_order(windows: Sequence[str]) -> list[str]:
+def shortest_first(windows: Sequence[str]) -> list[str]:
     return sorted(windows, key=lambda name: parse_windows([name])[0].length)
 
 
-def judged(db: Db) -> dict[str, list[Judged]]:
-    """By window, shortest first."""
+def reviewed_scores(db: Db) -> dict[str, list[ReviewedScore]]:
+    """Returns the scores of reviewed cascades that their model was not trained on, by window, shortest first."""
     found = defaultdict(list)
     for json, label, story in db.execute(
         """SELECT json, verdicts.label, coalesce(story, id) FROM verdicts CROSS JOIN scores USING (cascade)
         CROSS JOIN cascades ON id = cascade WHERE verdicts.label NOT NULL AND NOT seen"""
     ):
         score = decode_score(json)
-        if truth := _among_classes(label, score):
-            found[score.window].append(Judged(score, truth, story))
-    return {window: found[window] for window in in_order(list(found))}
+        if truth := _as_model_class(label, score):
+            found[score.window].append(ReviewedScore(score, truth, story))
+    return {window: found[window] for window in shortest_first(list(found))}
 
 
-def _among_classes(label: str, score: Score) -> str | None:
-    """The verdict in the model's own terms. One that it has no term for counts as a miss."""
+def _as_model_class(label: str, score: Score) -> str | None:
+    """Maps a verdict to one of the model's classes. A verdict that maps to none is kept, and so counts as a miss.
+
+    Returns None if the verdict is too coarse to judge the score by.
+    """
     classes = score.rumor_class
     if label in classes:
         return label
-    if label == "rumor":  # does not say which kind
+    if label == "rumor":  # the model tells kinds of rumor apart, and this verdict does not
         return None
     if "rumor" in classes and label != "non-rumor":
         return "rumor"
-    stand_in = {"true": "non-rumor", "non-rumor": "true"}.get(label)
-    return stand_in if stand_in in classes else label
+    substitute = {"true": "non-rumor", "non-rumor": "true"}.get(label)
+    return substitute if substitute in classes else label
 
 
-def as_tested(rows: Sequence[Judged]) -> tuple[list[Tested], Array, Array, Sequence[str]]:
-    """What the functions of `figures` take first."""
+def as_tested(rows: Sequence[ReviewedScore]) -> tuple[list[Tested], Array, Array, Sequence[str]]:
+    """Converts scores to the first four arguments of the functions in `figures`."""
     probabilities = np.array([[row.score.rumor_class.get(name, 0.0) for name in CLASSES] for row in rows])
     tested = Tested(np.arange(len(rows)), np.zeros(len(rows), int), probabilities)
     stories = np.unique([row.story for row in rows], return_inverse=True)[1]
     return [tested], np.array([CLASSES.index(row.truth) for row in rows]), stories, CLASSES
 
 
-def measure(window: str, rows: Sequence[Judged]) -> WindowFeedback:
+def measure(window: str, rows: Sequence[ReviewedScore]) -> WindowFeedback:
     found = figures.measure(*as_tested(rows), minority="", seed=0)
     return WindowFeedback(window, len(rows), len({row.story for row in rows}), found)
 
 
 def feedback(db: Db) -> Feedback:
-    by_window = judged(db)
+    by_window = reviewed_scores(db)
     (trained_on,) = db.execute(
         "SELECT count(DISTINCT cascade) FROM verdicts CROSS JOIN scores USING (cascade) WHERE label NOT NULL AND seen"
     ).fetchone()
@@ -99,15 +106,15 @@ def feedback(db: Db) -> Feedback:
 
 
 class LatestFeedback:
-    """Measures again only after a verdict, or a score of a reviewed cascade, has come."""
+    """Caches the feedback until a verdict changes or a reviewed cascade gets a score."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._turn = store, threading.Lock()
-        self._held: tuple[int, Feedback] | None = None
+        self._store, self._lock = store, threading.Lock()
+        self._cached: tuple[int, Feedback] | None = None
 
     def __call__(self) -> Feedback:
-        with self._turn, self._store.reading() as db:
-            edits = fact(db, "feedback edits", 0)
-            if not self._held or self._held[0] != edits:
-                self._held = edits, feedback(db)
-            return self._held[1]
+        with self._lock, self._store.reading() as db:
+            edits = get_meta(db, "feedback edits", 0)
+            if not self._cached or self._cached[0] != edits:
+                self._cached = edits, feedback(db)
+            return self._cached[1]

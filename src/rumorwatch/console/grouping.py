@@ -1,4 +1,4 @@
-"""Gives each new cascade its story, by the rule that keeps a story's cascades together in evaluation."""
+"""Assigns each new cascade to a story, by the same rule that groups cascades for evaluation."""
 
 from rumorwatch.claims.stories import find_stories
 from rumorwatch.console.intake import stored_event
@@ -10,7 +10,10 @@ COMPARED_WITH = 20_000
 
 
 def group_stories(store: Store) -> int:
-    """Returns how many it placed. A cascade never leaves its story, so that groups hold still under review."""
+    """Assigns a batch of ungrouped cascades to stories, and returns their number.
+
+    A cascade never moves to another story, so that a group does not change while someone reviews it.
+    """
     with store.reading() as db:
         waiting = "SELECT id FROM cascades WHERE story IS NULL AND root_time NOT NULL ORDER BY number LIMIT ?"
         if not (new := [row[0] for row in db.execute(waiting, [NEW_AT_A_TIME])]):

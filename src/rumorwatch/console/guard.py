@@ -1,4 +1,4 @@
-"""Who may ask: no page of another site, and beyond this machine nobody without the password."""
+"""Access control: pages of other sites are refused, and any address but loopback needs a password."""
 
 import hmac
 import os
@@ -22,12 +22,13 @@ HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
-    # A browser's cache would outlive a delete.
+    # A browser's cache would keep a post's text after the post is deleted.
     "Cache-Control": "no-store",
 }
 
 
 def require_password(host: str, password: str | None) -> None:
+    """Raises an error if the console may not listen on `host` with this password, or without one."""
     if password is None and not is_loopback(host):
         raise RumorwatchError(f"on the address {host!r} the console needs a password, in --password-file or {PASSWORD}")
     if password is not None and len(password) < MIN_PASSWORD:
@@ -35,7 +36,7 @@ def require_password(host: str, password: str | None) -> None:
 
 
 def credentials(request: web.Request) -> tuple[str, bytes]:
-    """The name and the password of HTTP's basic scheme."""
+    """Returns the user name and password of HTTP basic authentication. Both are empty if none was sent."""
     scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
     try:
         name, _, password = b64decode(encoded if scheme.lower() == "basic" else "").partition(b":")
@@ -45,7 +46,11 @@ def credentials(request: web.Request) -> tuple[str, bytes]:
 
 
 def reviewer(request: web.Request, typed: str = "") -> str:
-    """Never empty. Without a password nobody signs in, so it is the name typed on the page, or the console's user."""
+    """Returns the name to record with a verdict, which is never empty.
+
+    It is the name with which the browser signed in, or else the one typed on the page, or else that of the user who
+    runs the console.
+    """
     return credentials(request)[0] or _plain_name(typed) or os.environ.get("USER") or "anonymous"
 
 
@@ -54,8 +59,10 @@ def _plain_name(name: str) -> str:
 
 
 def check(request: web.Request, password: str | None) -> None:
+    """Raises an HTTP error unless the request may be answered."""
     host, origin = request.headers.get("Host", ""), request.headers.get("Origin")
-    # A site can point its own name at this machine, but a browser would not hand it the password.
+    # This stops DNS rebinding, in which a site points its own name at this machine. A password stops it too, because
+    # the browser does not send the password to that name.
     if password is None and not is_loopback(_host_name(host)):
         raise web.HTTPForbidden(text="Without a password the console answers only as localhost.\n")
     follows_link = request.path == "/" and request.headers.get("Sec-Fetch-Mode") == "navigate"
@@ -67,7 +74,7 @@ def check(request: web.Request, password: str | None) -> None:
     if password is not None and (lacks_name or not hmac.compare_digest(given, password.encode())):
         challenge = {"WWW-Authenticate": 'Basic realm="rumorwatch", charset="UTF-8"'}
         raise web.HTTPUnauthorized(headers=challenge, text="Give your name and the console's password.\n")
-    # No form can send this type, and no other site's script without a leave that is never given.
+    # A form cannot send this type. Another site's script would need CORS permission, which is never granted.
     if request.method == "POST" and request.content_type != "application/json":
         raise web.HTTPUnsupportedMediaType(text="Send application/json.\n")
 

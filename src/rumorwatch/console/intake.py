@@ -1,4 +1,4 @@
-"""Puts events and scores into the store. Taking one a second time changes nothing."""
+"""Writes events and scores to the store, and reads them back. Writing one a second time changes nothing."""
 
 import unicodedata
 from collections import Counter
@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rumorwatch.console import slots
-from rumorwatch.console.store import Db, Store, fact, note_change_of_feedback, set_fact
+from rumorwatch.console.store import Db, Store, get_meta, invalidate_feedback, set_meta
 from rumorwatch.events import Event, Score, as_datetime
 from rumorwatch.features.batch import event_times, to_batch
 from rumorwatch.features.posts import MAX_CHARACTERS
@@ -28,44 +28,47 @@ decode_score = msgspec.json.Decoder(Score).decode
 
 
 def folded(text: str) -> str:
+    """Normalizes a text for case-insensitive search."""
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def open_cascades(db: Db, ids: Iterable[str]) -> None:
+def ensure_cascades(db: Db, ids: Iterable[str]) -> None:
+    """Adds a row for each of these cascades that has none yet."""
     now = wall_clock()
     rows = ((name, now) for name in dict.fromkeys(ids))
     db.executemany("INSERT OR IGNORE INTO cascades (id, arrived) VALUES (?, ?)", rows)
 
 
 def advance(db: Db, now: int) -> None:
-    """Moves the stream's clock on, which takes the events of more than an hour ago out of each cascade's growth."""
-    now = max(now, fact(db, "now", START_OF_TIME))
-    set_fact(db, "now", now)
+    """Moves the stream's clock forward. Events more than an hour old then stop counting towards a cascade's growth."""
+    now = max(now, get_meta(db, "now", START_OF_TIME))
+    set_meta(db, "now", now)
     aged = Counter(row[0] for row in db.execute("SELECT cascade FROM recent WHERE time <= ?", [now - GROWTH_SPAN]))
     db.executemany("UPDATE cascades SET growth = max(0, growth - ?) WHERE id = ?", [(n, c) for c, n in aged.items()])
     db.execute("DELETE FROM recent WHERE time <= ?", [now - GROWTH_SPAN])
 
 
 def add_events(store: Store, db: Db, events: Sequence[Event]) -> None:
-    timed = [(_plain(event), time) for event, time in zip(events, event_times(events).tolist(), strict=True)]
-    since = fact(db, "now", START_OF_TIME) - GROWTH_SPAN
-    open_cascades(db, (str(event.cascade) for event, _ in timed))
+    """Stores events, applies deletes, and updates the size and growth of their cascades."""
+    timed = [(_with_string_ids(event), time) for event, time in zip(events, event_times(events).tolist(), strict=True)]
+    since = get_meta(db, "now", START_OF_TIME) - GROWTH_SPAN
+    ensure_cascades(db, (str(event.cascade) for event, _ in timed))
     added: Counter[str] = Counter()
     recent = []
     for event, time in timed:
         cascade, key = str(event.cascade), (event.cascade, event.id)
         if event.kind == "delete":
             _delete(db, event, time)
-            store.holds_erased = True
+            store.wal_has_erased_text = True
             added[cascade] += 0
             continue
         if db.execute("SELECT 1 FROM deletes WHERE cascade = ? AND id = ?", key).fetchone():
-            event = _erased(event)
+            event = _without_content(event)
         if (stored := stored_event(db, cascade, str(event.id))) is None:
             db.execute("INSERT INTO events VALUES (?, ?, ?)", (*key, slots.put(db, _encode(event))))
             added[cascade] += 1
             if event.kind == "post":
-                _note_root(db, event)
+                _index_root(db, event)
             elif since < time != TIMELESS:
                 recent.append((time, cascade))
         elif _outranks(event, stored):
@@ -79,16 +82,17 @@ def add_events(store: Store, db: Db, events: Sequence[Event]) -> None:
     )
 
 
-def _plain(event: Event) -> Event:
+def _with_string_ids(event: Event) -> Event:
     parent = None if event.parent is None else str(event.parent)
     return replace(event, cascade=str(event.cascade), id=str(event.id), parent=parent)
 
 
-def _erased(event: Event) -> Event:
+def _without_content(event: Event) -> Event:
     return Event(cascade=event.cascade, id=event.id, parent=event.parent, kind=event.kind, time=event.time)
 
 
 def _outranks(copy: Event, stored: Event) -> bool:
+    """Whether a duplicate should replace the stored copy of an event, by the rule that repairs a source."""
     if copy == stored:
         return False
     lines = PackedLines.of(b"%b\n%b\n" % (_encode(stored), _encode(copy)))
@@ -101,7 +105,7 @@ def _delete(db: Db, delete: Event, time: int) -> None:
         (delete.cascade, delete.id, time),
     )
     if target := stored_event(db, str(delete.cascade), str(delete.id)):
-        _replace(db, _erased(target))
+        _replace(db, _without_content(target))
 
 
 def _replace(db: Db, event: Event) -> None:
@@ -109,10 +113,11 @@ def _replace(db: Db, event: Event) -> None:
     slots.erase(db, "SELECT slot FROM events WHERE cascade = ? AND id = ?", *key)
     db.execute("UPDATE events SET slot = ? WHERE cascade = ? AND id = ?", (slots.put(db, _encode(event)), *key))
     if event.kind == "post":
-        _note_root(db, event)
+        _index_root(db, event)
 
 
-def _note_root(db: Db, root: Event) -> None:
+def _index_root(db: Db, root: Event) -> None:
+    """Records a root's time and searchable words in its cascade's row."""
     words = folded(f"{(root.text or '')[:MAX_CHARACTERS]}\n{root.author or ''}\n{root.id}")
     slots.erase(db, "SELECT words FROM cascades WHERE id = ?", root.id)
     time, slot = int(event_times([root])[0]), slots.put(db, words.encode())
@@ -125,18 +130,21 @@ def stored_event(db: Db, cascade: str, id: str) -> Event | None:
 
 
 def stored_events(db: Db, cascade: str) -> list[Event]:
-    """Its nodes, and after them its deletes."""
+    """Returns a cascade's posts, followed by its deletes."""
     nodes = [decode_event(row[0]) for row in db.execute(_EVENTS_OF, [cascade])]
     deletes = db.execute("SELECT id, time FROM deletes WHERE cascade = ?", [cascade])
     return nodes + [Event(cascade=cascade, id=id, kind="delete", time=as_datetime(at / SECOND)) for id, at in deletes]
 
 
 def add_scores(db: Db, scores: Sequence[Score], model: Model) -> None:
-    """The highest revision stays, except that no other model changes what was said of a reviewed cascade."""
+    """Stores scores, keeping the highest revision of each window.
+
+    Once a cascade has a verdict, only the model that gave a score can revise it.
+    """
     if not scores:
         return
     cascades = list(dict.fromkeys(score.cascade for score in scores))
-    open_cascades(db, cascades)
+    ensure_cascades(db, cascades)
     unseen = model.manifest.seen.others(cascades)
     db.executemany(
         """INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (cascade, window) DO UPDATE
@@ -162,9 +170,9 @@ def add_scores(db: Db, scores: Sequence[Score], model: Model) -> None:
         "INSERT OR IGNORE INTO facts VALUES (?, '')", [(f"window {name}",) for name in {s.window for s in scores}]
     )
     if any(db.execute("SELECT 1 FROM verdicts WHERE cascade = ?", [cascade]).fetchone() for cascade in cascades):
-        note_change_of_feedback(db)
+        invalidate_feedback(db)
 
 
 def is_by(score: Score, model: Model) -> bool:
-    """At whatever base rate."""
+    """Whether this model gave the score, at any base rate."""
     return score.model.partition("@")[0] == model.manifest.id

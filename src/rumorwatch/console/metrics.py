@@ -1,4 +1,4 @@
-"""What the console tells Prometheus. `coverage="reviewed"` marks the figures that are of reviewed cascades only."""
+"""The console's Prometheus metrics. The label `coverage="reviewed"` marks figures of reviewed cascades only."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ _FIGURES = {
 }
 
 
-class _Metrics(Collector):
+class _ConsoleCollector(Collector):
     def __init__(self, status: Status, feedback: Feedback) -> None:
         self._status, self._feedback = status, feedback
 
@@ -53,5 +53,5 @@ def _of_reviewed(name: str, words: str, *labels: str) -> GaugeMetricFamily:
 
 def registry_of(status: Status, feedback: Feedback) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_Metrics(status, feedback))
+    registry.register(_ConsoleCollector(status, feedback))
     return registry

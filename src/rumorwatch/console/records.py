@@ -1,4 +1,4 @@
-"""Reads the records of the topics that the console follows. One that is unusable costs no other."""
+"""Decodes the Kafka records that the console follows. An unusable record does not affect the others."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -20,18 +20,23 @@ from rumorwatch.windows import parse_windows
 
 
 @dataclass
-class Records:
-    """Of one run, or with none of live traffic. Labels belong to no run."""
+class TopicRecords:
+    """Collects the events, scores and verdicts of one fetch.
+
+    It keeps the events and scores of the replay `run`, or those of live traffic if that is None. Verdicts belong to no
+    run, so all are kept.
+    """
 
     topics: Topics
     run: str | None
     now: int
     keep: int
-    """The scores topic forgets nothing, so a new console passes over what was written longer ago than this."""
+    """Scores written longer ago than this are skipped, because a new console reads a topic that retains all scores."""
     events: list[Event] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
-    faults: list[tuple[Any, str]] = field(default_factory=list)
+    failures: list[tuple[Any, str]] = field(default_factory=list)
+    """Each unusable record, with the reason."""
 
     def read(self, topic: str, records: Iterable[Any]) -> None:
         if topic in self.topics.inputs:
@@ -45,23 +50,23 @@ class Records:
                     score = _checked(decode_score(record.value))
                     self.scores += [score] * (score.run == self.run)
             except (*UNUSABLE, RumorwatchError) as error:
-                self.faults.append((record, reason(error)))
+                self.failures.append((record, reason(error)))
 
     def _is_wanted(self, headers: dict[str, bytes]) -> bool:
         return wire.WATERMARK_HEADER not in headers and headers.get(wire.RUN_HEADER) == (self.run and self.run.encode())
 
     def _read_events(self, records: list[Any]) -> None:
         events, failures = decode_events([record.value for record in records])
-        self.faults += [(records[position], cause) for position, cause in failures.items()]
+        self.failures += [(records[position], cause) for position, cause in failures.items()]
         decoded = (record for position, record in enumerate(records) if position not in failures)
         for record, event, time in zip(decoded, events, event_times(events).tolist(), strict=True):
             if time > self.now + MAX_AHEAD and not (self.run and event.time is None):
-                self.faults.append((record, "`time` is null, or more than a day ahead"))
+                self.failures.append((record, "`time` is null, or more than a day ahead"))
             else:
                 self.events.append(event)
 
     def _verdict(self, record: Any) -> Verdict:
-        if record.value is None:  # how a compacted topic forgets a key
+        if record.value is None:  # a Kafka tombstone, which withdraws the verdict
             verdict = msgspec.convert({"cascade": (record.key or b"").decode(), "label": None}, Verdict)
         else:
             verdict = msgspec.json.decode(without_half_pairs(record.value), type=Verdict)
@@ -73,8 +78,12 @@ class Records:
 
 
 def _checked(score: Score) -> Score:
-    odds = score.rumor_class
-    if not (odds.keys() <= set(CLASSES) and min(odds.values(), default=-1) >= 0 and abs(sum(odds.values()) - 1) < 0.05):
+    probabilities = score.rumor_class
+    if not (
+        probabilities.keys() <= set(CLASSES)
+        and min(probabilities.values(), default=-1) >= 0
+        and abs(sum(probabilities.values()) - 1) < 0.05
+    ):
         raise ValueError("`rumor_class` must have probabilities of known classes, which sum to 1")
     if not (0 < len(score.cascade) <= MAX_ID_LENGTH and 0 <= score.revision <= NO_LIMIT and score.as_of.tzinfo):
         raise ValueError("`cascade`, `revision` or `as_of` is out of range")

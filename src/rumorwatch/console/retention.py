@@ -1,4 +1,4 @@
-"""How long things stay in the store."""
+"""Removes cascades from the store when their retention has passed."""
 
 from dataclasses import dataclass
 
@@ -9,17 +9,17 @@ from rumorwatch.windows import END_OF_TIME, UNITS
 
 UNDO_WITHIN = UNITS["d"]
 _AT_A_TIME = 1000
-# A verdict that is withdrawn by a slip can still be brought back, so its cascade counts as reviewed until then.
+# A verdict that was withdrawn by mistake can be restored by an undo. Its cascade counts as reviewed until that expires.
 _UNREVIEWED = "label IS NULL AND id NOT IN (SELECT cascade FROM replaced WHERE label NOT NULL AND NOT undone)"
 
 
 @dataclass(frozen=True)
 class Retention:
-    """In microseconds, from when the console first heard of a cascade."""
+    """How long cascades are kept, in microseconds from when the console first saw them."""
 
     unreviewed: int = 14 * UNITS["d"]
     reviewed: int = 365 * UNITS["d"]
-    """Of its events. The verdict and the scores stay."""
+    """This applies to a reviewed cascade's events. Its verdict and scores are kept for good."""
 
     def __post_init__(self) -> None:
         if not 0 < self.unreviewed <= self.reviewed:
@@ -34,7 +34,7 @@ def expire(store: Store, retention: Retention, now: int) -> None:
 
 
 def forget_unreviewed(store: Store) -> None:
-    """Before history is replayed anew."""
+    """Removes all unreviewed cascades and resets the stream's clock, before a source is replayed from its start."""
     _forget(store, _UNREVIEWED, END_OF_TIME)
     with store.writing() as db:
         db.execute("DELETE FROM recent")
@@ -43,14 +43,14 @@ def forget_unreviewed(store: Store) -> None:
 
 
 def _forget(store: Store, condition: str, arrived_before: int) -> None:
-    """In short transactions, so that no review has to wait."""
+    """Removes the matching cascades in short transactions, so that no review has to wait long."""
     while True:
         with store.writing() as db:
             due = f"SELECT id FROM cascades WHERE arrived < ? AND {condition} LIMIT {_AT_A_TIME}"
             if not (ids := db.execute(due, [arrived_before]).fetchall()):
                 return
             _drop(db, list(map(tuple, ids)))
-            store.holds_erased = True
+            store.wal_has_erased_text = True
 
 
 def _drop(db: Db, ids: list[tuple[str]]) -> None:

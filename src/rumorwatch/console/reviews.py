@@ -1,7 +1,7 @@
-"""A reviewer's decisions on the page, and their undoing.
+"""Saves and undoes the decisions that reviewers make on the page.
 
-A review replaces only a verdict that its page had shown. A request that is repeated, because its reply was lost,
-changes nothing more.
+A review may replace only the verdict that its page showed. Requests are idempotent, so the page can repeat one whose
+response was lost.
 """
 
 import secrets
@@ -18,11 +18,11 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream.wallclock import wall_clock
 
 MAX_AT_ONCE = 1000
-_REPLACED_BY_STANDING = "SELECT replaced.* FROM replaced JOIN verdicts USING (review, cascade)"
+_REPLACED_BY_CURRENT = "SELECT replaced.* FROM replaced JOIN verdicts USING (review, cascade)"
 
 
 class Review(msgspec.Struct, forbid_unknown_fields=True):
-    """One decision. It is about the first of its cascades, and any others are unreviewed members of its story."""
+    """One decision about the first of `cascades`. Any further cascades are unreviewed members of the same story."""
 
     cascades: Annotated[list[str], Meta(min_length=1, max_length=MAX_AT_ONCE)]
     label: LabelName | None
@@ -31,17 +31,17 @@ class Review(msgspec.Struct, forbid_unknown_fields=True):
     """The verdict that the page showed for the first cascade."""
     id: Annotated[str, Meta(min_length=1, max_length=64)] = msgspec.field(default_factory=lambda: secrets.token_hex(8))
     reviewer: str = ""
-    """Counts only where the browser has not signed in with a name."""
+    """The name typed on the page. It is ignored if the browser has signed in with a name."""
 
 
 class Saved(msgspec.Struct):
     review: str
     verdict: Verdict | None
-    """The first cascade's, as it now stands."""
+    """The current verdict of the review's first cascade."""
 
 
 class ConflictError(RumorwatchError):
-    """Nothing was saved, because these verdicts are not those that the page showed."""
+    """Nothing was saved, because the verdicts in `found` differ from those that the page showed."""
 
     def __init__(self, found: dict[str, Verdict | None]) -> None:
         super().__init__(f"someone else has changed the verdict on {', '.join(found)}")
@@ -49,25 +49,31 @@ class ConflictError(RumorwatchError):
 
 
 def review(db: Db, decision: Review, reviewer: str) -> Saved:
+    """Saves a review, unless it is already saved. Raises ConflictError if the page showed an outdated verdict."""
     first = decision.cascades[0]
     if not db.execute("SELECT 1 FROM replaced WHERE review = ?", [decision.id]).fetchone():
-        found = {cascade: verdicts.standing(db, cascade) for cascade in decision.cascades}
+        found = {cascade: verdicts.current(db, cascade) for cascade in decision.cascades}
         seen = dict.fromkeys(found) | {first: decision.seen}
         if conflicts := {cascade: now for cascade, now in found.items() if _content(now) != _content(seen[cascade])}:
             raise ConflictError(conflicts)
         for cascade, before in found.items():
             _remember_for_undo(db, decision.id, cascade)
-            verdicts.give(db, _credited(cascade, decision, reviewer, before, found[first]), decision.id)
-    return Saved(decision.id, verdicts.standing(db, first))
+            verdicts.save(db, _attributed_verdict(cascade, decision, reviewer, before, found[first]), decision.id)
+    return Saved(decision.id, verdicts.current(db, first))
 
 
 def _content(verdict: Verdict | None) -> tuple[object, ...] | None:
-    """Without the time, so that a verdict that an undo has brought back is the same one."""
+    """Returns what verdicts are compared by. The time is left out, so that an undo restores an equal verdict."""
     return (verdict.label, verdict.note, verdict.reviewer) if verdict else None
 
 
-def _credited(cascade: str, decision: Review, reviewer: str, before: Verdict | None, shown: Verdict | None) -> Verdict:
-    """The label that the cascade had before, and the note that was shown, stay their authors' while unchanged."""
+def _attributed_verdict(
+    cascade: str, decision: Review, reviewer: str, before: Verdict | None, shown: Verdict | None
+) -> Verdict:
+    """Builds the new verdict. An unchanged label and an unchanged note each stay attributed to their author.
+
+    `before` is this cascade's previous verdict, and `shown` is the one whose note the page showed.
+    """
     judged_by = before.reviewer if before and before.label == decision.label else reviewer
     noted_by: str | None = reviewer
     if shown and shown.note == decision.note:
@@ -85,9 +91,9 @@ def _remember_for_undo(db: Db, name: str, cascade: str) -> None:
 
 
 def undo(db: Db, name: str) -> list[str]:
-    """Returns the cascades that it changed. A verdict that someone has given since then stays."""
-    for row in db.execute(f"{_REPLACED_BY_STANDING} WHERE review = ?", [name]).fetchall():
-        verdicts.give(db, _earlier_verdict(row), row["earlier_review"])
+    """Undoes a review, and returns the cascades that it restored. A verdict that someone has given since is kept."""
+    for row in db.execute(f"{_REPLACED_BY_CURRENT} WHERE review = ?", [name]).fetchall():
+        verdicts.save(db, _earlier_verdict(row), row["earlier_review"])
         db.execute("UPDATE replaced SET undone = TRUE WHERE review = ? AND cascade = ?", (name, row["cascade"]))
     if undone := [row[0] for row in db.execute("SELECT cascade FROM replaced WHERE review = ? AND undone", [name])]:
         return undone
@@ -96,9 +102,9 @@ def undo(db: Db, name: str) -> list[str]:
     raise RumorwatchError("that review is more than a day old")
 
 
-def replaced_by_standing(db: Db, cascade: str) -> Verdict | None:
-    """The verdict that the cascade had before its present one, for as long as that can be undone."""
-    row = db.execute(f"{_REPLACED_BY_STANDING} WHERE cascade = ? AND replaced.label NOT NULL", [cascade]).fetchone()
+def replaced_verdict(db: Db, cascade: str) -> Verdict | None:
+    """Returns the verdict that a cascade had before its current one, as long as an undo can still restore it."""
+    row = db.execute(f"{_REPLACED_BY_CURRENT} WHERE cascade = ? AND replaced.label NOT NULL", [cascade]).fetchone()
     return _earlier_verdict(row) if row else None
 
 

@@ -1,4 +1,4 @@
-"""The page's files and the requests that it makes. Each is answered in a thread, so that none holds up another."""
+"""The console's HTTP routes. Queries run in threads, so that a slow request does not hold up the others."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from rumorwatch.console import cascade, guard, queue, reviews
 from rumorwatch.console.exporting import reviews_csv
-from rumorwatch.console.feed import Feed
+from rumorwatch.console.feed import StoreFeed
 from rumorwatch.console.feedback import LatestFeedback
 from rumorwatch.console.metrics import registry_of
 from rumorwatch.console.status import status
@@ -29,7 +29,7 @@ _PAGE = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-class _About(msgspec.Struct):
+class _CascadeQuery(msgspec.Struct):
     id: str
     window: str = ""
 
@@ -39,7 +39,9 @@ class _Undo(msgspec.Struct):
 
 
 class Routes:
-    def __init__(self, store: Store, feed: Feed, password: str | None) -> None:
+    """Builds the web application that serves the page's files and its JSON API."""
+
+    def __init__(self, store: Store, feed: StoreFeed, password: str | None) -> None:
         self._store, self._feed, self._password = store, feed, password
         self._feedback = LatestFeedback(store)
 
@@ -52,7 +54,7 @@ class Routes:
             except reviews.ConflictError as error:
                 return _json({"error": str(error), "conflicts": error.found}, 409)
             except (RumorwatchError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                return _json({"error": str(error)}, 404 if isinstance(error, cascade.Unknown) else 400)
+                return _json({"error": str(error)}, 404 if isinstance(error, cascade.UnknownCascadeError) else 400)
             except sqlite3.OperationalError as error:
                 log.error("%s: %s", self._store.path, error)
                 return _json({"error": f"the store failed: {error}"}, 503)
@@ -74,8 +76,8 @@ class Routes:
             "/api/status": lambda _: self._read(status, self._feed),
             "/api/reviewer": _reviewer,
             "/api/queue": lambda request: self._read(queue.page, _query(request, queue.Filters)),
-            "/api/cascade": lambda request: self._read(cascade.describe, _query(request, _About).id),
-            "/api/tree": lambda request: self._read(cascade.tree, _query(request, _About).id),
+            "/api/cascade": lambda request: self._read(cascade.describe, _query(request, _CascadeQuery).id),
+            "/api/tree": lambda request: self._read(cascade.tree, _query(request, _CascadeQuery).id),
             "/api/why": self._why,
             "/api/feedback": lambda _: self._feedback(),
             "/reviews.csv": self._csv,
@@ -96,10 +98,10 @@ class Routes:
             return job(db, *arguments)
 
     def _why(self, request: web.Request) -> Any:
-        about = _query(request, _About)
-        with self._feed.model_turn:
-            # The analyst has often moved on by the time that its turn comes.
-            return request.transport and why(self._store, self._feed.model, about.id, about.window)
+        query = _query(request, _CascadeQuery)
+        with self._feed.model_lock:
+            # The page has often cancelled the request by the time the lock is free. There is then no transport.
+            return request.transport and why(self._store, self._feed.model, query.id, query.window)
 
     def _csv(self, _: web.Request) -> web.Response:
         headers = {"Content-Disposition": 'attachment; filename="reviews.csv"'}

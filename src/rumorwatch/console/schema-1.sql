@@ -7,14 +7,14 @@ CREATE TABLE offsets (
     PRIMARY KEY (topic, partition)
 ) WITHOUT ROWID;
 
--- All that the queue filters and ranks by, so that it reads one table.
+-- This has every column that the queue filters and ranks by, so that the queue reads only one table.
 CREATE TABLE cascades (
     number INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     arrived INTEGER NOT NULL,  -- by the wall clock
     root_time INTEGER,
     size INTEGER NOT NULL DEFAULT 0,
-    growth INTEGER NOT NULL DEFAULT 0,  -- its rows in `recent`
+    growth INTEGER NOT NULL DEFAULT 0,  -- the number of its rows in `recent`
     edits INTEGER NOT NULL DEFAULT 0,  -- tells the page when to fetch the tree again
     story TEXT,  -- the id of the story's first cascade; NULL until it is grouped
     window TEXT, risk REAL, class TEXT,  -- of its latest window
@@ -24,12 +24,12 @@ CREATE TABLE cascades (
 CREATE INDEX cascades_by_story ON cascades (story);
 CREATE INDEX cascades_by_arrival ON cascades (arrived);
 
--- Nothing that a post says, and no author, is kept anywhere else. See slots.py.
+-- Texts and authors of posts are stored only here, so that a delete can erase them. See slots.py.
 CREATE TABLE slots (slot INTEGER PRIMARY KEY, content BLOB NOT NULL);
 CREATE TABLE spare_slots (size INTEGER, slot INTEGER, PRIMARY KEY (size, slot)) WITHOUT ROWID;
 
 CREATE TABLE events (
-    cascade TEXT, id TEXT, slot INTEGER NOT NULL,  -- of its JSON
+    cascade TEXT, id TEXT, slot INTEGER NOT NULL,  -- the slot that holds its JSON
     PRIMARY KEY (cascade, id)
 ) WITHOUT ROWID;
 
@@ -54,7 +54,7 @@ CREATE TABLE scores (
 CREATE TABLE verdicts (
     cascade TEXT PRIMARY KEY, label TEXT, note TEXT NOT NULL, reviewer TEXT NOT NULL, time INTEGER NOT NULL,
     unsent INTEGER NOT NULL,
-    review TEXT  -- that gave it, if it was given here
+    review TEXT  -- the review that gave it, if it was given in this console
 ) WITHOUT ROWID;
 CREATE INDEX verdicts_unsent ON verdicts (time) WHERE unsent;
 

@@ -1,4 +1,4 @@
-"""Runs the console: its feed, its upkeep and its web server, until it is told to stop."""
+"""Runs the console: its web server, its feed and the maintenance of its store."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from pathlib import Path
 from time import monotonic
 
 from rumorwatch.console import guard
-from rumorwatch.console.feed import Feed
+from rumorwatch.console.feed import StoreFeed
 from rumorwatch.console.grouping import NEW_AT_A_TIME, group_stories
 from rumorwatch.console.retention import Retention, expire
 from rumorwatch.console.routes import Routes
@@ -26,7 +26,7 @@ THREADS = 24
 
 
 def serve(
-    feed: Feed,
+    feed: StoreFeed,
     path: Path,
     retention: Retention,
     host: str,
@@ -34,6 +34,7 @@ def serve(
     password: str | None = None,
     opens_browser: bool = False,
 ) -> None:
+    """Serves the console from the store at `path` until SIGINT or SIGTERM."""
     guard.require_password(host, password)
     with listen(host, port) as listener, open_store(path, feed.origin) as store:
         feed.prepare(store)
@@ -41,7 +42,12 @@ def serve(
 
 
 async def _run(
-    feed: Feed, store: Store, retention: Retention, listener: socket.socket, password: str | None, opens_browser: bool
+    feed: StoreFeed,
+    store: Store,
+    retention: Retention,
+    listener: socket.socket,
+    password: str | None,
+    opens_browser: bool,
 ) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     loop.set_default_executor(ThreadPoolExecutor(THREADS))
@@ -54,13 +60,13 @@ async def _run(
         await _fill_and_maintain(feed, store, retention, stopping)
 
 
-async def _fill_and_maintain(feed: Feed, store: Store, retention: Retention, stopping: asyncio.Event) -> None:
+async def _fill_and_maintain(feed: StoreFeed, store: Store, retention: Retention, stopping: asyncio.Event) -> None:
     """Runs the background jobs until `stopping` is set or one of them fails."""
     work = asyncio.gather(
         feed.run(store),
         _repeat(lambda: group_stories(store) == NEW_AT_A_TIME, 1),
         _repeat(lambda: expire(store, retention, wall_clock()), min(60, retention.unreviewed / 1e7)),
-        _repeat(store.scrub, 2),
+        _repeat(store.truncate_wal, 2),
     )
     work.add_done_callback(lambda _: stopping.set())
     try:
@@ -73,7 +79,7 @@ async def _fill_and_maintain(feed: Feed, store: Store, retention: Retention, sto
 
 
 async def _repeat(job: Callable[[], bool | None], every_s: float) -> None:
-    """A slow job is run less often, unless it says that it has more to do."""
+    """Runs a job repeatedly, and less often if it is slow. A job that returns True has more to do, and runs at once."""
     while True:
         began = monotonic()
         if not await asyncio.to_thread(job):

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from rumorwatch.console import intake, verdicts
-from rumorwatch.console.feed import Feed
+from rumorwatch.console.feed import StoreFeed
 from rumorwatch.console.retention import forget_unreviewed
 from rumorwatch.console.store import Store
 from rumorwatch.engine.runner import Runner
@@ -20,7 +20,7 @@ from rumorwatch.sources.source import Source
 from rumorwatch.windows import END_OF_TIME, TIMELESS
 
 
-class SourceFeed(Feed):
+class SourceFeed(StoreFeed):
     """Replays a source into the store. Durations are in microseconds.
 
     The first `head_start` of history is played as fast as possible. With `labels_after`, each cascade's
@@ -54,7 +54,7 @@ class SourceFeed(Feed):
 
     def _process(self, store: Store, step: ReplayStep) -> float:
         """Scores and stores one step, and returns how long to pause after it."""
-        with self.model_turn:
+        with self.model_lock:
             scores = self._runner.step(step.events, step.watermark)
         times = event_times(step.events)
         with store.writing() as db:

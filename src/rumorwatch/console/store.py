@@ -17,13 +17,13 @@ Db = sqlite3.Connection
 
 
 class Store:
-    """Any thread may read or write. Writers take turns, and readers wait for nobody."""
+    """An open store, which any thread may use. Writes take a lock, and reads never wait."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.holds_erased = True
-        """Whether the log may still have pages with erased text, as it may after a crash."""
-        self._turn = threading.Lock()
+        self.wal_has_erased_text = True
+        """Whether the write-ahead log may hold pages with erased text. It starts true, in case of an earlier crash."""
+        self._write_lock = threading.Lock()
         self._writer = self._connect()
 
     def _connect(self) -> Db:
@@ -34,26 +34,28 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[Db]:
+        """Opens a read transaction on a connection of its own."""
         with closing(self._connect()) as db:
             db.execute("BEGIN")
             yield db
 
     @contextmanager
     def writing(self) -> Iterator[Db]:
-        """One transaction, which is on the disk when the block ends."""
-        with self._turn, self._writer as db:
+        """Opens a write transaction, which is on disk when the block ends."""
+        with self._write_lock, self._writer as db:
             db.execute("BEGIN IMMEDIATE")
             yield db
 
-    def scrub(self) -> None:
-        """Empties the log, whose old pages keep erased text. If a reader is in the way, a later call does it."""
-        with self._turn:
-            if self.holds_erased:
+    def truncate_wal(self) -> None:
+        """Empties the write-ahead log if it may hold erased text. If a reader prevents that, a later call retries."""
+        with self._write_lock:
+            if self.wal_has_erased_text:
                 self._writer.execute("PRAGMA busy_timeout = 500")
-                self.holds_erased = bool(self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+                self.wal_has_erased_text = bool(self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
                 self._writer.execute("PRAGMA busy_timeout = 30000")
 
     def prepare(self, origin: str | None) -> None:
+        """Checks the store's format. With an `origin`, also creates or migrates its tables and checks its origin."""
         db = self._writer
         kind, version = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
         if origin and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -68,26 +70,29 @@ class Store:
             )
         if origin:
             db.execute("PRAGMA cache_size = -65536")
-            if (own := fact(db, "origin", origin)) != origin:
-                raise RumorwatchError(f"{self.path}: holds {own}, not {origin}; give another --store")
-            set_fact(db, "origin", origin)
+            if (stored_origin := get_meta(db, "origin", origin)) != origin:
+                raise RumorwatchError(f"{self.path}: holds {stored_origin}, not {origin}; give another --store")
+            set_meta(db, "origin", origin)
             for later in range(version + 1, FORMAT_VERSION + 1):
                 self._migrate(later)
 
     def _migrate(self, version: int) -> None:
-        """Makes this version of the format from the one before it, in one transaction."""
+        """Upgrades the store from the previous format version to `version`, in one transaction."""
         script = Path(__file__).with_name(f"schema-{version}.sql").read_text()
-        marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {version}"
-        self._writer.executescript(f"BEGIN; {script}; {marks}; COMMIT")
+        pragmas = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {version}"
+        self._writer.executescript(f"BEGIN; {script}; {pragmas}; COMMIT")
 
     def close(self) -> None:
-        with self._turn:
+        with self._write_lock:
             self._writer.close()
 
 
 @contextmanager
 def open_store(path: Path, origin: str | None = None) -> Iterator[Store]:
-    """With an `origin`, which says what feeds it, for the one console that writes it. Without, to read."""
+    """Opens a store. Without an `origin`, the store must exist and is only to be read.
+
+    A console gives its feed's `origin`. The store is then created if necessary, and locked against other consoles.
+    """
     with ExitStack() as stack:
         if path.is_dir():
             raise RumorwatchError(f"{path}: is a folder, and a store is a file")
@@ -95,7 +100,7 @@ def open_store(path: Path, origin: str | None = None) -> Iterator[Store]:
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
                 path.touch(0o600)
-            # A file of its own, since closing any handle of the store would drop SQLite's locks.
+            # The lock is on a separate file, because closing any handle of the store would drop SQLite's own locks.
             lock = stack.enter_context(Path(f"{path.resolve()}-lock").open("w"))
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -111,14 +116,16 @@ def open_store(path: Path, origin: str | None = None) -> Iterator[Store]:
             raise RumorwatchError(f"{path}: {error}") from None
 
 
-def fact(db: Db, name: str, default: Any = None) -> Any:
+def get_meta(db: Db, name: str, default: Any = None) -> Any:
+    """Reads a value from the key-value table, which has the name `facts` in the file."""
     row = db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
     return row[0] if row else default
 
 
-def set_fact(db: Db, name: str, value: str | int) -> None:
+def set_meta(db: Db, name: str, value: str | int) -> None:
     db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value])
 
 
-def note_change_of_feedback(db: Db) -> None:
-    set_fact(db, "feedback edits", fact(db, "feedback edits", 0) + 1)
+def invalidate_feedback(db: Db) -> None:
+    """Tells `LatestFeedback` that its cached figures are out of date."""
+    set_meta(db, "feedback edits", get_meta(db, "feedback edits", 0) + 1)

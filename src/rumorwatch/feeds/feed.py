@@ -1,4 +1,4 @@
-"""What the platforms' streams have in common: their addresses, their refusals, and how long to wait after one."""
+"""What all platform feeds share: the Feed protocol, checks of their URLs, HTTP errors, and backoff."""
 
 import random
 import time
@@ -18,84 +18,89 @@ from rumorwatch.windows import SECOND
 
 MAX_WAIT_S = 960
 SILENT_AFTER_S = 30
-"""A connection that has brought nothing for this long is given up."""
+"""A connection is dropped after receiving nothing for this long."""
 
 
-class Listener(Protocol):
-    """Is told how a connection goes."""
+class ConnectionListener(Protocol):
+    """Receives a feed's reports about its connection."""
 
     def connected(self) -> None: ...
 
     def gap(self, after: int, cause: str) -> None:
-        """The server cannot give all events after this time. A connection reports at most one gap."""
+        """Reports that the server cannot supply all events after this time. A connection reports at most one gap."""
 
 
 class Feed(Protocol):
+    """A platform's live stream of records. Times are in Unix microseconds."""
+
     name: str
     url: URL
     since: int
-    """How far back the very first connection starts."""
+    """How far in the past the very first connection starts."""
 
     def parse(self, raw: bytes, parsed: Parsed) -> None: ...
 
-    async def read(self, session: ClientSession, cursor: int | None, inbox: Inbox, listener: Listener) -> int | None:
-        """Reads one connection to its end.
+    async def read(
+        self, session: ClientSession, cursor: int | None, inbox: Inbox, listener: ConnectionListener
+    ) -> int | None:
+        """Connects, resumes at `cursor` if possible, and puts records into the inbox until the connection ends.
 
-        If it asked for a span of time and has got it all, it returns the span's end.
+        If the connection asked for a span of time and received all of it, returns the end of that span.
         """
 
 
-class Refused(Exception):
-    """An HTTP status that may pass."""
+class RetryableHttpError(Exception):
+    """An HTTP status that may be temporary, such as a rate limit, with the wait that the server asked for."""
 
     def __init__(self, status: int, headers: Mapping[str, str], detail: str) -> None:
         super().__init__(f"HTTP {status} {detail}".strip())
-        self.status, self.asked_wait_s = status, _asked_wait_s(headers)
+        self.status, self.retry_after_s = status, _retry_after_s(headers)
 
 
-def refusal(url: URL, status: int, headers: Mapping[str, str], detail: str) -> Exception:
+def http_error(url: URL, status: int, headers: Mapping[str, str], detail: str) -> Exception:
+    """Returns the exception for an HTTP status: retryable if the status may be temporary, and otherwise fatal."""
     detail = printable(" ".join(detail.split()))
     if status in (408, 409, 420, 425, 429) or status >= 500:
-        return Refused(status, headers, detail)
-    return RumorwatchError(f"{shown(url)} answered HTTP {status} {detail}".strip())
+        return RetryableHttpError(status, headers, detail)
+    return RumorwatchError(f"{without_query(url)} answered HTTP {status} {detail}".strip())
 
 
-def _asked_wait_s(headers: Mapping[str, str]) -> float | None:
-    def moment(name: str) -> float:
+def _retry_after_s(headers: Mapping[str, str]) -> float | None:
+    def header_time(name: str) -> float:
         return parsedate_to_datetime(headers[name]).timestamp()
 
     with suppress(KeyError, ValueError, OverflowError):
-        now = moment("Date") if "Date" in headers else time.time()
+        now = header_time("Date") if "Date" in headers else time.time()
         if after := headers.get("Retry-After"):
-            return float(after) if after.isdecimal() else moment("Retry-After") - now
-        # With requests to spare, the refusal is about something else, such as a second connection.
+            return float(after) if after.isdecimal() else header_time("Retry-After") - now
+        # If requests remain, the error has another cause than the rate limit, such as a second connection.
         if headers.get("x-rate-limit-remaining", "0") == "0":
             return int(headers["x-rate-limit-reset"]) - now
     return None
 
 
 class Backoff:
-    """The waits that X asks of its clients. They suit Jetstream too, which names none."""
+    """Computes the waits between reconnections that X asks for. Jetstream specifies none, so it uses the same."""
 
     def __init__(self) -> None:
-        self._failures = self._refusals = 0
+        self._failures = self._http_errors = 0
 
     def wait_s(self, error: Exception | None) -> float:
-        if not isinstance(error, Refused):
+        if not isinstance(error, RetryableHttpError):
             self._failures += 1
             wait = min(0.25 * self._failures, 16)
         else:
-            doubling, self._refusals = 2 ** min(self._refusals, 10), self._refusals + 1
-            if error.asked_wait_s is not None:
-                wait = max(error.asked_wait_s, min(doubling, 60))
+            doubling, self._http_errors = 2 ** min(self._http_errors, 10), self._http_errors + 1
+            if error.retry_after_s is not None:
+                wait = max(error.retry_after_s, min(doubling, 60))
             else:
                 wait = 60 * doubling if error.status in (420, 429) else min(5 * doubling, 320)
-        # Clients that were dropped together should not come back together.
+        # Jitter keeps clients that were dropped together from reconnecting together.
         return min(wait, MAX_WAIT_S) * random.uniform(1, 1.1)
 
 
 def checked_url(text: str, schemes: tuple[str, ...]) -> URL:
-    """Messages do not repeat the text, which may hold a secret."""
+    """Parses and validates a feed's URL. Error messages do not quote it, because it may hold a secret."""
     try:
         url = URL(text)
     except ValueError:
@@ -111,9 +116,10 @@ def is_encrypted(url: URL) -> bool:
     return url.scheme in ("https", "wss")
 
 
-def shown(url: URL) -> str:
+def without_query(url: URL) -> str:
     return str(url.with_query(None))
 
 
-def dated(microseconds: int) -> str:
+def rfc3339(microseconds: int) -> str:
+    """Formats a Unix time in microseconds as UTC, to the second."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(microseconds // SECOND))

@@ -1,4 +1,4 @@
-"""Follows a feed, connection after connection, until it is told to stop."""
+"""Follows a feed into Kafka, and reconnects whenever its connection ends."""
 
 import asyncio
 import logging
@@ -10,7 +10,7 @@ from aiohttp import ClientError, ClientSession, ClientTimeout
 from aiohttp.http import HttpProcessingError
 
 from rumorwatch.decoding import MAX_RECORD_BYTES
-from rumorwatch.feeds.feed import Backoff, Feed, Refused, dated, is_encrypted, shown
+from rumorwatch.feeds.feed import Backoff, Feed, RetryableHttpError, is_encrypted, rfc3339, without_query
 from rumorwatch.feeds.inbox import Inbox
 from rumorwatch.feeds.pipeline import Intake, Pipeline, open_pipeline
 from rumorwatch.http_server import MetricsServer
@@ -28,6 +28,8 @@ STOP_WITHIN_S = 10
 
 
 class Follower:
+    """Reads one feed into one pipeline. It is also the feed's ConnectionListener."""
+
     def __init__(self, feed: Feed, pipeline: Pipeline) -> None:
         self._feed, self._pipeline, self._metrics = feed, pipeline, pipeline.metrics
         self._metrics.cursor.set_function(lambda: (pipeline.index.cursor or 0) / SECOND)
@@ -36,33 +38,37 @@ class Follower:
 
     async def follow(self, stop: asyncio.Event) -> None:
         backoff, index = Backoff(), self._pipeline.index
-        # A proxy is for the way out, and would read what is not encrypted.
+        # The environment's proxy is used only with TLS, because it could read anything that is not encrypted.
         async with ClientSession(timeout=ClientTimeout(total=30), trust_env=is_encrypted(self._feed.url)) as session:
             while True:
                 cursor, self._connected_at = index.cursor, None
-                error = await self._connection(session, stop)
+                error = await self._run_connection(session, stop)
                 if stop.is_set():
                     return
-                # A server that accepts and then hangs up must not be hammered.
+                # The backoff is reset only by progress or by a lasting connection, so that a server that accepts and
+                # then hangs up is not flooded.
                 if index.cursor != cursor or monotonic() - (self._connected_at or monotonic()) > STEADY_AFTER_S:
                     backoff = Backoff()
                 wait_s = backoff.wait_s(error)
                 cause = printable(str(error) or "no answer", 500) if error else "the connection has ended"
-                log.warning("%s: %s; connecting again in %.1f s", shown(self._feed.url), cause, wait_s)
+                log.warning("%s: %s; connecting again in %.1f s", without_query(self._feed.url), cause, wait_s)
                 self._metrics.reconnects.inc()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), wait_s)
                     return
 
-    async def _connection(self, session: ClientSession, stop: asyncio.Event) -> Exception | None:
-        """Returns why it ended, once all that it brought is in Kafka. So the next one can start at the cursor."""
+    async def _run_connection(self, session: ClientSession, stop: asyncio.Event) -> Exception | None:
+        """Runs one connection, and returns the error that ended it, if any.
+
+        It returns only after all the received records are in Kafka, so the next connection can start at the cursor.
+        """
         inbox, index = Inbox(), self._pipeline.index
         reading = asyncio.ensure_future(self._feed.read(session, index.resumes_at, inbox, self))
         stopping = asyncio.ensure_future(stop.wait())
         stopping.add_done_callback(lambda _: reading.cancel())
         reading.add_done_callback(lambda _: self._disconnected(inbox))
         try:
-            while records := await inbox.take():
+            while records := await inbox.drain():
                 await self._pass_on(records)
         finally:
             stopping.cancel()
@@ -70,7 +76,7 @@ class Follower:
         try:
             if not reading.cancelled() and (reached := reading.result()):
                 index.commit(reached)
-        except (Refused, ClientError, HttpProcessingError, OSError) as error:
+        except (RetryableHttpError, ClientError, HttpProcessingError, OSError) as error:
             return error
         return None
 
@@ -78,11 +84,15 @@ class Follower:
         self._connected_at, cursor = monotonic(), self._pipeline.index.cursor
         self._pipeline.index.begin(wall_clock() - self._feed.since)
         self._metrics.connected.set(1)
-        log.info("connected to %s%s", shown(self._feed.url), f"; the cursor is at {dated(cursor)}" if cursor else "")
+        log.info(
+            "connected to %s%s",
+            without_query(self._feed.url),
+            f"; the cursor is at {rfc3339(cursor)}" if cursor else "",
+        )
 
     def gap(self, after: int, cause: str) -> None:
         self._metrics.gaps.inc()
-        log.warning("events after %s may be lost: %s", dated(after), cause)
+        log.warning("events after %s may be lost: %s", rfc3339(after), cause)
 
     def _disconnected(self, inbox: Inbox) -> None:
         self._metrics.connected.set(0)
@@ -100,7 +110,7 @@ class Follower:
         self._metrics.count({"skipped": len(parsed.skipped)})
         if monotonic() - self._reported_at > REPORT_EVERY_S:
             log.info("so far: %s", self._metrics.summary())
-            # The limit on listed rejections would otherwise silence them for the life of the process.
+            # Rejections logs only so many. A new one keeps them from going unlogged for the rest of the process's life.
             self._reported_at, pipeline.rejections = monotonic(), Rejections()
 
     def _parse(self, raw: bytes, parsed: Parsed) -> None:
@@ -110,7 +120,7 @@ class Follower:
 
 
 def follow(feed: Feed, intake: Intake, host: str = "127.0.0.1", port: int | None = None) -> None:
-    """Runs until SIGINT or SIGTERM. With a port it serves /metrics."""
+    """Follows a feed until SIGINT or SIGTERM. If a port is given, it also serves /metrics."""
 
     async def serve(pipeline: Pipeline) -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
@@ -118,7 +128,8 @@ def follow(feed: Feed, intake: Intake, host: str = "127.0.0.1", port: int | None
 
         def on_signal() -> None:
             stop.set()
-            loop.call_later(STOP_WITHIN_S, following.cancel)  # if Kafka is away; the cursor stays where it was
+            # Stopping would hang while Kafka is unreachable. Cancelling leaves the cursor where it was.
+            loop.call_later(STOP_WITHIN_S, following.cancel)
 
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, on_signal)

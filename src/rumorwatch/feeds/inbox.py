@@ -1,4 +1,4 @@
-"""The records that have been received and are not yet in Kafka. A full inbox holds the connection up."""
+"""The buffer between a feed's connection and Kafka."""
 
 import asyncio
 from contextlib import suppress
@@ -8,6 +8,8 @@ LINGER_S = 0.1
 
 
 class Inbox:
+    """Collects received records into batches. When it is full, `put` waits, which slows the connection down."""
+
     def __init__(self) -> None:
         self._records: list[bytes] = []
         self._bytes = 0
@@ -28,8 +30,11 @@ class Inbox:
         self._has_some.set()
         self._is_due.set()
 
-    async def take(self) -> list[bytes]:
-        """All that comes within a moment of the first record. Nothing, once it is closed and empty."""
+    async def drain(self) -> list[bytes]:
+        """Waits for a record, and returns it with all that arrive within LINGER_S.
+
+        Returns an empty list once the inbox is closed and empty.
+        """
         await self._has_some.wait()
         with suppress(TimeoutError):
             async with asyncio.timeout(LINGER_S):

@@ -1,4 +1,4 @@
-"""Bluesky's Jetstream: a WebSocket that resumes at a time."""
+"""Bluesky's Jetstream: a WebSocket feed that can resume at a given time."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import ClientConnectionError, ClientSession, ClientWSTimeout, WSMsgType, WSServerHandshakeError
 
 from rumorwatch.decoding import MAX_RECORD_BYTES, UNUSABLE
-from rumorwatch.feeds.feed import SILENT_AFTER_S, Listener, checked_url, refusal
+from rumorwatch.feeds.feed import SILENT_AFTER_S, ConnectionListener, checked_url, http_error
 from rumorwatch.feeds.inbox import Inbox
 from rumorwatch.platforms import bluesky
 from rumorwatch.platforms.parsed import Parsed
@@ -20,9 +20,12 @@ from rumorwatch.windows import SECOND, UNITS
 log = logging.getLogger("rumorwatch")
 
 REWIND = 5 * SECOND
-"""Each server has its own clock, and a name may lead to several."""
+"""A connection resumes this long before the cursor, because one host name may lead to servers whose clocks differ."""
 XRPC_LOOKBACK_HOURS, OLDER_LOOKBACK_HOURS = 36, 24
-"""What servers keep by default. The path /subscribe may lead to an older one, and never reports a gap itself."""
+"""How much history servers keep by default.
+
+The path /subscribe may lead to an older server, and it never reports a gap itself.
+"""
 
 
 class _Notice(msgspec.Struct):
@@ -46,10 +49,13 @@ class Jetstream:
     def parse(self, raw: bytes, parsed: Parsed) -> None:
         bluesky.parse(raw, parsed)
 
-    async def read(self, session: ClientSession, cursor: int | None, inbox: Inbox, listener: Listener) -> None:
+    async def read(
+        self, session: ClientSession, cursor: int | None, inbox: Inbox, listener: ConnectionListener
+    ) -> None:
         start = self._start(cursor)
         try:
-            # A frame past the client's limit ends the connection each time, so the server is asked to leave those out.
+            # A frame over our size limit would end every connection that replays it, so the query asks the server to
+            # leave large ones out.
             socket = await session.ws_connect(
                 self.url.update_query(self._query(start)),
                 max_msg_size=16 * MAX_RECORD_BYTES,
@@ -57,13 +63,13 @@ class Jetstream:
                 decode_text=False,
             )
         except WSServerHandshakeError as error:
-            raise refusal(self.url, error.status, error.headers or {}, "instead of opening a WebSocket") from None
+            raise http_error(self.url, error.status, error.headers or {}, "instead of opening a WebSocket") from None
         async with socket:
             self._resumed_at = cursor
             listener.connected()
             await self._receive(socket, inbox, listener, cursor or start)
 
-    async def _receive(self, socket: Any, inbox: Inbox, listener: Listener, needed_from: int | None) -> None:
+    async def _receive(self, socket: Any, inbox: Inbox, listener: ConnectionListener, needed_from: int | None) -> None:
         hours = XRPC_LOOKBACK_HOURS if self._is_xrpc else OLDER_LOOKBACK_HOURS
         if needed_from and wall_clock() - needed_from > hours * UNITS["h"]:
             listener.gap(needed_from, f"this Jetstream may keep only {hours} hours")
@@ -79,7 +85,7 @@ class Jetstream:
                         listener.gap(needed_from, "Jetstream no longer has them")
                         needed_from = None
                     await inbox.put(frame.data)
-                    if (now := clock()) - renewed_at > SILENT_AFTER_S / 30:  # a new timer for each would be costly
+                    if (now := clock()) - renewed_at > SILENT_AFTER_S / 30:  # a new timer for each record would be slow
                         silence.reschedule((renewed_at := now) + SILENT_AFTER_S)
         except TimeoutError:
             raise ClientConnectionError(f"no record has been read for {SILENT_AFTER_S} seconds") from None
@@ -87,7 +93,8 @@ class Jetstream:
     def _start(self, cursor: int | None) -> int | None:
         if cursor is None:
             return wall_clock() - self.since if self.since else None
-        # If the last connection did not get past what it repeated, the next might not either.
+        # If the last connection made no progress beyond the records that it repeated, the next might not either. So the
+        # same cursor is rewound only once.
         return cursor if cursor == self._resumed_at else cursor - REWIND
 
     def _query(self, start: int | None) -> dict[str, str | int | list[str]]:
@@ -97,8 +104,8 @@ class Jetstream:
 
 
 def _read_notice(raw: bytes) -> str | None:
-    """Logs it, and returns its name."""
-    with suppress(*UNUSABLE):  # the parser reports it
+    """Logs a notice from the server and returns its name. Returns None if the frame is not a notice."""
+    with suppress(*UNUSABLE):  # the parser reports a broken frame later
         notice = msgspec.json.decode(raw, type=_Notice)
         notice = notice.payload or notice
         if name := notice.error or notice.name:

@@ -1,4 +1,4 @@
-"""What a feed tells Prometheus, and its log."""
+"""A feed's Prometheus metrics, and the summary of them that is logged."""
 
 from collections import Counter as Tally
 from collections.abc import Mapping

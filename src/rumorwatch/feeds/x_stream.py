@@ -7,7 +7,7 @@ from aiohttp import ClientConnectionError, ClientResponse, ClientSession, Client
 
 from rumorwatch.decoding import MAX_RECORD_BYTES
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.feeds.feed import SILENT_AFTER_S, Listener, checked_url, dated, is_encrypted, refusal
+from rumorwatch.feeds.feed import SILENT_AFTER_S, ConnectionListener, checked_url, http_error, is_encrypted, rfc3339
 from rumorwatch.feeds.inbox import Inbox
 from rumorwatch.http_server import is_loopback
 from rumorwatch.platforms import x_v2
@@ -17,10 +17,10 @@ from rumorwatch.stream.wallclock import wall_clock
 from rumorwatch.windows import SECOND, UNITS
 
 REWIND = 30 * SECOND
-"""Posts come some seconds after their time, and not quite in order."""
+"""Backfill starts this long before the cursor, because posts arrive some seconds late and slightly out of order."""
 MAX_BACKFILL, MAX_RECOVERY = 5 * UNITS["m"], 24 * UNITS["h"] - UNITS["m"]
 _FIELDS = {
-    # The stream's parameters have kept their old names, though its replies may have the new ones.
+    # The request parameters still have their old names, although responses may use the new ones.
     "tweet.fields": "article,attachments,author_id,conversation_id,created_at,edit_history_tweet_ids,entities,lang,"
     "note_tweet,referenced_tweets",
     "expansions": "attachments.media_keys,author_id,referenced_tweets.id,referenced_tweets.id.attachments.media_keys",
@@ -45,9 +45,11 @@ class FilteredStream:
     def parse(self, raw: bytes, parsed: Parsed) -> None:
         x_v2.parse(raw, parsed)
 
-    async def read(self, session: ClientSession, cursor: int | None, inbox: Inbox, listener: Listener) -> int | None:
+    async def read(
+        self, session: ClientSession, cursor: int | None, inbox: Inbox, listener: ConnectionListener
+    ) -> int | None:
         now = wall_clock()
-        missed = self._missed(cursor, now)
+        missed = self._backfill_query(cursor, now)
         async with session.get(
             self.url.update_query(_FIELDS | missed),
             headers={"Authorization": f"Bearer {self._token}"},
@@ -55,43 +57,47 @@ class FilteredStream:
             timeout=ClientTimeout(connect=SILENT_AFTER_S, sock_read=SILENT_AFTER_S),
         ) as response:
             if response.status != 200:
-                raise await self._refusal(response, bool(missed))
+                raise await self._http_error(response, bool(missed))
             listener.connected()
             if cursor is not None and (not self._backfill or now - cursor > MAX_RECOVERY):
                 listener.gap(cursor, "X keeps 24 hours" if self._backfill else "only --backfill can ask for them")
             await self._receive(response, inbox)
         return now if "end_time" in missed else None
 
-    def _missed(self, cursor: int | None, now: int) -> dict[str, str]:
-        """What to ask for so as to leave no gap. A recovery ends by itself, and the next connection goes on from it."""
+    def _backfill_query(self, cursor: int | None, now: int) -> dict[str, str]:
+        """Returns the query parameters that ask for the posts missed since the cursor.
+
+        A short gap is backfilled on the live connection. A longer one needs a recovery connection, which ends by
+        itself. The next connection then continues from where it ended.
+        """
         if cursor is None or not self._backfill:
             return {}
         if (gap := now - cursor + REWIND) <= MAX_BACKFILL:
             return {"backfill_minutes": str(max(1, math.ceil(gap / UNITS["m"])))}
-        return {"start_time": dated(now - min(gap, MAX_RECOVERY)), "end_time": dated(now)}
+        return {"start_time": rfc3339(now - min(gap, MAX_RECOVERY)), "end_time": rfc3339(now)}
 
     async def _receive(self, response: ClientResponse, inbox: Inbox) -> None:
         unfinished, last = b"", b""
         async for block in response.content.iter_any():
             *lines, unfinished = (unfinished + block).split(b"\n")
-            unfinished = unfinished[: MAX_RECORD_BYTES + 1]  # which is enough to refuse it
+            unfinished = unfinished[: MAX_RECORD_BYTES + 1]  # this is enough to reject it as too long
             for last in filter(bytes.strip, lines):
                 await inbox.put(last)
         last = unfinished.strip() or last
         if b'"errors"' in last and b'"data"' not in last:
-            raise ClientConnectionError(f"X says: {printable(self._quoted(last))}")
+            raise ClientConnectionError(f"X says: {printable(self._redacted(last))}")
         if unfinished.strip():
             raise ClientConnectionError("the stream ended within a record")
 
-    async def _refusal(self, response: ClientResponse, asked_for_missed: bool) -> Exception:
+    async def _http_error(self, response: ClientResponse, asked_for_missed: bool) -> Exception:
         if 300 <= response.status < 400:
             detail = "(a redirect, along which the token is not sent)"
         elif asked_for_missed and response.status in (400, 403):
-            detail = f"(--backfill needs Enterprise access) {self._quoted(await response.content.read(4096))}"
+            detail = f"(--backfill needs Enterprise access) {self._redacted(await response.content.read(4096))}"
         else:
-            detail = self._quoted(await response.content.read(4096))
-        return refusal(self.url, response.status, response.headers, detail)
+            detail = self._redacted(await response.content.read(4096))
+        return http_error(self.url, response.status, response.headers, detail)
 
-    def _quoted(self, answer: bytes) -> str:
-        """Some errors repeat the request."""
+    def _redacted(self, answer: bytes) -> str:
+        """Decodes a response without the token, because some error messages repeat the request."""
         return answer.decode(errors="replace").replace(self._token, "[token]").strip()

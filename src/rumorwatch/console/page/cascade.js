@@ -11,7 +11,7 @@ const REST_MS_PER_NODE = 0.5;
 const fetchCascade = newestOnly("cascade"), fetchTree = newestOnly("tree");
 let id = null, found = null, chosenWindow = null, loaded = null, listed = {};
 
-// What is on the screen, which is all that a verdict may be about.
+// The cascade on the screen. A verdict may be about no other.
 export const current = () => found;
 export const wanted = () => id;
 
@@ -26,7 +26,7 @@ export function close() {
   announce();
 }
 
-// Shows what a save has found. Fetching anew gives up any request that was answered before it.
+// Shows the verdict that a save returned. The refresh cancels any earlier request, whose response would be outdated.
 export function setVerdict(cascade, verdict) {
   if (current()?.row.cascade !== cascade) return;
   found.verdict = verdict;
@@ -131,7 +131,7 @@ function drawStory() {
   ]);
 }
 
-// A large tree that keeps growing is fetched less often.
+// Fetches the tree if it has changed. The larger the tree, the longer the pause between fetches.
 async function loadTree() {
   const { edits, row } = found;
   if (loaded && (loaded.edits === edits || performance.now() < loaded.restsUntil)) return;

@@ -17,7 +17,7 @@ export function hide() {
   box.hidden = true;
 }
 
-// `refused` is the review that was not saved because of it, if there was one.
+// Shows a conflict on the open cascade. `refused` is the review that the conflict kept from being saved, if any.
 export function showOwn(verdict, refused) {
   const change = verdict ? `${by(verdict)} has just reviewed this.` : "The verdict has just been withdrawn.";
   const wanted = refused && (refused.label ? `Save mine instead: ${NAMES[refused.label]}` : "Withdraw it all the same");

@@ -23,14 +23,14 @@ export const svg = (tag, attributes = {}, ...children) =>
 
 const shown = new WeakMap();
 
-// Leaves a node alone while its data is the same, which keeps the reader's selection and focus.
+// Rebuilds a node only if its data has changed, which preserves the reader's selection and focus.
 export function redraw(node, data, build) {
   const key = JSON.stringify(data);
   if (shown.get(node) !== key) fill(node, build());
   shown.set(node, key);
 }
 
-// A value that the tab keeps across reloads, and the function that replaces it.
+// Returns a value that survives reloads of this tab, and a function that stores a new one.
 export const remembered = (name, initial) => [
   JSON.parse(sessionStorage.getItem(name)) ?? initial,
   (value) => sessionStorage.setItem(name, JSON.stringify(value)),

@@ -1,4 +1,4 @@
-// How the scores that were given compare with the verdicts.
+// The feedback view, which compares the live scores with the verdicts.
 
 import { byId, el, redraw, svg } from "./dom.js";
 import { get } from "./server.js";

@@ -1,13 +1,13 @@
-// The growth curve, on the slider's scale of time.
+// Draws the growth curve, on the same time scale as the slider.
 
 import { fill, svg } from "./dom.js";
 import { countUpTo } from "./layout.js";
 import { whole } from "./words.js";
 
-// These put the curve's ends above those of the slider.
+// These margins align the ends of the curve with the ends of the slider.
 const LEFT = 44, RIGHT = 8, TOP = 8, BOTTOM = 18;
 
-// Returns a function that moves its cursor.
+// Draws the curve, and returns a function that moves its cursor.
 export function drawGrowth(chart, shares, scale) {
   const width = Math.max(1, chart.clientWidth - LEFT - RIGHT), floor = chart.clientHeight - BOTTOM;
   const x = (share) => LEFT + share * width, y = (size) => floor - ((floor - TOP) * size) / shares.length;

@@ -1,9 +1,9 @@
-// Where a tree's nodes go: further out the later they came, and each branch in a sector of its own.
+// The radial layout of a tree. Later nodes are further from the centre, and each branch has its own sector.
 
 const TICKS = [[60, "1m"], [600, "10m"], [3600, "1h"], [21600, "6h"], [86400, "24h"], [259200, "72h"], [2592000, "30d"], [31536000, "1y"]];
 const GOLDEN = (Math.sqrt(5) - 1) / 2;
 
-// Logarithmic, since most of a cascade comes in its first minutes and its tail takes weeks.
+// The scale is logarithmic, because most of a cascade arrives in its first minutes and its tail takes weeks.
 export function timeScale(seconds) {
   const last = Math.max(60, seconds.findLast((time) => time != null) ?? 0);
   const knee = Math.min(60, last / 10), length = Math.log1p(last / knee);
@@ -14,10 +14,10 @@ export function timeScale(seconds) {
   };
 }
 
-// Without recursion, as a chain of replies may be thousands deep.
+// Returns each node's angle. It does not recurse, because a chain of replies may be thousands deep.
 export function angles(parents) {
   const children = parents.map(() => []);
-  // Siblings in order of time would draw a spiral, which means nothing.
+  // Siblings are scattered, because in order of time they would form a meaningless spiral.
   const scattered = [...parents.keys()].slice(1).sort((a, b) => ((a * GOLDEN) % 1) - ((b * GOLDEN) % 1));
   for (const node of scattered) children[parents[node]].push(node);
   const order = [0];
@@ -40,7 +40,7 @@ export function angles(parents) {
   return { angle, descendants };
 }
 
-// How many of the ascending values are no more than the limit.
+// Counts the values up to and including the limit. The values must be in ascending order.
 export function countUpTo(values, limit) {
   let low = 0, high = values.length;
   while (low < high) {

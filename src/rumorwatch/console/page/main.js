@@ -1,4 +1,4 @@
-// Which view is shown, the keys, and keeping everything up to date.
+// The page's entry point. It chooses the view, handles the keyboard, and refreshes the data.
 
 import * as cascade from "./cascade.js";
 import { byId } from "./dom.js";
@@ -82,14 +82,14 @@ document.addEventListener("keydown", (event) => {
     if (event.key === "Enter" || event.key === "Escape") event.target.blur();
     return;
   }
-  // A key that is held down moves on, but gives no run of verdicts.
+  // Holding a key down repeats a move, but never a verdict.
   const key = event.key.toLowerCase(), [moves, actions] = story.isOpen() ? [{}, VERDICTS] : [MOVES, ACTIONS];
   const action = moves[key] ?? (event.repeat ? null : actions[key]);
   if (!action || (view() === "feedback" && key !== "?") || event.target.matches("select")) return;
   event.preventDefault();
   action();
 });
-// A list that was set with the mouse would otherwise take the next key for itself.
+// A filter that was set with the mouse gives up the focus. Otherwise it would capture the next shortcut key.
 let isPointing = false;
 document.addEventListener("pointerdown", () => (isPointing = true));
 document.addEventListener("keydown", () => (isPointing = false));

@@ -1,14 +1,14 @@
-// The note box. What is typed there is a draft of its cascade, which the tab keeps until it is saved.
+// The note box. Typed text is a draft that belongs to one cascade, and the tab keeps it until it is saved.
 
 import { byId, remembered } from "./dom.js";
 
 const box = byId("note");
-// By cascade: the text, and the verdict that the cascade had when it was typed.
+// Each cascade's draft has its text, and the verdict that the cascade had when the text was typed.
 const [kept, keep] = remembered("drafts", []);
 const drafts = new Map(kept);
 let about = null, seen;
 
-// An untouched note stays exactly as it was, though the box cannot hold its line breaks.
+// An untouched note is returned exactly as it was saved, because the box cannot hold its line breaks.
 export const text = () => (drafts.has(about) ? box.value.trim() : (seen?.note ?? ""));
 export const seenBy = (cascade) => drafts.get(cascade)?.seen;
 
@@ -18,7 +18,7 @@ function setDraft(cascade, draft) {
   keep([...drafts].slice(-500));
 }
 
-// Once a note is saved. A draft that has been changed since then stays.
+// Drops a draft once its note is saved. A draft that has been changed since then is kept.
 export function forget(cascade, note) {
   const text = drafts.get(cascade)?.text;
   setDraft(cascade, text == null || text.trim() === note ? null : { text });
@@ -32,11 +32,11 @@ export function show(cascade, verdict) {
   [about, seen] = [cascade, verdict];
   const own = drafts.get(cascade)?.text ?? verdict?.note ?? "";
   const whole = [own, typedAhead].filter(Boolean).join(" ");
-  if (box.value !== whole) box.value = whole; // which would move the cursor
+  if (box.value !== whole) box.value = whole; // a needless assignment would move the cursor
   if (typedAhead || drafts.has(cascade)) record();
 }
 
-// While a verdict is on its way, what is typed belongs to whichever cascade is shown next.
+// While a verdict is being saved, newly typed text belongs to whichever cascade is shown next.
 export function detach() {
   [about, box.value] = [null, ""];
 }

@@ -37,7 +37,7 @@ export async function refresh() {
 }
 
 function draw(filters) {
-  // A row that stays keeps its element, so that a click is not lost to an update.
+  // A row that is still listed keeps its element, so that an update does not swallow a click.
   const known = new Map([...list.children].map((item) => [item.dataset.cascade, item]));
   const items = rows.map((row) => {
     const item = known.get(row.cascade) ?? el("li", { "data-cascade": row.cascade }, el("a", { href: linkTo(row.cascade) }));
@@ -86,7 +86,8 @@ export function choose(cascade) {
   list.querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
 }
 
-// The cascade that is one step on. If the chosen one has left the list, the next is the one that took its place.
+// Returns the next (step 1) or previous (step -1) cascade. If the chosen cascade has left the list, the next one is the
+// one that took its place.
 export async function neighbour(step) {
   const isListed = rows[place]?.cascade === chosen;
   const wanted = isListed || step < 0 ? place + step : Math.min(place, rows.length - 1);

@@ -1,4 +1,4 @@
-// Giving a verdict, and taking it back. A verdict is about the cascade on the screen, as its reviewer has seen it.
+// Gives and undoes verdicts. A verdict applies to the cascade on the screen, as its reviewer has seen it.
 
 import * as cascade from "./cascade.js";
 import * as conflict from "./conflict.js";
@@ -10,33 +10,33 @@ import * as saving from "./saving.js";
 import * as story from "./story.js";
 import { NAMES, count, whole } from "./words.js";
 
-// Nobody has read a cascade this soon after it came up by itself.
-const GLANCE_MS = 400;
-// Kept for the tab, so that each analyst undoes only their own, even after a reload.
+// After the page moves on by itself, verdicts are refused for this long. Nobody can have read the cascade yet.
+const MIN_READING_MS = 400;
+// The reviews that can be undone are stored per tab, so that each analyst undoes only their own, even after a reload.
 const [done, keepDone] = remembered("reviews", []);
 let go, isBusy = false, cameUpAt = -Infinity, isMovingOn = false;
-// Of the open cascade: the verdict that the reviewer has seen, which is undefined until it is loaded, and their
-// review that was refused. A verdict that comes in meanwhile does not count as seen.
-let about = null, seen, refused = null;
+// `seen` is the open cascade's verdict as the reviewer saw it, or undefined until it has loaded. A verdict that arrives
+// later does not count as seen. `refused` is the reviewer's review of it that met a conflict, if any.
+let openId = null, seen, refused = null;
 
 function draw() {
   const shown = cascade.current();
-  if (about !== cascade.wanted()) {
-    [about, seen, refused] = [cascade.wanted(), undefined, null];
+  if (openId !== cascade.wanted()) {
+    [openId, seen, refused] = [cascade.wanted(), undefined, null];
     story.close();
-    notes.show(about, seen);
+    notes.show(openId, seen);
   }
   if (shown && seen === undefined) {
-    const drafted = notes.seenBy(about);
-    seen = drafted !== undefined ? drafted : queue.listsAsOpen(about) ? null : shown.verdict;
-    notes.show(about, seen);
+    const drafted = notes.seenBy(openId);
+    seen = drafted !== undefined ? drafted : queue.listsAsOpen(openId) ? null : shown.verdict;
+    notes.show(openId, seen);
     if (isMovingOn) pause();
     isMovingOn = false;
   }
-  byId("review").hidden = about == null && !done.length;
+  byId("review").hidden = openId == null && !done.length;
   byId("undo").disabled = !done.length;
   for (const button of byId("labels").children) {
-    button.setAttribute("aria-disabled", Boolean(obstacle()));
+    button.setAttribute("aria-disabled", Boolean(whyBlocked()));
     button.setAttribute("aria-pressed", button.dataset.label === shown?.verdict?.label);
   }
   byId("withdraw").hidden = !shown?.verdict;
@@ -44,20 +44,20 @@ function draw() {
   byId("whole").firstChild.textContent = `With ${whole(story.unreviewed(shown).length)} alike… `;
   if (isBusy || !shown) conflict.hide();
   else if (conflict.differ(seen, shown.verdict)) conflict.showOwn(shown.verdict, refused);
-  else if (refused && !(about in refused.conflicts)) conflict.showMembers(refused.conflicts, shown.story);
+  else if (refused && !(openId in refused.conflicts)) conflict.showMembers(refused.conflicts, shown.story);
   else conflict.hide();
 }
 
 function pause() {
   cameUpAt = performance.now();
-  setTimeout(draw, GLANCE_MS + 10);
+  setTimeout(draw, MIN_READING_MS + 10);
 }
 
-// Why no verdict can be given now.
-function obstacle() {
+// Returns the reason why no verdict can be given now, or null if one can.
+function whyBlocked() {
   if (isBusy) return "the last change is still being saved";
-  if (!cascade.current()) return about == null ? "no cascade is open" : "the cascade has not been loaded";
-  return performance.now() - cameUpAt < GLANCE_MS ? "this cascade has only just come up" : null;
+  if (!cascade.current()) return openId == null ? "no cascade is open" : "the cascade has not been loaded";
+  return performance.now() - cameUpAt < MIN_READING_MS ? "this cascade has only just come up" : null;
 }
 
 function isRefused(why) {
@@ -66,8 +66,8 @@ function isRefused(why) {
 }
 
 export function decide(label, members = []) {
-  if (isRefused(obstacle())) return;
-  const cascades = [about, ...members, ...story.close()];
+  if (isRefused(whyBlocked())) return;
+  const cascades = [openId, ...members, ...story.close()];
   const message = `${NAMES[label]}: ${count(cascades.length, "cascade")}. Press z to undo.`;
   save(cascades, label, { message, movesOn: true });
 }
@@ -75,45 +75,45 @@ export function decide(label, members = []) {
 function save(cascades, label, outcome) {
   const body = { id: saving.newId(), cascades, label, note: label ? notes.text() : "", seen, reviewer: reviewer.name() };
   if (outcome.movesOn) notes.detach();
-  return carryOut({ name: "review", body, ...outcome });
+  return submit({ name: "review", body, ...outcome });
 }
 
 // Saves the refused review after all, now that the reviewer has seen what it replaces.
 export function insist() {
-  if (!refused || isRefused(obstacle()) || !conflict.differ(seen, cascade.current().verdict)) return;
+  if (!refused || isRefused(whyBlocked()) || !conflict.differ(seen, cascade.current().verdict)) return;
   const { label, cascades, conflicts } = refused;
   seen = cascade.current().verdict;
-  notes.show(about, seen);
+  notes.show(openId, seen);
   if (label) decide(label, cascades.slice(1).filter((member) => !(member in conflicts)));
   else withdraw();
 }
 
-const withdraw = () => isRefused(obstacle()) || save([about], null, { message: "The verdict is withdrawn." });
+const withdraw = () => isRefused(whyBlocked()) || save([openId], null, { message: "The verdict is withdrawn." });
 
 function saveNote() {
-  if (!seen || seen.note === notes.text() || isRefused(obstacle())) return;
-  save([about], seen.label, { message: "The note is saved." });
+  if (!seen || seen.note === notes.text() || isRefused(whyBlocked())) return;
+  save([openId], seen.label, { message: "The note is saved." });
 }
 
 export function undo() {
-  if (isRefused(isBusy ? obstacle() : !done.length && "there is nothing to undo")) return;
-  carryOut({ name: "undo", body: { review: done.at(-1).review } });
+  if (isRefused(isBusy ? whyBlocked() : !done.length && "there is nothing to undo")) return;
+  submit({ name: "undo", body: { review: done.at(-1).review } });
 }
 
 export function judgeStory() {
   const shown = cascade.current();
-  if (isRefused(obstacle() ?? (!story.unreviewed(shown).length && "no unreviewed cascade is like this one"))) return;
+  if (isRefused(whyBlocked() ?? (!story.unreviewed(shown).length && "no unreviewed cascade is like this one"))) return;
   story.open(shown, refused?.cascades);
 }
 
-async function carryOut(request) {
+async function submit(request) {
   [isBusy, refused] = [true, null];
   draw();
   const [succeed, fail] = request.name === "undo" ? [undone, notUndone] : [saved, notSaved];
-  // By then the outcome is known, so a failure is only one of the display, which the next refresh reports.
+  // An error in these two handlers is ignored. It can affect only the display, and the next refresh reports it.
   await saving.send(request).then((answer) => succeed(request, answer), async (error) => fail(request, error)).catch(() => {});
   isBusy = false;
-  notes.show(about, seen);
+  notes.show(openId, seen);
   draw();
 }
 
@@ -122,11 +122,11 @@ async function saved({ body, message, movesOn }, { verdict }) {
   done.push({ review: body.id, cascade: first, note: body.note });
   keepDone(done.slice(-200));
   notes.forget(first, body.note);
-  if (about === first) seen = verdict;
+  if (openId === first) seen = verdict;
   cascade.setVerdict(first, verdict);
   toast(message);
   await queue.refresh();
-  if (!movesOn || about !== first) return;
+  if (!movesOn || openId !== first) return;
   const next = await queue.neighbour(1);
   if (next == null || next === first) return pause();
   isMovingOn = true;
@@ -135,7 +135,7 @@ async function saved({ body, message, movesOn }, { verdict }) {
 
 function notSaved({ body }, { message, conflicts }) {
   const [first] = body.cascades;
-  if (!conflicts || about !== first) return toast(`Not saved: ${conflicts ? conflict.summary(conflicts) : message}.`, true);
+  if (!conflicts || openId !== first) return toast(`Not saved: ${conflicts ? conflict.summary(conflicts) : message}.`, true);
   refused = { label: body.label, cascades: body.cascades, conflicts };
   cascade.setVerdict(first, first in conflicts ? conflicts[first] : seen);
 }
@@ -150,9 +150,9 @@ async function undone(_, { cascades }) {
   const last = popDone();
   toast(`Undone: ${count(cascades.length, "cascade")}.`);
   await queue.refresh();
-  // The note comes back with the cascade, for the verdict that takes its place.
+  // The note is restored as a draft, ready for the verdict that replaces the undone one.
   notes.restore(last.cascade, last.note);
-  cascade.close(); // so that it is seen afresh, even if it is the open one
+  cascade.close(); // this resets `seen`, even if the cascade is the open one
   await go(last.cascade);
 }
 
@@ -163,7 +163,7 @@ function notUndone(_, { status, message }) {
 
 export function start(navigate) {
   go = navigate;
-  if (saving.unsettled) carryOut({ ...saving.unsettled, movesOn: false });
+  if (saving.unsettled) submit({ ...saving.unsettled, movesOn: false });
 }
 
 const BUTTONS = { withdraw, undo, insist, story: judgeStory, next: async () => go(await queue.neighbour(1)) };
@@ -179,5 +179,5 @@ for (const part of [byId("review"), byId("story-labels")]) {
 }
 byId("note").addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && saveNote());
 document.addEventListener("cascade", draw);
-// A toast stands above the bar, so that it hides no conflict.
+// Toasts are placed above the review bar, so that they never hide a conflict.
 new ResizeObserver(([{ target }]) => document.body.style.setProperty("--review-height", `${target.offsetHeight}px`)).observe(byId("review"));

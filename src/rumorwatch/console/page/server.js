@@ -3,7 +3,7 @@
 async function answer(path, options) {
   let response;
   try {
-    // A page that was opened with a password in its address may not fetch relative to that.
+    // The base URL is rebuilt, because fetch refuses one that holds a password, as the page's address may.
     response = await fetch(new URL(path, location.origin + location.pathname), options);
   } catch (error) {
     throw error.name === "AbortError" ? error : new Error("the console does not answer");
@@ -19,7 +19,8 @@ export const get = (name, query = {}, signal) => answer(`api/${name}?${new URLSe
 export const post = (name, body, signal) =>
   answer(`api/${name}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), signal });
 
-// A `get` that gives up its previous request, which then gives null, so that a slow answer cannot replace a newer one.
+// Returns a `get` that cancels its previous request, so that a slow response cannot replace a newer one. The cancelled
+// call returns null.
 export function newestOnly(name) {
   let running;
   return async (query) => {

@@ -1,4 +1,4 @@
-// The dialog in which members of a story are chosen, to share one verdict. None is chosen unless it is ticked there.
+// The dialog that gives one verdict to several cascades of a story. Only the ticked ones get the verdict.
 
 import { byId, el, fill } from "./dom.js";
 import { count, said } from "./words.js";
@@ -24,7 +24,7 @@ export function open(shown, ticked = []) {
   boxes()[0]?.focus();
 }
 
-// Closes the dialog, and gives the members that were ticked in it.
+// Closes the dialog, and returns the members that were ticked in it.
 export function close() {
   const ticked = dialog.open ? boxes().filter((box) => box.checked) : [];
   dialog.close();

@@ -1,4 +1,4 @@
-// Draws the first so many nodes of a tree. A frame costs about the same however large the tree is.
+// Draws a tree up to a given number of nodes. A frame takes about the same time however large the tree is.
 
 import { angles } from "./layout.js";
 
@@ -24,7 +24,8 @@ export class TreePicture {
     this.radius = Float32Array.from(descendants, (below) => Math.min(7, dot * (1 + Math.log1p(below) / 4)));
     this.faintness = Math.max(0.03, Math.min(0.55, 4.5 / Math.sqrt(size)));
     this.colours = Object.fromEntries(["retweet", "reply", "quote", "edge", "line", "soft", "ink", "card"].map((name) => [name, colour(name)]));
-    // Pictures of the first 0, 1, 2… strides of nodes. A frame is one of them and less than a stride more.
+    // Snapshot k is a picture of the first k * stride nodes. A frame copies a snapshot and draws the few nodes after
+    // it.
     this.stride = Math.max(MIN_STRIDE, Math.ceil(size / MAX_SNAPSHOTS));
     this.snapshots = [];
   }
@@ -76,10 +77,10 @@ export class TreePicture {
     const { x, y, radius, tree } = this;
     pen.strokeStyle = this.colours.edge;
     pen.lineWidth = 1 / this.ratio;
-    pen.globalCompositeOperation = "destination-over"; // or these edges would cover earlier nodes
+    pen.globalCompositeOperation = "destination-over"; // otherwise these edges would cover earlier nodes
     for (let node = Math.max(1, from); node < to; node++) {
       const parent = tree.parents[node];
-      // The root's own edges are many and say little, so those of the branches stand out.
+      // The root's edges are many and say little, so they are fainter than the edges within branches.
       pen.globalAlpha = parent ? Math.min(0.8, 2.2 * this.faintness) : 0.7 * this.faintness;
       pen.beginPath();
       pen.moveTo(x[parent], y[parent]);

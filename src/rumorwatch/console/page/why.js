@@ -10,7 +10,8 @@ let asked;
 
 export async function show(cascade, given, deletes) {
   const question = JSON.stringify([cascade, given?.score]);
-  // Later events are outside the window, but a delete takes a text away.
+  // The reasons are fetched again only for a new score or a delete. Later posts are outside the window, but a delete
+  // removes a text from it.
   if (asked?.question === question && asked.deletes === deletes) return;
   const heading = el("h2", {}, given ? `Why ${chance(given.risk)} at ${given.score.window}` : "Why");
   if (asked?.question !== question) {
@@ -39,7 +40,7 @@ export async function show(cascade, given, deletes) {
 }
 
 function steps({ baseline, evidence }) {
-  // Part of the way, the steps may lead below 0 or above 1.
+  // The running total may go below 0 or above 1 before the last step.
   const stops = Object.values(evidence).reduce((sums, step) => [...sums, sums.at(-1) + step], [baseline]);
   const low = Math.min(0, ...stops), unit = 100 / (Math.max(1, ...stops) - low);
   const lane = (from, to, kind = "") => {

@@ -1,4 +1,4 @@
-// How numbers, times and labels read.
+// Formats numbers, times and labels.
 
 import { el } from "./dom.js";
 
@@ -7,7 +7,7 @@ export const NAMES = { false: "False", unverified: "Unverified", rumor: "Rumor",
 export const whole = (number) => number.toLocaleString("en");
 export const count = (number, one, many = `${one}s`) => `${whole(number)} ${number === 1 ? one : many}`;
 export const percent = (share) => `${Math.round(share * 100)}%`;
-// No model is certain, however its figure rounds.
+// A probability is never shown as 0% or 100%, because no model is certain.
 export const chance = (share) => (share >= 0.995 ? ">99%" : share < 0.005 ? "<1%" : percent(share));
 export const decimal = (figure) => (figure == null ? "–" : figure.toFixed(2));
 export const linkTo = (cascade) => `#${new URLSearchParams({ cascade })}`;
@@ -45,7 +45,7 @@ export const growing = (growth) => growth > 0 && el("span", { class: "growing" }
 
 export const tone = (change) => (Math.abs(change) < 0.0005 ? "" : change > 0 ? "raises" : "lowers");
 
-// In percentage points.
+// Shows a change of risk in percentage points.
 export function effect(change) {
   const sign = { raises: "+", lowers: "−", "": "" }[tone(change)];
   return el("span", { class: `effect ${tone(change)}` }, sign + Math.abs(change * 100).toFixed(1));
