@@ -14,6 +14,11 @@ PASSWORD = "RUMORWATCH_SASL_PASSWORD"
 _SECURITY = ("tls", "tls_ca", "tls_cert", "tls_key", "sasl_mechanism", "sasl_username")
 
 
+def read_secret(file: Path | None, variable: str) -> str | None:
+    """Returns the file's content without its final line break or, if no file is given, the environment variable."""
+    return file.read_text("utf-8-sig", errors="replace").rstrip("\r\n") if file else os.environ.get(variable) or None
+
+
 def _option(name: str, **settings: Any) -> Callable[[Command], Command]:
     variable = "RUMORWATCH_" + name.partition("/")[0].removeprefix("--").replace("-", "_").upper()
     return click.option(name, envvar=variable, **settings)
@@ -48,9 +53,7 @@ def connects(optional_help: str | None = None) -> Callable[[Command], Command]:
             security = {name: settings.pop(name) for name in _SECURITY}
             if broker is None:
                 return command(*arguments, broker=None, **settings)
-            password = os.environ.get(PASSWORD)
-            if sasl_password_file:
-                password = sasl_password_file.read_text("utf-8-sig", errors="replace").rstrip("\r\n")
+            password = read_secret(sasl_password_file, PASSWORD)
             return command(*arguments, broker=Broker(broker, **security, sasl_password=password), **settings)
 
         return options(connected)

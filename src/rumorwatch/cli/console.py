@@ -1,6 +1,5 @@
 """The fact-checker's commands: `console`, `reviews` and `compare`."""
 
-import os
 import re
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rumorwatch.cli import options
-from rumorwatch.cli.connecting import connects
+from rumorwatch.cli.connecting import connects, read_secret
 from rumorwatch.cli.output import log, print_records
 from rumorwatch.cli.scoring import load_model
 from rumorwatch.cli.sources import Reading, reads_sources
@@ -67,9 +66,7 @@ def console(reading: Reading, /, source: Path | None, broker: "Broker | None", *
     from rumorwatch.console import guard
     from rumorwatch.console.retention import Retention
 
-    password = os.environ.get(guard.PASSWORD) or None
-    if settings["password_file"]:
-        password = settings["password_file"].read_text("utf-8-sig", errors="replace").rstrip("\r\n")
+    password = read_secret(settings["password_file"], guard.PASSWORD)
     guard.require_password(settings["host"], password)
     retention = Retention(settings["keep"], settings["keep_reviewed"])
 

@@ -1,6 +1,5 @@
 """The commands that turn a platform's feed into events."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rumorwatch.cli import options
-from rumorwatch.cli.connecting import connects
+from rumorwatch.cli.connecting import connects, read_secret
 from rumorwatch.cli.logs import set_up_service_logging
 from rumorwatch.rejections import Rejections
 
@@ -121,7 +120,7 @@ def x(
         from rumorwatch.feeds.files import send_files
 
         return send_files(files, intake, rejections)
-    token = token_file.read_text("utf-8-sig", errors="replace") if token_file else os.environ.get(TOKEN)
+    token = read_secret(token_file, TOKEN)
     if not token:
         raise click.UsageError(f"give files, or a bearer token in --token-file or {TOKEN}")
     from rumorwatch.feeds.follower import follow
