@@ -37,6 +37,8 @@ function showCount() {
   byId("tick-all").textContent = ticked === boxes().length ? "Tick none" : "Tick all";
 }
 
+// The dialog has the same verdict buttons as the review bar.
+byId("story-labels").append(...byId("labels").cloneNode(true).children);
 list.addEventListener("change", showCount);
 byId("tick-all").addEventListener("click", () => {
   const checked = !boxes().every((box) => box.checked);
