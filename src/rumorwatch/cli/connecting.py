@@ -1,4 +1,4 @@
-"""The options that say where Kafka is and how to authenticate to it."""
+"""The options that say where Kafka is, how to authenticate to it, and how to create topics in it."""
 
 import functools
 import os
@@ -12,6 +12,13 @@ from rumorwatch.cli.options import PATH, Command, stacked
 
 PASSWORD = "RUMORWATCH_SASL_PASSWORD"
 _SECURITY = ("tls", "tls_ca", "tls_cert", "tls_key", "sasl_mechanism", "sasl_username")
+
+topic_creation = stacked(
+    click.option("--partitions", type=click.IntRange(1, 1024), show_default="4", help="Partitions of a new topic."),
+    click.option(
+        "--replication-factor", type=click.IntRange(1, 32767), show_default="up to 3", help="Replicas of a new topic."
+    ),
+)
 
 
 def read_secret(file: Path | None, variable: str) -> str | None:

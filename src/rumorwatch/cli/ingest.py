@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rumorwatch.cli import options
-from rumorwatch.cli.connecting import connects, read_secret
+from rumorwatch.cli.connecting import connects, read_secret, topic_creation
 from rumorwatch.cli.logs import set_up_service_logging
 from rumorwatch.rejections import Rejections
 
@@ -51,15 +51,7 @@ _feed_options = options.stacked(
         help="The file that stores the index of posts and the cursor.",
     ),
     click.option("--remember", type=options.Duration(), default="5d", help="How long the index keeps a post."),
-    click.option(
-        "--partitions", type=click.IntRange(1, 1024), show_default="4", help="Partitions of any topic that it creates."
-    ),
-    click.option(
-        "--replication-factor",
-        type=click.IntRange(1, 32767),
-        show_default="up to 3",
-        help="Replicas of any topic that it creates.",
-    ),
+    topic_creation,
     _address_option("host", default="127.0.0.1", help="The address of /metrics."),
     _address_option("port", type=click.IntRange(0, 65535), help="Serve /metrics on this port; 0 picks a free one."),
     options.log_format,

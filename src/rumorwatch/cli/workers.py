@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rumorwatch.cli import options
-from rumorwatch.cli.connecting import connects
+from rumorwatch.cli.connecting import connects, topic_creation
 from rumorwatch.cli.logs import set_up_service_logging
 from rumorwatch.cli.output import print_records
 from rumorwatch.cli.scoring import load_model, pop_alert_options
@@ -22,15 +22,7 @@ if TYPE_CHECKING:
 @options.topics
 @click.option("--shadow", metavar="NAME", help="Score beside the live workers, to PREFIX.shadow.NAME.scores.")
 @click.option("--allow-missing-text", is_flag=True, help="Take over live cascades whose text this model cannot read.")
-@click.option(
-    "--partitions", type=click.IntRange(1, 1024), show_default="4", help="Partitions of any topic that it creates."
-)
-@click.option(
-    "--replication-factor",
-    type=click.IntRange(1, 32767),
-    show_default="up to 3",
-    help="Replicas of any topic that it creates.",
-)
+@topic_creation
 @click.option("--host", default="127.0.0.1", help="The address of /metrics, /healthz and /readyz.")
 @click.option("--port", type=click.IntRange(0, 65535), default=6066, help="Their port; 0 picks a free one.")
 @options.log_format
