@@ -12,7 +12,11 @@ SILENT_AFTER_S = 30
 
 
 class Health:
-    """The worker writes its progress here, and the HTTP server's thread reads it. Times are from `monotonic`."""
+    """The worker writes its progress here, and the HTTP server's thread reads it.
+
+    `turned_at` is when the event loop last ran, `heard_at` when the broker last answered, and `checkpointed_at` when
+    the last checkpoint ended. All are `monotonic` times. `waiting_for` is why the worker is not serving yet.
+    """
 
     def __init__(self) -> None:
         self.waiting_for: str | None = "starting"
