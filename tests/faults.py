@@ -32,7 +32,7 @@ from streams import recent_events
 REPLY_PARTITIONS = 3
 CASCADES_PER_FAULT, SLICES_PER_BURST, BURSTS_PER_FAULT = 60, 20, 2
 RUN = [(wire.RUN_HEADER, b"faults")]
-# So that the broker compacts all the time.
+# With these settings the broker compacts all the time.
 EAGER_CLEANER = "log.cleaner.backoff.ms=300"
 EAGERLY_COMPACTED = {"segment.ms": "500", "min.cleanable.dirty.ratio": "0.01", "delete.retention.ms": "5000"}
 
@@ -50,26 +50,26 @@ class Load:
         records = defaultdict(list)
         for events, headers in ((self.live, []), (self.history, RUN)):
             start, end = (n * len(events) // count for n in (number, number + 1))
-            for event, (home, record) in zip(events[start:end], keyed(events[start:end]), strict=True):
-                place = self.topics.events, home if self.rng.random() < 0.8 else self.rng.randrange(PARTITIONS)
+            for event, (owner, record) in zip(events[start:end], keyed(events[start:end]), strict=True):
+                place = self.topics.events, owner if self.rng.random() < 0.8 else self.rng.randrange(PARTITIONS)
                 if event.kind == "reply" and not headers:
                     place = self.replies, self.rng.randrange(REPLY_PARTITIONS)
                 records[place].append(record._replace(headers=headers))
         sent_up_to = round(self.history[end].time * SECOND) - 2 if end < len(self.history) else END_OF_TIME
-        marker = wire.Record(
+        watermark = wire.Record(
             None, msgspec.json.encode(wire.ReplayWatermark(sent_up_to)), [*RUN, (wire.WATERMARK_HEADER, b"")]
         )
         for partition in range(PARTITIONS):
-            records[self.topics.events, partition].append(marker)
+            records[self.topics.events, partition].append(watermark)
         return records
 
     def send(self, slices):
-        """Tries again for as long as the broker is away, as a real producer does, and so may repeat records."""
+        """Retries for as long as the broker is away, as a real producer does. It may therefore repeat records."""
 
         async def send():
-            async with open_producer(self.broker) as sender:
+            async with open_producer(self.broker) as producer:
                 while slices:
-                    await asyncio.wait_for(sender.send(slices[0]), 10)
+                    await asyncio.wait_for(producer.send(slices[0]), 10)
                     await asyncio.sleep(0.05, slices.pop(0))
 
         while slices:
@@ -79,7 +79,7 @@ class Load:
 
 
 class Trial:
-    """Two workers run between one fault and the next."""
+    """The faults, as methods. Two workers are running before each one."""
 
     def __init__(self, node, cluster, faults, seed):
         self.node, self.cluster, self.rng = node, cluster, random.Random(seed)
@@ -179,7 +179,7 @@ class Trial:
             self.victim().stop()
 
     def check(self):
-        """Reads as a consumer with default settings does, so even what was aborted must be in order."""
+        """Reads as a consumer with default settings does, so even aborted scores must be in order."""
         self.pool.shutdown()
         runs = {None: self.load.live, "faults": self.load.history}
         expected = {

@@ -42,7 +42,10 @@ def run(*arguments, status=0, **options):
 
 
 def output_and_peak(*command):
-    """With its peak memory in MiB. A child's peak starts at its parent's, so a small process stands between."""
+    """Runs a command, and returns its output and its peak memory in MiB.
+
+    A child's peak starts at its parent's, so a small process in between starts the command.
+    """
     measuring = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
@@ -62,7 +65,7 @@ def write_events(path, events):
 
 
 def finals(scores):
-    """Each window's highest revision, without the number itself."""
+    """Each window's score with the highest revision. The revision itself is blanked out."""
     latest = {(s["cascade"], s["window"]): s for s in sorted(scores, key=lambda s: s["revision"])}
     return {key: score | {"revision": None} for key, score in latest.items()}
 
@@ -93,7 +96,7 @@ def wait_for_finals(cluster, expected):
     return scores
 
 
-# Below the ports of outgoing connections, one of which could take it before its server has started.
+# These are below the ports of outgoing connections, which could take a port before its server has started.
 _ports = (20_000 + step % 12_000 for step in itertools.count(secrets.randbelow(12_000)))
 
 
@@ -108,6 +111,8 @@ def free_ports(count):
 
 
 class Node:
+    """One Kafka node, started by deploy/kafka on free ports, and wiped when the block ends."""
+
     def __init__(self, folder, properties=""):
         self.folder, self.properties = folder, properties
         self.port, self.controller_port = free_ports(2)
@@ -142,14 +147,14 @@ def local_kafka(folder):
 
 
 class Service:
-    """Has a `process`, and the `log` that it writes."""
+    """The base of a running command. A subclass sets `process`, and the `log` file that it writes."""
 
     def kill(self):
         self.process.kill()
         self.process.wait()
 
     def stop(self):
-        """Returns its log."""
+        """Stops it with SIGTERM, checks that it exits cleanly, and returns its log."""
         self.process.terminate()
         assert self.process.wait(30) == 0, self.log.read_text()
         return self.log.read_text()
@@ -165,7 +170,7 @@ class Worker(Service):
             )
 
     def get(self, path):
-        """The status and the text; 0 while it does not listen."""
+        """The HTTP status and the text. The status is 0 while the worker is not listening."""
         assert self.process.poll() is None, self.log.read_text()
         try:
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -181,7 +186,7 @@ class Worker(Service):
         return [s for family in text_string_to_metric_families(self.get("/metrics")[1]) for s in family.samples]
 
     def metrics(self):
-        """By name, followed by any label values."""
+        """Each sample's value. Its key is the metric's name, followed by any label values."""
         return defaultdict(float, {" ".join([s.name, *s.labels.values()]): s.value for s in self.samples()})
 
     def total(self, name, **labels):
@@ -195,13 +200,15 @@ class Worker(Service):
 
 def wait_until_shared(workers):
     def is_shared():
-        shares = [worker.total("partitions") for worker in workers]
-        return all(shares) and sum(shares) == PARTITIONS
+        counts = [worker.total("partitions") for worker in workers]
+        return all(counts) and sum(counts) == PARTITIONS
 
     eventually(is_shared, 120)
 
 
 class Cluster:
+    """A fresh prefix on a broker, and its workers, which are killed when the block ends."""
+
     def __init__(self, broker, model, folder):
         self.broker, self.model, self.folder = broker, model, folder
         self.topics = Topics(f"test-{secrets.token_hex(4)}")
@@ -239,8 +246,8 @@ class Cluster:
             records[topic or self.topics.events, partition].append(record)
 
         async def send():
-            async with open_producer(self.broker, compression) as sender:
-                await sender.send(records)
+            async with open_producer(self.broker, compression) as producer:
+                await producer.send(records)
 
         asyncio.run(send())
 
@@ -267,10 +274,10 @@ class Cluster:
 
 
 def keyed(events):
-    """Each event on the partition that Kafka's default partitioner gives its cascade."""
-    homes = {}
+    """Pairs each event's record with the partition that Kafka's default partitioner gives its cascade."""
+    owners = {}
     for event in events:
         key = str(event.cascade).encode()
-        if key not in homes:
-            homes[key] = (murmur2(key) & 0x7FFFFFFF) % PARTITIONS
-        yield homes[key], Record(key, msgspec.json.encode(event))
+        if key not in owners:
+            owners[key] = (murmur2(key) & 0x7FFFFFFF) % PARTITIONS
+        yield owners[key], Record(key, msgspec.json.encode(event))

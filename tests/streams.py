@@ -24,7 +24,7 @@ def reply(cascade, id, time, parent=None, kind="reply", **fields):
 
 
 def dirty_stream(seed, cascades=3, nodes=14, span=100):
-    """Shuffled, with rival copies, cycles, missing parents and roots, ties, and times before the root."""
+    """Shuffled events with conflicting repeats, cycles, missing parents and roots, ties, and times before the root."""
     rng = random.Random(seed)
     events = []
     for cascade in (f"c{number}" for number in range(cascades)):
@@ -40,7 +40,7 @@ def dirty_stream(seed, cascades=3, nodes=14, span=100):
 
 
 def recent_events(cascades, seed):
-    """In time order, with every root about 80 hours ago: all windows are due, and none has expired."""
+    """Events in time order, with every root about 80 hours ago. All windows are due, and none has expired."""
     events = next(api.simulate(cascades, seed).read())
     now = time.time()
     shifts = {e.cascade: now - 80 * HOUR + 9 * n - e.time for n, e in enumerate(e for e in events if e.kind == "post")}

@@ -1,4 +1,4 @@
-"""Whether two runs gave the same final scores. They are kept as hashes, since one workload has three million."""
+"""Checks that two runs gave the same final scores. They are kept as hashes, since one workload has three million."""
 
 import re
 
@@ -14,7 +14,7 @@ def require(is_so, complaint):
 
 
 def fingerprint(values):
-    """Of final scores as JSON, in any order. Every field counts but the revision."""
+    """The sorted hashes of final scores, which are given as JSON in any order. Every field counts but the revision."""
     return np.sort(np.fromiter((hash(_REVISION.sub(b"", value, 1)) for value in values), np.int64))
 
 

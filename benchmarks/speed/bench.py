@@ -25,7 +25,7 @@ class Bench(ExitStack):
         self.inputs, self.repeats = inputs, repeats
         self._filled, self._scored = {}, {}
         self.worker_runs = {}
-        """One of each kind, for any later section that needs the same."""
+        """The figures of each kind of worker run, kept so that a later section need not repeat it."""
 
     @cached_property
     def scratch(self):

@@ -25,7 +25,7 @@ class Broker:
         return sum(file.stat().st_size for file in self._folder.glob(f"data/{pattern}-[0-9]/*.log"))
 
     def client(self, group="onlooker", **settings):
-        """It never joins the group, nor commits."""
+        """A consumer for looking at a group and its topics. It never joins the group, and never commits."""
         fixed = {"bootstrap.servers": self.address, "group.id": group, "enable.auto.commit": False}
         return closing(Consumer(fixed | settings))
 

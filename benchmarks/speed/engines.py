@@ -56,7 +56,7 @@ def _is_ready(worker):
 
 
 class Workers:
-    """`began` is taken just before they are ready, since they start on a backlog at once."""
+    """Running workers. Their clock starts just before they are ready, since they start on a backlog at once."""
 
     def __init__(self, bench, topics, members):
         self._broker, self._topics, self._members = bench.broker, topics, members
@@ -118,7 +118,7 @@ def running(bench, topics, model, *options, count=1):
 
 
 def _own_topics(bench, filled):
-    """As a shadow has them: the same input, and another group and other outputs."""
+    """Creates a shadow's topics, which share the input but have their own group and outputs."""
     name = secrets.token_hex(4)
     return name, bench.broker.create(Topics(filled.topics.prefix, shadow=name))
 
@@ -156,7 +156,7 @@ def run_bare_loop(bench, filled):
 
 
 def run_peer(bench, name, filled, model=None, expected=()):
-    """Without a model it only counts, and its changelog must then account for every record."""
+    """Runs a peer. Without a model it only counts, and its changelog must then account for every record."""
     _, topics = _own_topics(bench, filled)
     changelog = f"changelog__{topics.group}--{topics.events}--default" if name == "quix" else topics.state
     with _peer(bench, name, topics, model=model and os.fspath(model), changelog=changelog) as (process, began, log):

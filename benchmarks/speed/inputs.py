@@ -36,7 +36,7 @@ def write_lines(folder, lines):
 
 
 def kept(folder, make):
-    """A run that is interrupted leaves no half-made folder under the real name."""
+    """Makes the folder unless it exists. An interrupted run leaves no half-made folder under the real name."""
     if not folder.exists():
         draft = folder.with_name(folder.name + ".draft")
         shutil.rmtree(draft, ignore_errors=True)
@@ -58,7 +58,7 @@ class Inputs:
         return kept(self.work / "sets" / name, lambda draft: api.convert(self.data / SETS[name], draft))
 
     def workload(self, name, share=1.0):
-        """Its events in time order. A share of a data set is made of whole cascades."""
+        """A folder with the workload's events in time order. A share of a data set is made of whole cascades."""
         if name in MADE_UP:
             return self.made(name, lambda: MADE_UP[name](self.scaled(1_000_000)))
         if share * self.scale == 1:
@@ -80,9 +80,9 @@ class Inputs:
         return kept(self.folder / f"{source.name}-x{times}", lambda draft: _multiply(source, draft, times))
 
     def model(self, detector, source=None):
-        """By default trained on all of Twitter15, at any scale."""
-        home = self.folder / f"model-{detector}-{source.name}" if source else self.work / f"model-{detector}"
-        return kept(home, lambda to: api.train(source or self.whole("twitter15"), detector=detector).save(to))
+        """A model's folder. By default the model is trained on all of Twitter15, whatever the scale."""
+        target = self.folder / f"model-{detector}-{source.name}" if source else self.work / f"model-{detector}"
+        return kept(target, lambda to: api.train(source or self.whole("twitter15"), detector=detector).save(to))
 
 
 def _copy_labels(source, target, rows_for):
@@ -100,7 +100,7 @@ def _sample(source, target, share):
 
 
 def _multiply(source, target, times):
-    """Each copy has cascades and stories of its own."""
+    """Writes several copies of a folder as one. Each copy has cascades and stories of its own."""
     named = zip(lines_of(source), (event.cascade.encode() for event in events_of(source)), strict=True)
     write_lines(target, (line.replace(name, b"%d%b" % (n, name)) for line, name in named for n in range(times)))
     _copy_labels(

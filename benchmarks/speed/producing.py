@@ -8,7 +8,7 @@ import msgspec
 from aiokafka import AIOKafkaProducer
 
 from harness import PARTITIONS
-from rumorwatch.engine.watermarks import WITNESSES
+from rumorwatch.engine.watermarks import WATERMARK_QUORUM
 from rumorwatch.events import Event
 from rumorwatch.stream.wire import owning_partitions
 from speed.inputs import events_of, lines_of
@@ -24,14 +24,16 @@ def backlog(folder):
     time, with no wait for the stream to fall quiet.
     """
     events, partitions = events_of(folder), [[] for _ in range(PARTITIONS)]
-    for event, line, home in zip(events, lines_of(folder), owning_partitions(events, PARTITIONS).tolist(), strict=True):
-        partitions[home].append((event.cascade.encode(), line))
+    for event, line, owner in zip(
+        events, lines_of(folder), owning_partitions(events, PARTITIONS).tolist(), strict=True
+    ):
+        partitions[owner].append((event.cascade.encode(), line))
     # No event may be later, or these posts' own windows would close too.
     end = max(event.time + timedelta(hours=73) if event.kind == "post" else event.time for event in events)
     for number, records in enumerate(partitions):
         posts = (Event(cascade=f"{CLOSER}{n}", id=f"{CLOSER}{n}", kind="post", time=end) for n in count())
-        at_home = (post for post in posts if owning_partitions([post], PARTITIONS)[0] == number)
-        records += [(post.cascade.encode(), msgspec.json.encode(post)) for post in islice(at_home, 2 * WITNESSES)]
+        owned = (post for post in posts if owning_partitions([post], PARTITIONS)[0] == number)
+        records += [(post.cascade.encode(), msgspec.json.encode(post)) for post in islice(owned, 2 * WATERMARK_QUORUM)]
     return partitions
 
 

@@ -18,14 +18,14 @@ class Scored(NamedTuple):
 
 
 def warmed(model):
-    """With its code compiled, which is start-up."""
+    """Loads the model and compiles its code, so that compiling is not measured."""
     loaded = api.Model.load(model)
     list(api.score(api.simulate(4, 0), loaded))
     return loaded
 
 
 def score_file(folder, model):
-    """From the file to scores as JSON. The clock stands still while they are hashed."""
+    """Times the way from the file to scores as JSON. Hashing the scores is not counted."""
     loaded, hashes, cpu_s = warmed(model), [], 0.0
     began = time.process_time()
     values = map(msgspec.json.encode, api.score(folder / EVENTS, loaded))

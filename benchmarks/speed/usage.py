@@ -10,7 +10,7 @@ from speed.agreement import require
 
 
 def cpu_s(processes):
-    """What `process_cpu_seconds_total` gives, read at its source: a scrape costs CPU, and peers have none."""
+    """The processes' CPU seconds, read from /proc. Scraping a metric would cost CPU, and the peers have no metrics."""
     stats = [Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split() for process in processes]
     return sum(int(fields[11]) + int(fields[12]) for fields in stats) / os.sysconf("SC_CLK_TCK")
 

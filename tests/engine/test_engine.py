@@ -71,7 +71,7 @@ def test_final_scores_survive_crashes_before_and_after_each_write(seed, rng):
             engine.add(to_batch(batch))
             fired = engine.tick(round(now * SECOND))
             if crash != "before state":
-                history.append(engine.take_changes())
+                history.append(engine.drain_changes())
             if crash in (None, "before commit"):
                 record(finals, revisions, fired)
             if not crash:
@@ -122,7 +122,7 @@ def test_a_deleted_node_stays_and_no_text_is_ever_stored():
     events = [*deletes, post("c", text="secret"), reply("c", "a", T0 + 1, text="secret", author="secret")]
     assert step(engine, events, at=T0 + 12) == [("c", "10s", 0, 2)]
     assert step(engine, deletes, at=T0 + 13) == []
-    assert "secret" not in repr(engine.take_changes())
+    assert "secret" not in repr(engine.drain_changes())
 
 
 def test_small_windows_are_held_back_until_they_are_large_enough():
@@ -170,7 +170,7 @@ def test_a_long_stream_is_scored_right_in_memory_that_stays_flat(restart):
         everything += events
         engine.add(to_batch(events))
         record(finals, revisions, engine.tick(now * SECOND))
-        changes = engine.take_changes()
+        changes = engine.drain_changes()
         history = [old for old in history if old.next_serial > changes.first_live_serial] + [changes]
         if restart and rng.random() < 0.2:
             engine = new_engine(durable=True)

@@ -26,7 +26,7 @@ from rumorwatch.windows import END_OF_TIME, SECOND, parse_windows
 from streams import T0, dirty_stream, post, reply
 
 WINDOWS = parse_windows(["10s", "50s"])
-RULES = EngineConfig(lateness=2 * SECOND, grace=100 * SECOND)
+CONFIG = EngineConfig(lateness=2 * SECOND, grace=100 * SECOND)
 END = END_OF_TIME / SECOND
 
 
@@ -48,12 +48,12 @@ def threads_of(fired):
 
 def offline(events):
     source = api.Source("events", {}, lambda: iter([events]))
-    (fired,) = fire_windows(source, WINDOWS, Spec(encoding=Verbatim()), RULES)
+    (fired,) = fire_windows(source, WINDOWS, Spec(encoding=Verbatim()), CONFIG)
     return threads_of(fired)
 
 
 class Stored:
-    """A run and its table."""
+    """A run, with the table that it is stored in."""
 
     def __init__(self):
         self.table, self.finals, self.now, self.encoding = {}, {}, 0, Verbatim()
@@ -63,16 +63,16 @@ class Stored:
         self.now += 1
         model = SimpleNamespace(windows=WINDOWS, spec=Spec(encoding=self.encoding))
         table = {Key.decode(key.encode()): value for key, value in self.table.items()}
-        self.run = Run(Journal(0, "", table, self.now), 1, model, RULES, self.now)
+        self.run = Run(Journal(0, "", table, self.now), 1, model, CONFIG, self.now)
 
     def step(self, events, at, writes=None):
-        """With `writes`, it dies after that many. The scores count as one, between the entries and the cleanup."""
+        """One checkpoint, which crashes after `writes` writes if given. The scores are one write, after the state."""
         self.run.add(to_batch(events, with_texts=bool(self.encoding)))
         self.run.advance(
             InputWatermark("", 0, Watermark(*[min(round(at * SECOND), END_OF_TIME)] * 2)), is_repeated=True
         )
         fired, entries = self.run.tick(self.now)
-        for entry in [*entries, None, *self.run.take_cleanup(False)][:writes]:
+        for entry in [*entries, None, *self.run.drain_cleanup(False)][:writes]:
             if entry is None:
                 self.finals |= threads_of(fired) if self.encoding else {}
             elif entry[1] is None:
@@ -84,7 +84,7 @@ class Stored:
         return any(text.encode() in value for value in self.table.values())
 
 
-def worded(seed):
+def with_texts_and_deletes(seed):
     rng, events = random.Random(seed), dirty_stream(seed)
     events += [reply(e.cascade, e.id, T0 + rng.randrange(70), kind="delete") for e in rng.sample(events, 3)]
     texts = [None, " ", "same", "same", *(f"text {number} {'!' * rng.randrange(3)}".strip() for number in range(20))]
@@ -92,7 +92,7 @@ def worded(seed):
 
 
 def expected(events):
-    """Written plainly, from the rules in docs/time.md."""
+    """Each window's texts, computed directly from the documented rules."""
     best, deleted, threads = {}, {}, {}
     for event in events:
         node, text = (event.cascade, event.id), (event.text or "").strip()
@@ -118,7 +118,7 @@ def expected(events):
 
 @given(st.integers(0, 2**32))
 def test_a_file_and_its_converted_form_give_the_threads_of_the_rules(seed):
-    events = worded(seed)
+    events = with_texts_and_deletes(seed)
     converted = [event for some in History(api.Source("events", {}, lambda: iter([events]))).read() for event in some]
     assert offline(events) == expected(events) == offline(converted)
 
@@ -126,7 +126,7 @@ def test_a_file_and_its_converted_form_give_the_threads_of_the_rules(seed):
 @given(st.integers(0, 2**32), st.booleans(), st.randoms(use_true_random=True))
 def test_threads_survive_any_batching_and_a_crash_after_any_write(seed, in_time_order, rng):
     """Out of order there are no deletes: a window that is revised after one cannot have the erased text back."""
-    events = worded(seed)
+    events = with_texts_and_deletes(seed)
     if in_time_order:
         events.sort(key=lambda event: event.time)
     else:

@@ -20,7 +20,7 @@ def steady(count):
 
 def test_the_watermark_follows_events_closely():
     for size in (1, 7, 1000):
-        assert T0 + 190 < clock_after(steady(200), size=size).watermark().passed / SECOND < T0 + 199
+        assert T0 + 190 < clock_after(steady(200), size=size).watermark().idle_watermark / SECOND < T0 + 199
 
 
 def test_one_wrong_clock_moves_nothing_however_often_it_is_repeated():
@@ -28,17 +28,17 @@ def test_one_wrong_clock_moves_nothing_however_often_it_is_repeated():
     for position in range(12):
         events = steady(12)
         events[position:position] = wrong
-        assert clock_after(events).watermark().passed < (T0 + 12) * SECOND
+        assert clock_after(events).watermark().idle_watermark < (T0 + 12) * SECOND
 
 
 def test_the_watermark_never_passes_the_wall_clock():
     now = (T0 + 50) * SECOND
-    assert clock_after(steady(200), now).watermark().passed <= now
+    assert clock_after(steady(200), now).watermark().idle_watermark <= now
 
 
 def test_a_producer_whose_clock_runs_a_little_fast_still_moves_the_watermark():
     now = (T0 - 2) * SECOND
-    assert clock_after(steady(20), now).watermark() == Watermark(now - 1, now - 1, current=True)
+    assert clock_after(steady(20), now).watermark() == Watermark(now - 1, now - 1, is_current=True)
 
 
 def test_the_slowest_input_sets_the_time():
@@ -46,19 +46,19 @@ def test_the_slowest_input_sets_the_time():
     assert combine([Watermark(5, 5), Watermark()]) == (START_OF_TIME, START_OF_TIME)
 
 
-def test_a_quiet_live_input_closes_windows_and_frees_state():
+def test_an_idle_live_input_closes_windows_and_frees_state():
     now = (T0 + HOUR) * SECOND
     clock, later = clock_after(steady(20), now), now + 5 * SECOND
-    assert clock.watermark(drained_at=later - 1).passed < (T0 + 20) * SECOND
+    assert clock.watermark(drained_at=later - 1).idle_watermark < (T0 + 20) * SECOND
     clock.observe(to_batch([reply("c", "late", T0)]).rows, later)
     assert combine([clock.watermark(drained_at=later)]) == (later, later)
 
 
 def test_a_pause_in_history_closes_windows_but_frees_nothing():
-    passed, settled = combine([clock_after(steady(20)).watermark(drained_at=A_YEAR_LATER + 5 * SECOND)])
-    assert passed > A_YEAR_LATER
-    assert settled < (T0 + 20) * SECOND
+    watermark, gc_watermark = combine([clock_after(steady(20)).watermark(drained_at=A_YEAR_LATER + 5 * SECOND)])
+    assert watermark > A_YEAR_LATER
+    assert gc_watermark < (T0 + 20) * SECOND
 
 
-def test_an_input_that_repeats_itself_keeps_what_it_had_reached():
-    assert Watermark(9, 9, True).then(Watermark(3, 3)) == Watermark(9, 9, True)
+def test_the_watermark_of_an_input_that_is_read_again_does_not_go_back():
+    assert Watermark(9, 9, True).updated(Watermark(3, 3)) == Watermark(9, 9, True)

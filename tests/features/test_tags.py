@@ -103,7 +103,7 @@ def test_features_survive_shuffling_conflicting_duplicates_and_restarts(neighbou
                 engine.restore(history)
             engine.add(to_batch(events[start : start + size]))
             fired = engine.tick((T0 + start * 60) * SECOND if start < len(events) else END_OF_TIME)
-            history.append(engine.take_changes())
+            history.append(engine.drain_changes())
             for row, values in enumerate(attributes_of(fired.trees)):
                 found[fired.cascades[row], fired.windows[row]] = (named_counts(fired.counts, row), values.tobytes())
         return found

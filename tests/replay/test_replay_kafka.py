@@ -104,7 +104,7 @@ def test_topics_that_take_only_256_kib_get_events_state_scores_and_rejections(cl
     for topic in cluster.topics.configs:
         cluster.configure(topic, {"max.message.bytes": "262144"})
     (worker,) = cluster.start()
-    # Random ids and times, so that no step of the state can be compressed to one small page.
+    # Random ids and times, so that no delta of the state can be compressed to one small page.
     rng = random.Random(0)
     events = [post(f"{rng.getrandbits(256):x}", T0 + rng.randrange(1000) / 1000) for _ in range(20_000)]
     source = write_events(tmp_path / "events.jsonl", events)

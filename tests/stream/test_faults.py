@@ -23,12 +23,12 @@ def test_a_partitions_last_owner_can_write_nothing_once_it_is_claimed(cluster):
             ProducerPool(Broker(cluster.broker), topics, dict.fromkeys(topics.configs, PARTITIONS)) for _ in "12"
         )
         assert [await old.claim(0), await old.claim(1)] == [False, False]
-        await old.write(0, {topics.scores: [Record(b"k", b"first")]})
+        await old.write_fenced(0, {topics.scores: [Record(b"k", b"first")]})
         await new.claim(0)
         await new.claim(1)
-        await new.write(0, {topics.scores: [Record(b"k", b"newest")]})
+        await new.write_fenced(0, {topics.scores: [Record(b"k", b"newest")]})
         with pytest.raises(InterruptedWriteError):
-            await old.write(0, {topics.scores: [Record(b"k", b"stale")]})
+            await old.write_fenced(0, {topics.scores: [Record(b"k", b"stale")]})
         assert [await new.claim(0), await old.claim(1)] == [True, False]
         await asyncio.gather(old.release(), new.release())
 

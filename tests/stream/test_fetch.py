@@ -23,7 +23,9 @@ def test_a_fetch_has_the_records_that_were_written(batches, offset, size, cut_of
 
     assert fetch.next_offset == (len(written) if batches else offset)
     assert list(zip(fetch.column("key"), fetch.column("value"), strict=True)) == [r[:2] for r in written[offset:]]
-    found = {at: (run, marks) for run, marks, some in fetch.by_run() for at in some.spans["offset"].tolist()}
+    found = {
+        at: (run, is_watermark) for run, is_watermark, some in fetch.by_run() for at in some.spans["offset"].tolist()
+    }
     named = {at: dict(record[2]) for at, record in enumerate(written) if at >= offset}
     assert found == {at: (given.get(RUN_HEADER), WATERMARK_HEADER in given) for at, given in named.items()}
     pieces = list(fetch.pieces(size))
@@ -39,9 +41,9 @@ def test_only_the_aborted_transaction_of_a_producer_is_left_out():
     def of(producer, value, base):
         return batch_of([(None, value, [])], base, producer=producer)
 
-    marker = of(7, b"", 3)
-    marker = with_crc(marker[:22] + bytes([marker[22] | 32]) + marker[23:])
-    data = of(7, b"aborted", 0) + of(8, b"other", 1) + of(7, b"aborted", 2) + marker + of(7, b"next", 4)
+    abort = of(7, b"", 3)
+    abort = with_crc(abort[:22] + bytes([abort[22] | 32]) + abort[23:])
+    data = of(7, b"aborted", 0) + of(8, b"other", 1) + of(7, b"aborted", 2) + abort + of(7, b"next", 4)
     assert read_fetch("t", 0, data, 0, [(7, 0)]).column("value") == [b"other", b"next"]
 
 

@@ -45,7 +45,7 @@ def get(port, path):
 
 
 class Prometheus:
-    """With our configuration, but quicker, and with one fixed target."""
+    """A Prometheus server with our configuration, but with shorter intervals and one fixed target."""
 
     def __init__(self, folder, target_port):
         config = yaml.safe_load((FOLDER / "prometheus.yml").read_text())
@@ -82,7 +82,7 @@ class Prometheus:
             pytest.fail(f"{parameters}: {error.read().decode()}")
 
     def values(self, query):
-        """Without NaN, which is what a quantile or a mean of nothing gives."""
+        """The query's values, without the NaN that a quantile or a mean of nothing gives."""
         query = query.replace("$job", "rumorwatch").replace("$__rate_interval", "5m")
         values = (float(series["value"][1]) for series in self.ask("query", query=query)["result"])
         return [value for value in values if not math.isnan(value)]

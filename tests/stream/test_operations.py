@@ -1,4 +1,4 @@
-"""What an engineer does to running workers, and what their topics go through."""
+"""Running workers under model changes, slow topics, aborted transactions, retention and long replays."""
 
 import asyncio
 import json
@@ -19,13 +19,15 @@ from rumorwatch.windows import SECOND
 from streams import HOUR, T0, post, recent_events, reply
 
 
-def test_a_new_model_takes_over_live_cascades_on_sighup_and_an_unfit_one_scores_only_as_a_shadow(cluster, unseen):
-    folder, unfit, fit = (cluster.folder / name for name in ("served", "unfit", "fit"))
-    api.train(unseen, detector="wl", windows=["2h"]).save(unfit)
-    api.train(unseen, detector="wl", iterations=1).save(fit)
+def test_a_new_model_takes_over_live_cascades_on_sighup_and_an_incompatible_one_scores_only_as_a_shadow(
+    cluster, unseen
+):
+    folder, incompatible, compatible = (cluster.folder / name for name in ("served", "incompatible", "compatible"))
+    api.train(unseen, detector="wl", windows=["2h"]).save(incompatible)
+    api.train(unseen, detector="wl", iterations=1).save(compatible)
     shutil.copytree(cluster.model, folder)
     (worker,) = cluster.start(1, "--log-format", "json", model=folder)
-    cluster.launch("--shadow", "next", model=unfit)
+    cluster.launch("--shadow", "next", model=incompatible)
     start = time.time() - 80 * HOUR
     events = [post("c", start), reply("c", "a", start + 1), reply("c", "b", start + 2, "a")]
     cluster.send(keyed(events[:2]))
@@ -35,19 +37,21 @@ def test_a_new_model_takes_over_live_cascades_on_sighup_and_an_unfit_one_scores_
         shutil.copytree(model, folder, dirs_exist_ok=True)
         worker.process.send_signal(signal.SIGHUP)
 
-    offer(unfit)
+    offer(incompatible)
     eventually(lambda: worker.total("refused_models_total"))
-    offer(fit)
-    eventually(lambda: worker.total("model_info", id=api.Model.load(fit).id))
+    offer(compatible)
+    eventually(lambda: worker.total("model_info", id=api.Model.load(compatible).id))
     cluster.send(keyed(events[2:]))
-    wait_for_finals(cluster, embedded(events, fit))
+    wait_for_finals(cluster, embedded(events, compatible))
     shadow = Topics(cluster.topics.prefix, shadow="next").scores
-    eventually(lambda: finals(json.loads(record.value) for record in cluster.read(shadow)) == embedded(events, unfit))
+    eventually(
+        lambda: finals(json.loads(record.value) for record in cluster.read(shadow)) == embedded(events, incompatible)
+    )
 
     worker.stop()
     lines = [json.loads(line) for line in worker.log.read_text().splitlines()]
     (refusal,) = (line["message"] for line in lines if line["level"] == "error")
-    restart = run("worker", *cluster.arguments, "--model", unfit, "--port", 0, "--log-format", "json", status=1)
+    restart = run("worker", *cluster.arguments, "--model", incompatible, "--port", 0, "--log-format", "json", status=1)
     assert "other windows" in refusal
     assert "other windows" in json.loads(restart.stderr.splitlines()[-1])["message"]
 
@@ -115,8 +119,8 @@ def test_memory_and_the_changelog_stay_flat_over_a_replay_of_30_days(cluster):
         events = [post(name, start) for name in cascades]
         events += [reply(name, node, start + node) for name in [*cascades, f"{day}-orphan"] for node in range(100)]
         end = msgspec.json.encode(wire.ReplayWatermark((start + 24 * HOUR - 1) * SECOND))
-        markers = [(n, wire.Record(None, end, [*headers, (wire.WATERMARK_HEADER, b"")])) for n in range(PARTITIONS)]
-        cluster.send([*((home, record._replace(headers=headers)) for home, record in keyed(events)), *markers])
+        watermarks = [(n, wire.Record(None, end, [*headers, (wire.WATERMARK_HEADER, b"")])) for n in range(PARTITIONS)]
+        cluster.send([*((owner, record._replace(headers=headers)) for owner, record in keyed(events)), *watermarks])
         eventually(lambda day=day: worker.total("scores_total", window="1h") == 200 * (day + 1))
         seen.append(worker.metrics())
 

@@ -1,4 +1,4 @@
-"""Two workers' shares wired to each other in memory, with a clock that the test holds."""
+"""Two workers' routers wired to each other in memory, with a clock that the test controls."""
 
 import json
 from collections import Counter
@@ -13,6 +13,7 @@ from made_up import with_accounts
 from rumorwatch import api
 from rumorwatch.engine.config import EngineConfig
 from rumorwatch.engine.scoring import score_windows
+from rumorwatch.engine.watermarks import Watermark
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.batch import to_batch
 from rumorwatch.stream import wire
@@ -32,7 +33,7 @@ def records(events, headers=()):
     return [(None, msgspec.json.encode(event), headers) for event in events]
 
 
-def marker(watermark):
+def replay_watermark(watermark):
     return records([wire.ReplayWatermark(watermark)], [*RUN, (wire.WATERMARK_HEADER, b"")])
 
 
@@ -46,36 +47,36 @@ class Pair:
         self.restart()
 
     def restart(self, owners=((0,), (1,))):
-        self.shares, setup = [], (self.model, self.config)
+        self.routers, setup = [], (self.model, self.config)
         for numbers in owners:
-            homes = {n: StatePartition(n, 2, *setup, dict(self.tables[n]), self.now) for n in numbers}
+            partitions = {n: StatePartition(n, 2, *setup, dict(self.tables[n]), self.now) for n in numbers}
             inputs = [(topic, n) for topic in self.topics.inputs for n in numbers]
-            share = Router(self.topics, dict.fromkeys(self.topics.inputs, 2), inputs, homes, *setup, self.now)
-            self.shares += [share] * len(numbers)
+            router = Router(self.topics, dict.fromkeys(self.topics.inputs, 2), inputs, partitions, *setup, self.now)
+            self.routers += [router] * len(numbers)
 
     def send(self, number, some, topic="p.events"):
-        self.shares[number].take(fetch_of(topic, number, some), self.now)
+        self.routers[number].process(fetch_of(topic, number, some), self.now)
 
-    def fall_quiet(self, number, topic="p.events"):
-        self.shares[number].drained(topic, number, self.now + 9 * SECOND)
+    def go_idle(self, number, topic="p.events"):
+        self.routers[number].drained(topic, number, self.now + 9 * SECOND)
 
     def engine(self, number=0):
-        return self.shares[number].partitions[number].runs[""].engine
+        return self.routers[number].partitions[number].runs[""].engine
 
     def tick(self, *numbers):
         scored = []
         for number in numbers:
             self.now += SECOND
-            work, outbox = self.shares[number].tick(self.now)
-            self.outcomes += outbox.outcomes
-            for home, part in work.items():
-                self.tables[home] |= dict(part.entries + part.cleanup)
-                self.tables[home] = {key: value for key, value in self.tables[home].items() if value}
-                for fired in part.fired.values():
+            fenced, unfenced = self.routers[number].tick(self.now)
+            self.outcomes += unfenced.outcomes
+            for owner, writes in fenced.items():
+                self.tables[owner] |= dict(writes.entries + writes.cleanup)
+                self.tables[owner] = {key: value for key, value in self.tables[owner].items() if value}
+                for fired in writes.fired.values():
                     scored += zip(fired.windows.tolist(), fired.revisions.tolist(), fired.sizes.tolist(), strict=True)
-            for (topic, home), some in outbox.records.items():
+            for (topic, owner), some in unfenced.records.items():
                 if topic == self.topics.forward:
-                    self.send(home, some, topic)
+                    self.send(owner, some, topic)
                 elif topic == self.topics.rejected:
                     self.rejected += [json.loads(record.value) for record in some]
         return scored
@@ -89,10 +90,10 @@ def pair(model):
 
 def test_a_window_waits_for_a_partition_that_may_yet_forward_to_it(pair):
     pair.send(0, records([post("c")]))
-    pair.fall_quiet(0)
+    pair.go_idle(0)
     assert pair.tick(0, 1, 0, 1, 0) == []
     pair.send(1, records([reply("c", "a", T0 + 1)]))
-    pair.fall_quiet(1)
+    pair.go_idle(1)
     assert pair.tick(1, 0) == [(0, 0, 2)]
 
 
@@ -103,7 +104,7 @@ def test_a_window_waits_for_the_slowest_topic_even_after_a_restart(pair):
     pair.tick(0)
     pair.restart()
     for place in [(0,), (1,), (0, "replies")]:
-        pair.fall_quiet(*place)
+        pair.go_idle(*place)
     pair.send(1, records(reply("c", n, T0 + 60 * n) for n in range(8)), "replies")
     assert pair.tick(0, 1, 0, 1, 0) == []
     pair.send(1, records(reply("c", n, T0 + HOUR - 2 + 60 * (n - 8)) for n in range(8, 16)), "replies")
@@ -117,14 +118,14 @@ def test_a_new_owners_watermark_does_not_overtake_what_the_last_owner_forwarded(
     pair.send(0, records([post("c")]))
     pair.tick(0)
     pair.send(1, records([reply("c", "a", T0 + 1)]))
-    under_way = pair.shares[1].tick(pair.now)[1].records["p.forward", 0]
+    under_way = pair.routers[1].tick(pair.now)[1].records["p.forward", 0]
     pair.restart(owners=[(0, 1)])
-    pair.fall_quiet(0)
-    pair.fall_quiet(1)
-    work, _ = pair.shares[0].tick(pair.now)
-    assert not work[0].fired[""].cascades
+    pair.go_idle(0)
+    pair.go_idle(1)
+    fenced, _ = pair.routers[0].tick(pair.now)
+    assert not fenced[0].fired[""].cascades
     pair.send(0, under_way, "p.forward")
-    pair.fall_quiet(0, "p.forward")
+    pair.go_idle(0, "p.forward")
     assert pair.tick(0) == [(0, 0, 2)]
 
 
@@ -145,7 +146,7 @@ def test_a_reply_with_no_time_is_rejected_live(pair):
     assert [record["reason"] for record in pair.rejected] == ["`time` is null"]
 
 
-def test_events_past_the_size_limit_are_refused_with_their_origin_but_never_the_root(pair):
+def test_events_past_the_size_limit_are_rejected_with_their_origin_but_never_the_root(pair):
     pair.config = EngineConfig(max_cascade_size=3)
     pair.restart()
     pair.send(1, records([*(reply("c", n, T0) for n in (0, 1, 2, 3, 0)), post("c"), post("c2")]))
@@ -162,8 +163,8 @@ def test_the_oldest_orphans_make_room_but_only_once_their_root_is_overdue(pair):
     pair.send(0, records(reply(name, n, now) for name in names for n in range(2)))
     pair.tick(0, 1, 0)
     assert pair.engine().orphans == 6
-    pair.fall_quiet(0)
-    pair.fall_quiet(1)
+    pair.go_idle(0)
+    pair.go_idle(1)
     pair.tick(0, 1, 0)
     assert (pair.engine().orphans, pair.outcomes["unknown", "evicted"]) == (4, 2)
     pair.restart()
@@ -173,8 +174,8 @@ def test_the_oldest_orphans_make_room_but_only_once_their_root_is_overdue(pair):
 
 def test_a_finished_replay_is_not_started_again_by_repeats_and_is_forgotten_after_a_day(pair):
     def deliver(events):
-        pair.send(0, records(events, RUN) + marker(END_OF_TIME))
-        pair.send(1, marker(END_OF_TIME))
+        pair.send(0, records(events, RUN) + replay_watermark(END_OF_TIME))
+        pair.send(1, replay_watermark(END_OF_TIME))
         return pair.tick(1, 0, 0, 0, 1, 1)
 
     assert deliver([post("c"), reply("c", "a", T0)]) == [(0, 0, 2), (1, 0, 2), (2, 0, 2)]
@@ -215,13 +216,21 @@ def test_live_state_without_text_refuses_a_model_that_reads_it_unless_that_is_al
 def test_what_release_0_3_left_in_the_forward_topic_is_read(pair):
     stored = json.loads((STORED / "forwarded.json").read_text())
     pair.send(0, [(None, bytes.fromhex(value), []) for value in stored], "p.forward")
-    pair.fall_quiet(0)
+    pair.go_idle(0)
     assert pair.tick(0, 0) == [(0, 0, 2)]
+
+
+def test_a_forwarded_record_has_the_field_names_that_release_0_4_reads():
+    watermarks, query = [wire.InputWatermark("", 1, Watermark(2, 3, True))], wire.QueryRequest("t", "c")
+    assert msgspec.to_builtins(wire.Forward(2, "", 0, watermarks=watermarks, query=query)) == {
+        **{"version": 2, "run": "", "source": 0},
+        **{"marks": [["", 1, [2, 3, True]]], "question": {"token": "t", "cascade": "c"}},
+    }
 
 
 @pytest.mark.parametrize("text", [None, "\U0001f600" * 2000])
 def test_the_largest_forwarded_record_fits_the_smallest_topic(text):
     roots = [post(chr(0x1F000 + number) * 512, text=text, author="a", followers=1) for number in range(300)]
-    parcel = forwarding.Parcel("t" * 249, 0, to_batch(roots, with_texts=True), np.arange(len(roots)))
-    sizes = [len(msgspec.msgpack.encode(message)) for message in forwarding.pack("r" * 64, parcel)]
+    events = forwarding.SourcedBatch("r" * 64, "t" * 249, 0, to_batch(roots, with_texts=True), np.arange(len(roots)))
+    sizes = [len(msgspec.msgpack.encode(message)) for message in forwarding.pack(events)]
     assert 0.9 * wire.MAX_VALUE_BYTES < max(sizes) <= wire.MAX_VALUE_BYTES

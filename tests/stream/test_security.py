@@ -35,7 +35,7 @@ RIGHTS = {
 
 
 def certificate(folder, name):
-    """Self-signed, so it is its own authority."""
+    """Writes a self-signed certificate, which also serves as its own authority."""
     cert, key = folder / f"{name}.crt", folder / f"{name}.key"
     extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "keyUsage=digitalSignature,keyCertSign"]
     request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}", *extensions]
@@ -68,7 +68,7 @@ super.users=User:ANONYMOUS
 
 @pytest.fixture(scope="module")
 def secured(tmp_path_factory):
-    """The folder of its certificates, and an address by listener."""
+    """Starts the cluster. Gives the folder of its certificates, and an address for each listener."""
     folder = tmp_path_factory.mktemp("secured")
     for name in ("broker", "client"):
         certificate(folder, name)
@@ -89,7 +89,9 @@ def secured(tmp_path_factory):
         yield folder, {name: f"127.0.0.1:{port}" for name, port in (ports | {"PLAINTEXT": node.port}).items()}
 
 
-def test_every_way_in_works_with_the_listed_rights_and_shows_no_secret(secured, model, simulated, tmp_path):
+def test_every_kind_of_authentication_works_with_the_listed_rights_and_shows_no_secret(
+    secured, model, simulated, tmp_path
+):
     folder, addresses = secured
     (tmp_path / "password").write_text(f"{PASSWORD}\r\n")
     ca = ["--tls-ca", folder / "broker.crt"]

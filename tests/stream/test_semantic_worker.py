@@ -55,7 +55,7 @@ def test_pheme_through_kafka_gives_the_torch_models_scores_with_and_without_a_ki
     assert replay(kill_halfway) == whole
 
 
-def test_a_thread_of_100000_replies_costs_a_worker_neither_its_place_nor_1_gib(cluster, default_semantic_model):
+def test_a_thread_of_100000_replies_causes_no_rebalance_and_needs_less_than_1_gib(cluster, default_semantic_model):
     (worker,) = cluster.start(model=default_semantic_model)
     events = list(viral(100_000, time.time() - 80 * HOUR))
     cluster.send(keyed(events))
@@ -80,7 +80,7 @@ def test_forwarded_text_is_read_and_a_delete_takes_its_vector_out_of_the_compact
         reply("c", "b", start, text="word2"),
     ]
     (hoax, _), (kept, _) = api.Model.load(semantic_model).spec.encoding.encode(["hoax", "word2"], [False] * 2)
-    cluster.send(((home + 1) % PARTITIONS, record) for home, record in keyed(events))
+    cluster.send(((owner + 1) % PARTITIONS, record) for owner, record in keyed(events))
     before = embedded(events, semantic_model)
     wait_for_finals(cluster, before)
     assert hoax in compacted()

@@ -11,7 +11,7 @@ from rumorwatch.stream.wire import Record
 from streams import HOUR, post, recent_events, reply
 
 
-def test_a_quiet_stream_closes_its_due_windows_and_a_late_event_revises_them(cluster):
+def test_an_idle_stream_closes_its_due_windows_and_a_late_event_revises_them(cluster):
     (worker,) = cluster.start()
     start = time.time() - 2 * HOUR
     events = [post("c", start), reply("c", "a", start + 5, text="a secret"), post("young", time.time())]
@@ -44,7 +44,7 @@ def test_a_quiet_stream_closes_its_due_windows_and_a_late_event_revises_them(clu
     assert worker.total(
         "scores_total", window="1h", **{"class": max(score["rumor_class"], key=score["rumor_class"].get)}
     )
-    eventually(lambda: worker.total("watermark_delay_seconds") < 30, 20)  # once its input is quiet again
+    eventually(lambda: worker.total("watermark_delay_seconds") < 30, 20)  # once its input is idle again
     state = cluster.read(cluster.topics.state)
     assert (
         worker.total("state_bytes") == sum(len(value or b"") for value in {r.key: r.value for r in state}.values()) > 0

@@ -1,4 +1,4 @@
-"""The part of the job that no engine does for its user: when a cascade's windows are due, and their scores.
+"""The code that the peers share, since no framework supplies it: it finds the windows that are due, and scores them.
 
 It leaves out work that a worker does, all in the peers' favour: its timers are not durable, it validates little,
 it never frees state, and it does not revise a window, so it is given only streams that are in order.
@@ -15,16 +15,14 @@ from types import SimpleNamespace
 import msgspec
 
 from rumorwatch.engine.config import DEFAULT_CONFIG
-from rumorwatch.engine.engine import Engine
-from rumorwatch.engine.scoring import score_windows
+from rumorwatch.engine.runner import Runner
 from rumorwatch.events import Event
-from rumorwatch.features.batch import to_batch
 from rumorwatch.models.model import Model
 from rumorwatch.stream.wire import Record
 from rumorwatch.windows import END_OF_TIME, SECOND
 
 CLOSER = "closer-"
-"""Begins the ids of the posts that end a backlog."""
+"""The prefix of the ids of the posts that end a backlog."""
 SCORE_EVERY_S = 1  # the model is far cheaper in batches
 _LATENESS_S = DEFAULT_CONFIG.lateness / SECOND
 _decoder, _encode = msgspec.json.Decoder(Event), msgspec.json.Encoder().encode
@@ -39,27 +37,27 @@ def report_cpu():
 
 
 def calm_collector():
-    """As a worker does."""
+    """Makes garbage collections rare, as a worker does."""
     gc.freeze()
     gc.set_threshold(200_000, 20, 20)
 
 
 def load_model(folder):
-    """With its code compiled, which is start-up."""
+    """Loads the model and compiles its code, so that compiling is not measured."""
     model = Model.load(folder)
     list(_score(model, b'{"cascade": "a", "id": "a", "kind": "post", "time": 0}'))
     return model
 
 
 def _score(model, lines):
-    engine = Engine(model.windows, model.spec)
-    engine.add(to_batch(_decoder.decode_lines(lines)))
-    for scores in score_windows(engine.tick(END_OF_TIME), model):
+    runner = Runner(model)
+    runner.add(_decoder.decode_lines(lines))
+    for scores in runner.tick(END_OF_TIME):
         yield from (Record(_encode((one.cascade, one.window)), _encode(one)) for one in scores)
 
 
 class Timers:
-    """Of one partition, whose latest event time is its watermark."""
+    """The window timers of one partition. Its watermark is the time of its latest event."""
 
     def __init__(self, model):
         self._model, self._due, self._last_ends = model, [], {}

@@ -1,4 +1,4 @@
-"""Quix Streams with its own keyed state and changelog: doing the whole job, or with no model merely counting."""
+"""Quix Streams with its own keyed state and changelog: it does the whole job, or only counts if given no model."""
 
 from collections import defaultdict
 
@@ -36,7 +36,7 @@ def stored_lines(state):
 def score_cascades(frame, output, model):
     timers = defaultdict(lambda: Timers(model))
 
-    def take(value, state):
+    def process(value, state):
         if not timers:
             report_cpu()
         partition = message_context().partition
@@ -49,7 +49,7 @@ def score_cascades(frame, output, model):
         store = frame.processing_context.checkpoint.get_store_transaction(frame.stream_id, partition)
         return own.score(lambda cascade: stored_lines(store.as_state(cascade.encode())))
 
-    frame.apply(take, stateful=True, expand=True).to_topic(output, key=lambda record: record.key)
+    frame.apply(process, stateful=True, expand=True).to_topic(output, key=lambda record: record.key)
 
 
 def count_events(frame):

@@ -1,4 +1,4 @@
-"""The commands as a user waits for them, and how they and the Python API grow with their input."""
+"""How long the commands take to start, and how their time and the Python API's grow with the input."""
 
 from collections import deque
 from statistics import median
@@ -39,7 +39,7 @@ def _time_all(bench, folder, cascade):
 
 
 def growth(bench):
-    """On a small input, a usual one, and ten copies of that. The same cascade is explained in each."""
+    """Times a small input, a usual one, and ten copies of that. The same cascade is explained in each."""
     small, usual = (bench.inputs.workload("twitter15", share) for share in SHARES.values())
     cascade = events_of(small)[0].cascade
     sizes = [(small, cascade), (usual, cascade), (bench.inputs.multiplied(usual, 10), f"0{cascade}")]

@@ -1,4 +1,4 @@
-"""The engine in this process, start-up aside: against a parsing loop, against GraKeL, and on extreme shapes."""
+"""Times the engine in this process, without start-up: against a parsing loop and GraKeL, and on extreme shapes."""
 
 import json
 import time
@@ -48,14 +48,14 @@ def against_json(bench):
     return rows
 
 
-def _cut(batch, spec):
+def _fire(batch, spec):
     engine = Engine(parse_windows(DEFAULT_WINDOWS), spec)
     engine.add(batch)
     return engine.tick(END_OF_TIME)
 
 
 def _graphs(trees):
-    """From arrays of parents, which are already cut to the window and repaired: GraKeL is spared that."""
+    """Yields GraKeL's edges and labels. The trees are already limited to the window and repaired, in its favour."""
     for start, end in zip(trees.ends[:-1], trees.ends[1:], strict=True):
         parents = trees.entries["parent"][start:end]
         edges = {node: {} for node in range(len(parents))}
@@ -71,7 +71,7 @@ def against_grakel(bench):
 
     source, spec = api.open_source(bench.inputs.workload("twitter15", GRAKEL_SHARE)), Spec()
     batch = Batch.join([to_batch(events) for events in source.read()])
-    fired, trees, grakel_s = _cut(batch, spec), _cut(batch, spec._replace(with_trees=True)).trees, 0.0
+    fired, trees, grakel_s = _fire(batch, spec), _fire(batch, spec._replace(with_trees=True)).trees, 0.0
     for window, name in enumerate(DEFAULT_WINDOWS):
         own = np.flatnonzero(fired.windows == window)
         began = time.process_time()
@@ -82,7 +82,7 @@ def against_grakel(bench):
         counts = evidence.matrix(evidence.common_patterns(1), [])
         gram = WeisfeilerLehman(n_iter=spec.iterations).fit_transform(graphs)
         require(np.array_equal((counts @ counts.T).toarray(), gram), f"GraKeL has another Gram matrix at {name}")
-    ours_s = median(cpu_of(_cut, batch, spec) for _ in range(bench.repeats))
+    ours_s = median(cpu_of(_fire, batch, spec) for _ in range(bench.repeats))
     return {"events": len(batch.rows), "cascades": len(batch.names), "ours_s": ours_s, "grakel_s": grakel_s}
 
 

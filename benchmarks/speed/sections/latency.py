@@ -1,4 +1,4 @@
-"""From a window being due to its score reaching a consumer, on live traffic at half of a worker's full load.
+"""Measures the time from a window being due to its score reaching a consumer, at half of a worker's full load.
 
 The traffic is Twitter15 over and over, with its windows of 1h, 24h and 72h squeezed into 1s, 2s and 3s.
 """
@@ -49,7 +49,7 @@ def _train(folder, target):
 
 
 def _template(events):
-    """Its lines by tick, with blanks for the cascade's id and the time."""
+    """A cascade's size and its lines by tick, with placeholders for the cascade's id and the time."""
     by_tick, name = defaultdict(list), events[0].cascade.encode()
     for event in events:
         by_tick[int(event.time / TICK_S)].append(msgspec.structs.replace(event, time=NOW))
@@ -58,16 +58,16 @@ def _template(events):
 
 
 def _plan(folder, rate, seconds):
-    """For each tick and partition, cascades and their lines. Made ahead, so that the producer needs little CPU."""
+    """The cascades and lines for each tick and partition. They are made ahead, so the producer needs little CPU."""
     plan, events = [[[] for _ in range(PARTITIONS)] for _ in range(round(seconds / TICK_S))], 0
     for number, (size, template) in enumerate(cycle(map(_template, _squeezed(folder)))):
         if (start := int(events / rate / TICK_S)) >= len(plan):
             return plan
         name, events = str(10**17 + number), events + size
-        (home,) = owning_partitions([api.Event(cascade=name, id=name, kind="post", time=0)], PARTITIONS)
+        (owner,) = owning_partitions([api.Event(cascade=name, id=name, kind="post", time=0)], PARTITIONS)
         for tick, lines in template.items():
             if start + tick < len(plan):
-                plan[start + tick][home].append((name.encode(), lines.replace(ROOT.encode(), name.encode())))
+                plan[start + tick][owner].append((name.encode(), lines.replace(ROOT.encode(), name.encode())))
 
 
 async def _play(address, topic, plan):

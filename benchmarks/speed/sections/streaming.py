@@ -1,4 +1,4 @@
-"""Workers on a backlog in Kafka: beside their peers, on each workload, in numbers, and fed by `replay`."""
+"""Times workers on a backlog in Kafka: against their peers, on each workload, several at once, and under `replay`."""
 
 import time
 from collections import defaultdict
@@ -75,7 +75,7 @@ def footprint(bench):
 
 
 def workers(bench):
-    """The topic is filled once they have shared it out, or the first to join would read it all."""
+    """The topic is filled only after the workers have divided it, or the first to join would read it all."""
     folder, model, rows = bench.inputs.workload("twitter15"), bench.inputs.model("wl"), []
     partitions, expected = producing.backlog(folder), bench.expected(folder, model)
     for count in (1, 2, 4):

@@ -1,4 +1,4 @@
-"""The detectors that read text, on PHEME, each beside its encoding alone."""
+"""Times each detector that reads text on PHEME, and compares it with the time of encoding the text alone."""
 
 from harness import COMMAND, output_and_peak, write_events
 from rumorwatch import api
@@ -14,8 +14,8 @@ TRANSFORMER_SHARE = 0.1
 
 def _row(bench, folder, model, thread):
     events = [event for some in api.open_source(folder).read() for event in some]
-    worded = [event for event in events if event.text]
-    texts, is_root = [event.text for event in worded], [event.kind == "post" for event in worded]
+    with_text = [event for event in events if event.text]
+    texts, is_root = [event.text for event in with_text], [event.kind == "post" for event in with_text]
     encoding_s = cpu_of(warmed(model).spec.encoding.encode, texts, is_root)
     expected, score_s = bench.embedded(folder, model)
     return {

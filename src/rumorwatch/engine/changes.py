@@ -1,4 +1,4 @@
-"""How an engine's state is written down: as a series of changes, each in proportion to what happened."""
+"""An engine's state as a series of changes. A change grows with what happened, not with the size of the state."""
 
 import msgspec
 import numpy as np
@@ -9,13 +9,14 @@ from rumorwatch.windows import END_OF_TIME
 
 
 def status_dtype(windows: int) -> np.dtype[np.void]:
+    """The row that an engine keeps for each cascade, beside its events."""
     return np.dtype(
         [
-            ("serial", "<u8"),  # numbers cascades as they arrive; unlike a key, it is never seen again
+            ("serial", "<u8"),  # numbers cascades as they arrive; unlike a key, a serial is never reused
             ("key", "<u8"),
-            ("wait_ends", "<i8"),  # when it is dropped if it still has no root
+            ("wait_ends", "<i8"),  # when the cascade is dropped if it still has no root
             ("scored_from", "<i8"),  # the end of the first window scored in this change
-            ("scores", "<u4", (windows,)),  # how many each window has had
+            ("scores", "<u4", (windows,)),  # how many scores each window has had
             ("closed", "u1"),  # how many windows have closed
             ("freed", "?"),
         ]
@@ -23,23 +24,25 @@ def status_dtype(windows: int) -> np.dtype[np.void]:
 
 
 class Changes(msgspec.Struct):
+    """What changed in an engine between two calls of `Engine.drain_changes`. This is a stored format."""
+
     events: bytes
-    """Rows that were applied, with their cascade's serial in place of its key."""
+    """The rows that were applied, each with its cascade's serial in place of the cascade's key."""
     status: bytes
     """A row for each cascade that arrived, was scored or was freed. A later row replaces an earlier one."""
     names: dict[int, str]
     """The id, by serial, of each cascade whose root arrived."""
-    settled: int
+    gc_watermark: int = msgspec.field(name="settled")
     oldest_root: int
-    """Earlier roots are expired. It is stored so that a longer grace period cannot bring them back."""
+    """Roots before this time have expired. It is stored so that a longer grace period cannot bring them back."""
     first_live_serial: int
     next_serial: int
     accounts: bytes = b""
     """The follower counts of `events`, if any is known."""
     authors: bytes = b""
-    """Likewise the hashes of their authors."""
+    """The hashes of the authors of `events`, if any is known."""
     alerted: list[int] = []
-    """The serials of the cascades that have raised their alert since the change before."""
+    """The serials of the cascades that have raised their alert since the previous change."""
 
 
 class Alerted:
@@ -50,7 +53,7 @@ class Alerted:
         self.unsaved: list[int] = []
 
     def claim(self, serial: int) -> bool:
-        """True the first time."""
+        """Records that the cascade has raised its alert. Returns False if it had already."""
         if serial in self.serials:
             return False
         self.serials.add(serial)

@@ -1,4 +1,4 @@
-"""The settings that decide when a window closes, when it raises an alert, and when its state goes."""
+"""The settings that decide when a window closes, when it raises an alert, and when its state is freed."""
 
 from dataclasses import dataclass
 
@@ -6,21 +6,22 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.windows import FOREVER, SECOND, UNITS, Window
 
 NO_LIMIT = 2**31 - 1
-# For live streams. A file is read whole, in any order, and memory does not limit its size.
+# These limits are for live streams. A file has none, since it is read in shards that fit in memory.
 MAX_CASCADE_SIZE = MAX_ORPHANS = 10_000_000
 
 
 @dataclass(frozen=True)
 class EngineConfig:
-    """Durations are in microseconds."""
+    """The settings of an engine, named after the commands' options. Durations are in microseconds."""
 
     min_size: int = 1
     lateness: int = 30 * SECOND
     grace: int = 24 * UNITS["h"]
     orphan_wait: int | None = None
-    """By default the whole horizon, so that no root that is still welcome finds its events gone."""
+    """How long events wait for their root. The default is the horizon, so they wait until the root would expire."""
     alert_risk: float | None = None
     quiet_after: int = 5 * SECOND
+    """How long an input with nothing new holds windows back before it counts as idle."""
     max_cascade_size: int = NO_LIMIT
     max_orphans: int = NO_LIMIT
     keep_deleted_text: bool = False
@@ -37,5 +38,6 @@ DEFAULT_CONFIG = EngineConfig()
 
 
 def require_finite(windows: tuple[Window, ...]) -> None:
+    """Raises if one of the windows is `all`."""
     if windows[-1].length == FOREVER:
         raise RumorwatchError("the window 'all' never closes in a live stream; use a model without it")

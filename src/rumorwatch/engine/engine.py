@@ -1,6 +1,6 @@
 """The engine: events and clock ticks go in; windows to score and state changes come out.
 
-It does no I/O and reads no clock. Training, the embedded runner and the worker all use it.
+It does no I/O and reads no clock. Training, `score`, replays and the worker all use it.
 """
 
 from collections import Counter
@@ -26,29 +26,29 @@ from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME, Window
 
 NEVER = END_OF_TIME + 1
 DROPPED = ("orphaned", "evicted")
-"""What becomes of events whose root does not come in time, or that are too many to wait for it."""
+"""The outcomes of an event that is dropped: its root did not come in time, or too many others were waiting too."""
 
 
 class Engine:
-    """The cascades of one run. With `durable`, `take_changes` gives what `restore` needs."""
+    """Holds the cascades of one run. With `durable`, `drain_changes` returns what `restore` needs after a crash."""
 
     def __init__(
         self, windows: tuple[Window, ...], spec: Spec, config: EngineConfig = DEFAULT_CONFIG, durable: bool = False
     ) -> None:
         self.windows = windows
         self.outcomes: Counter[str] = Counter()
-        """Events by what became of them. An orphan that is dropped was first counted as applied."""
+        """The number of events with each outcome. An orphan that is dropped was first counted as applied."""
         self.live_cascades = self.orphans = 0
         self._config, self._durable = config, durable
         self._lengths = np.array([window.length for window in windows])
         self._horizon = config.horizon(windows)
         self._orphan_wait = self._horizon if config.orphan_wait is None else config.orphan_wait
-        self._settled = self._oldest_root = START_OF_TIME
+        self._gc_watermark = self._oldest_root = START_OF_TIME
         self._forest = Forest(spec)
         self._threads = Threads(spec.encoding) if spec.encoding else None
         self._alerted = Alerted()
         self._next_serial = 0
-        # By slot. The two times are arrays of their own because every tick scans them.
+        # These four arrays are indexed by slot. The two times are kept apart because every tick scans them.
         self._status = np.empty(0, status_dtype(len(windows)))
         self._due = np.empty(0, np.int64)
         self._expires = np.empty(0, np.int64)
@@ -69,13 +69,12 @@ class Engine:
         return int(self._due[: len(self._forest.cascades)].min(initial=NEVER))
 
     def add(self, batch: Batch) -> Array:
-        """Returns what became of each event, as its place in OUTCOMES."""
+        """Stores the events, and returns each one's outcome as a position in OUTCOMES. Only `tick` fires windows."""
         known = len(self._forest.cascades)
-        # Any delete erases text, and that of a root also stops its alert.
+        # A delete is kept only if it matters: every delete erases text, and a root's also stops its alert.
         rows = with_tombstones(batch.rows, of_roots_only=not self._threads)
-        outcomes, slots = self._forest.add(
-            rows, self.windows[-1].length, self._oldest_root, self._config.max_cascade_size
-        )
+        last_window, max_size = self.windows[-1].length, self._config.max_cascade_size
+        outcomes, slots = self._forest.add(rows, last_window, self._oldest_root, max_size)
         self._open(known)
         counted = COUNTED_AS[outcomes]
         is_applied = counted == APPLIED
@@ -102,17 +101,17 @@ class Engine:
         at = np.flatnonzero((outcomes == REPLACING) | has_text & ((outcomes == APPLIED) | (outcomes == TIED)))
         own = [texts[row] if texts else "" for row in at.tolist()]
         at = at[threads.add(rows[at], self._status["serial"][slots[at]], outcomes[at], own)]
-        # A copy that the forest passed over may still have brought a better text.
+        # A repeat that the forest ignored may still have brought a better text, which changes its windows.
         np.minimum.at(self._forest.cascades["changed_from"], slots[at], rows["time"][at])
         self._due[slots[at]] = START_OF_TIME
 
-    def tick(self, watermark: int, settled: int | None = None) -> FiredWindows:
+    def tick(self, watermark: int, gc_watermark: int | None = None) -> FiredWindows:
         """Moves event time on, and returns the windows that closed or changed.
 
-        Every input has passed `watermark`. State is freed by `settled`, which may trail it.
+        Every input has passed `watermark`. State is freed by `gc_watermark`, which may trail it.
         """
         if self._threads and not self._config.keep_deleted_text:
-            # Every window that ends before such a delete closes now, if it has not yet.
+            # These posts can go, since every window that ends before their delete has closed by the end of this tick.
             self._threads.erase(deleted_by=watermark - self._config.lateness)
         cascades = self._forest.cascades
         slots = np.flatnonzero(self._due[: len(cascades)] <= watermark)
@@ -130,20 +129,20 @@ class Engine:
         self._status["closed"][slots] = is_closed.sum(axis=1)
         self._due[slots] = np.where(is_closed, NEVER, ends + self._config.lateness).min(axis=1)
         row, window = np.nonzero(needs_score)
-        fired = self._cut(slots[row], window, ends[row, window])
+        fired = self._materialize(slots[row], window, ends[row, window])
         scored = needs_score.any(axis=1)
         self._save(slots[scored], scored_from=np.where(needs_score, ends, NEVER).min(axis=1)[scored])
 
-        self._settled = max(self._settled, watermark if settled is None else settled)
-        self._oldest_root = max(self._oldest_root, self._settled - self._horizon)
+        self._gc_watermark = max(self._gc_watermark, watermark if gc_watermark is None else gc_watermark)
+        self._oldest_root = max(self._oldest_root, self._gc_watermark - self._horizon)
         self._expire(spared=slots[scored])
         if not self._durable:
-            self.take_post_changes()
+            self.drain_post_changes()
             self._alerted.unsaved.clear()
         return fired
 
     def _open(self, known: int) -> None:
-        """Schedules the cascades from slot `known` on. Until its root comes, each waits as orphans."""
+        """Schedules the cascades from slot `known` on. Until a root comes, its events wait as orphans."""
         new = self._forest.cascades[known:]
         slots = np.arange(known, known + len(new))
         self._status, self._due, self._expires, self._names = (
@@ -152,14 +151,15 @@ class Engine:
         self._status[known : known + len(new)].view(np.uint8)[:] = 0
         self._status["serial"][slots] = self._next_serial + np.arange(len(new))
         self._status["key"][slots] = new["key"]
-        wait_ends = np.maximum(new["changed_from"], self._settled) + self._orphan_wait
+        wait_ends = np.maximum(new["changed_from"], self._gc_watermark) + self._orphan_wait
         self._expires[slots] = self._status["wait_ends"][slots] = np.minimum(wait_ends, END_OF_TIME - 1)
         self._rootless = np.concatenate([self._rootless, slots[new["root"] == NONE]])
         self._next_serial += len(new)
         self.live_cascades += len(new)
         self._save(slots)
 
-    def _cut(self, slots: Array, windows: Array, ends: Array) -> FiredWindows:
+    def _materialize(self, slots: Array, windows: Array, ends: Array) -> FiredWindows:
+        """Builds each window's tree and gives it the next revision. Windows below the minimum size are left out."""
         counts, sizes, last_times, trees = self._forest.materialize(slots, ends)
         revisions = self._status["scores"][slots, windows]
         as_of = np.where(self._lengths[windows] == FOREVER, last_times, ends)
@@ -168,9 +168,9 @@ class Engine:
         kept = kept[np.argsort(as_of[kept], kind="stable")]
         self._status["scores"][slots[kept], windows[kept]] += 1
         shapes = (sizes[kept], counts.take(kept), None if trees is None else trees.take(kept))
-        return self._as_cuts(slots[kept], ends[kept], (windows[kept], revisions[kept], as_of[kept]), shapes)
+        return self._as_fired(slots[kept], ends[kept], (windows[kept], revisions[kept], as_of[kept]), shapes)
 
-    def _as_cuts(
+    def _as_fired(
         self, slots: Array, ends: Array, windows: tuple[Array, Array, Array], shapes: tuple[Array, Counts, Trees | None]
     ) -> FiredWindows:
         serials, root_times, threads = self._status["serial"][slots], self._forest.cascades["root_time"][slots], None
@@ -182,8 +182,8 @@ class Engine:
             self._names[slots], *windows, *shapes, threads, root_times, serials, self._alerted, is_deleted
         )
 
-    def cut_so_far(self, key: int, now: int) -> FiredWindows | None:
-        """One live cascade as it stands, up to the end of its last window. No score is owed for it."""
+    def materialize_so_far(self, key: int, now: int) -> FiredWindows | None:
+        """One live cascade as of `now`, or as of its last window's end if that is earlier. It uses up no revision."""
         cascades = self._forest.cascades
         slots = np.flatnonzero((cascades["key"] == key) & (cascades["owner"] == LIVE) & (cascades["root"] != NONE))
         if not len(slots):
@@ -191,12 +191,12 @@ class Engine:
         root_times = cascades["root_time"][slots]
         ends = np.clip(now, root_times, root_times + self._lengths[-1])
         counts, sizes, _, trees = self._forest.materialize(slots, ends)
-        return self._as_cuts(slots, ends, (0 * slots, 0 * slots, ends), (sizes, counts, trees))
+        return self._as_fired(slots, ends, (0 * slots, 0 * slots, ends), (sizes, counts, trees))
 
     def _expire(self, spared: Array) -> None:
-        """Cascades just scored are spared for one tick: a crash before delivery must score them again."""
+        """Frees expired cascades. Those just scored are spared for a tick, in case a crash loses their scores."""
         cascades = self._forest.cascades
-        is_over = self._expires[: len(cascades)] < self._settled
+        is_over = self._expires[: len(cascades)] < self._gc_watermark
         is_over[spared] = False
         slots = np.flatnonzero(is_over)
         slots = slots[(cascades["root"][slots] == NONE) | (self._due[slots] == NEVER)]
@@ -208,14 +208,17 @@ class Engine:
             self._load(self._forest.live_rows(), self._status.take(live), self._names[live])
 
     def _surplus_orphans(self) -> Array:
-        """The slots of those that have waited longest. None is counted until every input has passed its time."""
+        """The slots to evict so that at most `max_orphans` events wait, starting with those that have waited longest.
+
+        An orphan is safe until every input has passed its time, since its root may be in a backlog.
+        """
         cascades = self._forest.cascades
         slots: Array = self._rootless
         self._rootless = slots = slots[(cascades["root"][slots] == NONE) & (cascades["owner"][slots] == LIVE)]
         self.orphans = int(cascades["stored"][slots].sum())
         if self.orphans <= self._config.max_orphans:
             return np.empty(0, np.int64)
-        slots = slots[self._expires[slots] - self._orphan_wait < self._settled]
+        slots = slots[self._expires[slots] - self._orphan_wait < self._gc_watermark]
         slots = slots[cascades["stored"][slots][::-1].cumsum()[::-1] > self._config.max_orphans]
         evicted = int(cascades["stored"][slots].sum())
         self.outcomes["evicted"] += evicted
@@ -247,13 +250,14 @@ class Engine:
         self.live_cascades = len(status)
 
     def _save(self, slots: Array, scored_from: Array | int = END_OF_TIME) -> None:
+        """Notes these cascades' status for the next `drain_changes`."""
         if self._durable and len(slots):
             status = self._status.take(slots)
             status["scored_from"] = scored_from
             self._unsaved_status.append(status)
 
-    def take_changes(self) -> Changes:
-        """What has changed since the last call. Call it after a tick, and store it before its scores go out."""
+    def drain_changes(self) -> Changes:
+        """Returns what changed since the last call. Call it after a tick, and store the result before any score."""
         while self.live_cascades and self._status["freed"][self._first_live]:
             freed = self._status["freed"][self._first_live : len(self._forest.cascades)][:4096]
             self._first_live += int(freed.argmin()) or len(freed)
@@ -266,7 +270,7 @@ class Engine:
             alerted=self._alerted.unsaved,
             status=b"".join(status.tobytes() for status in self._unsaved_status),
             names=self._unsaved_names,
-            settled=self._settled,
+            gc_watermark=self._gc_watermark,
             oldest_root=self._oldest_root,
             first_live_serial=int(first_live),
             next_serial=self._next_serial,
@@ -274,16 +278,15 @@ class Engine:
         self._unsaved_rows, self._unsaved_status, self._unsaved_names, self._alerted.unsaved = [], [], {}, []
         return changes
 
-    def take_post_changes(self) -> PostChanges:
-        """Like `take_changes`. Posts are stored apart, since a delete must be able to erase one."""
+    def drain_post_changes(self) -> PostChanges:
+        """Does for posts what `drain_changes` does. They are stored apart, so that a delete can erase one."""
         return self._threads.drain_changes() if self._threads else PostChanges()
 
     def restore(self, history: list[Changes], posts: Sequence[Post] = ()) -> None:
-        """Loads earlier changes. The scores of the last one may not have gone out, so they are given again."""
+        """Loads earlier changes. The scores of the last one may not have gone out, so they fire again."""
         status, rows, names = live_state(history, self._status.dtype)
-        self._load(
-            rows, status, np.array([names.get(serial, "") for serial in status["serial"].tolist()], StringDType())
-        )
+        ids = [names.get(serial, "") for serial in status["serial"].tolist()]
+        self._load(rows, status, np.array(ids, StringDType()))
         self._alerted.serials = {serial for changes in history for serial in changes.alerted if serial in names}
         self._forest.cascades["changed_from"] = status["scored_from"]
         if self._threads:
@@ -293,4 +296,4 @@ class Engine:
             self._threads.restore(posts, tombstones, serials)
             self._threads.free(list({post.serial for post in posts} - set(status["serial"].tolist())))
         last = history[-1]
-        self._settled, self._oldest_root, self._next_serial = last.settled, last.oldest_root, last.next_serial
+        self._gc_watermark, self._oldest_root, self._next_serial = last.gc_watermark, last.oldest_root, last.next_serial

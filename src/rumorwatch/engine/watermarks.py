@@ -9,67 +9,73 @@ from rumorwatch.engine.config import EngineConfig
 from rumorwatch.features.compiled import Array
 from rumorwatch.windows import START_OF_TIME, UNITS
 
-WITNESSES = 4
+WATERMARK_QUORUM = 4
+"""How many distinct events must be ahead of a watermark to move it."""
 MAX_AHEAD = UNITS["d"]
+"""An event that is further ahead of the wall clock than this has a wrong time."""
 TICK_S = 0.1
 
 
 class Watermark(msgspec.Struct, frozen=True, array_like=True):
-    reached: int = START_OF_TIME
-    """The event time that the input's own records vouch for."""
-    passed: int = START_OF_TIME
-    """The same, or the wall clock's time while the input is quiet."""
-    current: bool = False
+    """How far one input has come. It is stored and sent as an array, so the order of the fields is fixed."""
+
+    event_watermark: int = START_OF_TIME
+    """The event time that the input's own records have reached."""
+    idle_watermark: int = START_OF_TIME
+    """The wall clock's time while the input is idle, and otherwise the event watermark."""
+    is_current: bool = False
     """Whether the input has carried present-day events, and not only history."""
 
-    def then(self, later: "Watermark") -> "Watermark":
-        """After a crash an input repeats itself, which must not take back what it had reached."""
-        reached = max(self.reached, later.reached)
-        return Watermark(reached, max(reached, later.passed), self.current or later.current)
+    def updated(self, later: "Watermark") -> "Watermark":
+        """Applies a later report. An input is read again after a crash, but its event watermark must not go back."""
+        event_watermark = max(self.event_watermark, later.event_watermark)
+        idle_watermark = max(event_watermark, later.idle_watermark)
+        return Watermark(event_watermark, idle_watermark, self.is_current or later.is_current)
 
 
 def combine(inputs: Sequence[Watermark]) -> tuple[int, int]:
-    """The times by which windows close and by which state is freed.
+    """Returns the watermark by which windows close, and the one by which state is freed.
 
-    A pause in a stream of history closes its windows, but frees nothing: that would expire the rest.
+    A pause in a stream of history closes its windows but frees nothing, or the rest of that history would expire.
     """
-    passed = min(watermark.passed for watermark in inputs)
-    if any(watermark.current for watermark in inputs):
-        return passed, passed
-    return passed, min(watermark.reached for watermark in inputs)
+    watermark = min(one.idle_watermark for one in inputs)
+    if any(one.is_current for one in inputs):
+        return watermark, watermark
+    return watermark, min(one.event_watermark for one in inputs)
 
 
 class LiveClock:
     """Infers the watermark of one live input from the times of its events.
 
-    It moves only when WITNESSES distinct events are ahead of it, and then to the earliest of them.
-    So one wrong clock, even repeated, moves nothing. It never passes the wall clock.
-    An input is quiet when it has no backlog and nothing ahead of the watermark has come for a while.
+    The watermark moves only when WATERMARK_QUORUM distinct events are ahead of it, and then to the earliest of them.
+    So one event with a wrong time moves nothing, even if it is repeated. The watermark never passes the wall clock.
+    An input is idle when it has no backlog and nothing ahead of the watermark has come for a while.
     """
 
-    def __init__(self, horizon: int, now: int, quiet_after: int = EngineConfig.quiet_after) -> None:
-        self._horizon, self._quiet_after = horizon, quiet_after
-        self._reached = START_OF_TIME
-        self._current = False
+    def __init__(self, horizon: int, now: int, idle_after: int = EngineConfig.quiet_after) -> None:
+        self._horizon, self._idle_after = horizon, idle_after
+        self._event_watermark = START_OF_TIME
+        self._is_current = False
         self._heard_at = now
-        self._witnesses: dict[tuple[int, int], int] = {}
+        self._quorum: dict[tuple[int, int], int] = {}
 
     def observe(self, rows: Array, now: int) -> None:
         times = rows["time"].copy()
-        ahead = np.flatnonzero((times > self._reached) & (times <= now + MAX_AHEAD))
+        ahead = np.flatnonzero((times > self._event_watermark) & (times <= now + MAX_AHEAD))
         if len(ahead):
             self._heard_at = now
-            self._current |= bool(times[ahead].max() >= now - self._horizon)
-        # The latest arrivals say all there is to say about a batch in order, and less is always safe.
-        for cascade, event, time in rows.take(ahead[-8 * WITNESSES :])[["cascade", "id", "time"]].tolist():
-            if time > self._reached:
-                self._witnesses[cascade, event] = min(time, self._witnesses.get((cascade, event), now))
-            if len(self._witnesses) == WITNESSES:
+            self._is_current |= bool(times[ahead].max() >= now - self._horizon)
+        # If the batch is in order, its last events decide the watermark. Otherwise a lower one is still safe.
+        for cascade, event, time in rows.take(ahead[-8 * WATERMARK_QUORUM :])[["cascade", "id", "time"]].tolist():
+            if time > self._event_watermark:
+                self._quorum[cascade, event] = min(time, self._quorum.get((cascade, event), now))
+            if len(self._quorum) == WATERMARK_QUORUM:
                 # More events may come with the very same time.
-                self._reached = min(self._witnesses.values()) - 1
-                self._witnesses.clear()
+                self._event_watermark = min(self._quorum.values()) - 1
+                self._quorum.clear()
 
     def watermark(self, drained_at: int = START_OF_TIME) -> Watermark:
-        """`drained_at` is a wall-clock time at which the input had no backlog."""
-        is_quiet = drained_at - self._heard_at >= self._quiet_after
-        return Watermark(self._reached, max(self._reached, drained_at) if is_quiet else self._reached, self._current)
+        """The input's watermark now. `drained_at` is a wall-clock time at which it had no backlog."""
+        is_idle = drained_at - self._heard_at >= self._idle_after
+        idle_watermark = max(self._event_watermark, drained_at) if is_idle else self._event_watermark
+        return Watermark(self._event_watermark, idle_watermark, self._is_current)

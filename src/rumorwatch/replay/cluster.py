@@ -1,4 +1,4 @@
-"""The workers that a replay through Kafka is scored by: those already running, or one of its own."""
+"""Finds the workers for a replay through Kafka: either those already running, or a private one that it starts."""
 
 import logging
 import secrets
@@ -24,6 +24,8 @@ WORKERS_MAY_START_S = 12
 
 @dataclass(frozen=True)
 class Cluster:
+    """The broker and topics of a replay. If `private`, the topics and their worker exist for this replay alone."""
+
     broker: Broker
     topics: Topics
     admin: Admin
@@ -38,6 +40,7 @@ class Cluster:
         speed: float | None,
         timeout_s: float,
     ) -> list[Score]:
+        """Sends the events through the workers, and returns their scores. `names` are the cascades' ids by key."""
         with ExitStack() as stack:
             if self.private:
                 log.info("starting a worker on the private prefix %s", self.topics.prefix)
@@ -49,7 +52,7 @@ class Cluster:
 
 @contextmanager
 def open_cluster(broker: Broker, prefix: str, private: bool) -> Iterator[Cluster]:
-    """Fails now, before any long work, if the broker or the workers are not there."""
+    """Connects to the broker. It fails now, before any long work, if the broker or the workers are missing."""
     topics = Topics(f"{prefix}-replay-{secrets.token_hex(4)}" if private else prefix)
     with connect(broker, topics) as admin:
         if not private and not admin.wait_for_workers(WORKERS_MAY_START_S):

@@ -97,7 +97,7 @@ class Scorer:
         self._runner.add(self._pending)
         self._pending = []
         (key,) = keys_of([str(cascade)])
-        if (so_far := self._runner.engine.cut_so_far(key, self._now)) is None:
+        if (so_far := self._runner.engine.materialize_so_far(key, self._now)) is None:
             raise RumorwatchError(f"the root of the cascade {str(cascade)!r} has not been added")
         return scoring.provisional(so_far, self.model)
 

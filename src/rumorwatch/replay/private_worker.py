@@ -24,11 +24,11 @@ _BROKER = "RUMORWATCH_PRIVATE_BROKER"
 
 @contextmanager
 def private_worker(admin: Admin, broker: Broker, topics: Topics, model: Model, config: EngineConfig) -> Iterator[None]:
-    """Yields once the worker has joined its group. Afterwards it is stopped."""
+    """Starts a worker, and yields once it has joined its group. The worker is stopped when the block ends."""
     with tempfile.TemporaryDirectory(prefix="rumorwatch-") as folder, tempfile.TemporaryFile("w+") as output:
         model.save(folder)
         command = [sys.executable, "-P", "-m", __name__, topics.prefix, folder, json.dumps(asdict(config))]
-        # Not among the arguments, which any user of the machine can list.
+        # The password goes in the environment, since any user of the machine can list a process's arguments.
         secrets = {_BROKER: json.dumps(asdict(broker), default=os.fspath)}
         worker = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=os.environ | secrets
@@ -41,8 +41,8 @@ def private_worker(admin: Admin, broker: Broker, topics: Topics, model: Model, c
             if worker.poll() is None:
                 raise
             output.seek(0)
-            last_words = output.read().strip().rpartition("\n")[2]
-            raise RumorwatchError(f"the replay's own worker stopped: {last_words or error}") from None
+            last_line = output.read().strip().rpartition("\n")[2]
+            raise RumorwatchError(f"the replay's own worker stopped: {last_line or error}") from None
         finally:
             with suppress(subprocess.TimeoutExpired):
                 worker.communicate(timeout=20)
@@ -50,7 +50,7 @@ def private_worker(admin: Admin, broker: Broker, topics: Topics, model: Model, c
 
 
 def _stop_when_input_closes() -> None:
-    """The replay holds the other end, so the worker ends with it even if it is killed."""
+    """The replay holds the other end of standard input, so the worker stops even if the replay is killed."""
     while os.read(0, 1):
         pass
     os.kill(os.getpid(), signal.SIGTERM)

@@ -1,7 +1,7 @@
-"""The records of one fetch, left where they lie in its bytes.
+"""Parses the bytes of a Kafka fetch (record batches, version 2) without making an object for each record.
 
-A client's object for each record would cost more than all that the engine does with it, and one header
-name that is not UTF-8 would stop that client for good. The layout is Kafka's record batch, version 2.
+A client's object for a record would cost more than all that the engine does with the event. The client
+would also stop for good at a header whose name is not UTF-8.
 """
 
 import struct
@@ -22,18 +22,21 @@ _BATCH = struct.Struct(">qi4xbIhi16xq6xi")
 _LENGTH_FROM, _CRC_FROM = 12, 21
 _CODEC, _TRANSACTIONAL, _CONTROL = 7, 16, 32
 _DECOMPRESS = (memoryview, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode)
-_RUN, _MARKER = (np.frombuffer(name.encode(), np.uint8) for name in (RUN_HEADER, WATERMARK_HEADER))
+_RUN, _WATERMARK = (np.frombuffer(name.encode(), np.uint8) for name in (RUN_HEADER, WATERMARK_HEADER))
 
-# Where each part starts and ends in the bytes. One that is null ends before it starts.
+# Where each part of a record starts and ends in the bytes. A part that is null ends before it starts.
+# `is_like_last` says that the record has the same run and the same `is_watermark` as the one before it.
 _SPAN = np.dtype(
     [(name, "i8") for name in ("offset", "key", "key_end", "value", "value_end", "run", "run_end")]
-    + [("is_marker", "?"), ("is_like_last", "?")],
+    + [("is_watermark", "?"), ("is_like_last", "?")],
     align=True,
 )
 
 
 @dataclass(frozen=True)
 class Fetch:
+    """Records of one partition, as spans of one byte string. `next_offset` is the offset to commit after them."""
+
     topic: str
     partition: int
     data: bytes
@@ -47,6 +50,7 @@ class Fetch:
         return replace(self, spans=self.spans[selection])
 
     def pieces(self, size: int) -> Iterator["Fetch"]:
+        """Splits the fetch into pieces of at most `size` records, each with its own `next_offset`."""
         for start in range(size, len(self), size):
             yield replace(self, spans=self.spans[start - size : start], next_offset=int(self.spans["offset"][start]))
         yield self.take(slice(max(0, len(self) - 1) // size * size, None))
@@ -57,23 +61,26 @@ class Fetch:
         return [data[start:end] if start <= end else None for start, end in spans]
 
     def by_run(self) -> Iterator[tuple[bytes | None, bool, "Fetch"]]:
-        """The records of each run header, and whether they are markers. Markers come last."""
+        """Groups the records by their run header and by whether they are replay watermarks. Watermarks come last."""
         starts = [0, *(np.flatnonzero(~self.spans["is_like_last"][1:]) + 1).tolist()] if len(self) else []
         groups: defaultdict[tuple[bytes | None, bool], list[Array]] = defaultdict(list)
-        for start, stretch in zip(starts, np.split(self.spans, starts[1:]), strict=False):
-            run, run_end, is_marker = self.spans[["run", "run_end", "is_marker"]][start].item()
-            groups[self.data[run:run_end] if run <= run_end else None, is_marker].append(stretch)
-        for (header, is_marker), stretches in sorted(groups.items(), key=lambda group: group[0][1]):
-            yield header, is_marker, replace(self, spans=np.concatenate(stretches) if stretches[1:] else stretches[0])
+        for start, spans in zip(starts, np.split(self.spans, starts[1:]), strict=False):
+            run, run_end, is_watermark = self.spans[["run", "run_end", "is_watermark"]][start].item()
+            groups[self.data[run:run_end] if run <= run_end else None, is_watermark].append(spans)
+        for (header, is_watermark), parts in sorted(groups.items(), key=lambda group: group[0][1]):
+            yield header, is_watermark, replace(self, spans=np.concatenate(parts) if parts[1:] else parts[0])
 
 
 def starts_whole_batch(data: bytes, at: int = 0) -> bool:
-    """A broker cuts a fetch off at its size limit, wherever that falls."""
+    """Whether a whole record batch starts at `at`. A broker cuts a fetch off at its size limit, even mid-batch."""
     return at + _LENGTH_FROM + int.from_bytes(data[at + 8 : at + _LENGTH_FROM]) <= len(data)
 
 
 def read_fetch(topic: str, partition: int, data: bytes, offset: int, aborted: Sequence[tuple[int, int]] = ()) -> Fetch:
-    """The committed records from `offset` on. `aborted` has the producer and first offset of each such transaction."""
+    """Finds the committed records from `offset` on.
+
+    `aborted` has the producer's id and the first offset of each aborted transaction.
+    """
     upcoming, aborting = sorted(aborted, key=lambda transaction: -transaction[1]), set()
     view, at, next_offset, bodies, batches = memoryview(data), 0, offset, [], []
     while starts_whole_batch(data, at):
@@ -93,13 +100,13 @@ def read_fetch(topic: str, partition: int, data: bytes, offset: int, aborted: Se
             batches.append((base, count, len(bodies[-1])))
     joined, table = b"".join(bodies), np.array(batches, np.int64).reshape(-1, 3)
     spans = np.empty(table[:, 1].sum(), _SPAN)
-    _find_records(np.frombuffer(joined, np.uint8), table, _RUN, _MARKER, spans)
+    _find_records(np.frombuffer(joined, np.uint8), table, _RUN, _WATERMARK, spans)
     return Fetch(topic, partition, joined, spans[np.searchsorted(spans["offset"], offset) :], next_offset)
 
 
 @compiled
-def _find_records(data: Array, batches: Array, run_name: Array, marker_name: Array, spans: Array) -> None:
-    """A broker checks the framing of each record before it stores a batch, and the CRC vouches for it since."""
+def _find_records(data: Array, batches: Array, run_name: Array, watermark_name: Array, spans: Array) -> None:
+    """Fills in `spans`. It checks no bounds: the broker checked each record's framing, and the CRC has matched."""
     row = batch_start = 0
     for base, count, size in batches:
         at, batch_start = batch_start, batch_start + size
@@ -108,7 +115,7 @@ def _find_records(data: Array, batches: Array, run_name: Array, marker_name: Arr
             _, at = _varint(data, at)  # the length; then come a byte of attributes and the time
             _, at = _varint(data, at + 1)
             delta, at = _varint(data, at)
-            span.offset, span.run, span.run_end, span.is_marker = base + delta, 0, -1, False
+            span.offset, span.run, span.run_end, span.is_watermark = base + delta, 0, -1, False
             span.key, span.key_end, at = _sized(data, at)
             span.value, span.value_end, at = _sized(data, at)
             headers, at = _varint(data, at)
@@ -117,10 +124,10 @@ def _find_records(data: Array, batches: Array, run_name: Array, marker_name: Arr
                 value, value_end, at = _sized(data, at)
                 if _equal(data, name, name_end, run_name, 0, len(run_name)):
                     span.run, span.run_end = value, value_end
-                span.is_marker |= _equal(data, name, name_end, marker_name, 0, len(marker_name))
+                span.is_watermark |= _equal(data, name, name_end, watermark_name, 0, len(watermark_name))
             last = spans[max(0, row - 1)]
             is_same_run = _equal(data, span.run, span.run_end, data, last.run, last.run_end)
-            span.is_like_last = is_same_run and span.is_marker == last.is_marker
+            span.is_like_last = is_same_run and span.is_watermark == last.is_watermark
             row += 1
 
 

@@ -10,7 +10,10 @@ COMPACTED_WITHIN_MS = 24 * _HOUR_MS
 
 
 class Topics:
-    """A shadow reads the same inputs as the live workers, and has a group and all other topics of its own."""
+    """The topics and the consumer group of one prefix.
+
+    A shadow shares the inputs and the labels with the live workers. Its group and its other topics are its own.
+    """
 
     def __init__(self, prefix: str, others: Iterable[str] = (), shadow: str | None = None) -> None:
         self.prefix = _checked(prefix, "prefix", 200)
@@ -19,7 +22,7 @@ class Topics:
         self.scores, self.alerts = f"{own}.scores", f"{own}.alerts"
         self.rejected, self.receipts = f"{own}.rejected", f"{own}.receipts"
         self.forward, self.state = f"{own}.forward", f"{own}.state"
-        # Kafka neither compacts nor deletes the open segment, and by default keeps one open for a week.
+        # Kafka neither compacts nor deletes the open segment, and by default it keeps one open for a week.
         hourly, compacted = {"segment.ms": str(_HOUR_MS)}, {"cleanup.policy": "compact"}
         self.configs: dict[str, dict[str, str]] = {
             self.events: {},
@@ -46,6 +49,7 @@ def _checked(name: str, role: str, longest: int) -> str:
 
 
 def partition_count_changed(before: int, after: int) -> RumorwatchError:
+    """The error for an events topic whose number of partitions differs from that of the stored state."""
     return RumorwatchError(
         f"the events topic has {after} partitions, but the state was stored for {before}. A cascade's "
         "partition follows from that number, so going on would split cascades. Start over with a new --prefix"

@@ -1,4 +1,4 @@
-"""What travels on the topics beside events and scores, and how records are keyed and placed."""
+"""The internal messages on the topics, and how records are keyed and partitioned. These are wire formats."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,12 +15,15 @@ from rumorwatch.features.rows import to_rows
 from rumorwatch.windows import END_OF_TIME, START_OF_TIME
 
 RUN_HEADER = "rumorwatch-run"
+"""Names the replay that a record of the events topic belongs to."""
 WATERMARK_HEADER = "rumorwatch-marker"
+"""A record with this header holds a ReplayWatermark instead of an event."""
 LIVE = ""
+"""The name of the run that holds live traffic."""
 FORWARD_VERSION: Final = 2
 
 MAX_VALUE_BYTES = 250_000
-"""Of the records that workers and feeds make. With its key, each fits a topic whose max.message.bytes is 256 KiB."""
+"""The largest value that workers and feeds write. With its key, it fits a topic whose max.message.bytes is 256 KiB."""
 
 RUN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -36,7 +39,7 @@ Sendable = tuple[bytes | None, bytes | None, Sequence[tuple[str, bytes]]]
 
 
 class ReplayWatermark(msgspec.Struct):
-    """A replay's word, on each partition of the events topic, that it has sent all up to `watermark`."""
+    """Control record on every partition of the events topic: the replay has sent every event up to `watermark`."""
 
     watermark: Annotated[int, msgspec.Meta(ge=START_OF_TIME, le=END_OF_TIME)]
 
@@ -49,43 +52,45 @@ class QueryRequest(msgspec.Struct):
 
 
 class QueryResponse(msgspec.Struct):
+    """Answers the QueryRequest with the same token. The score is None if the cascade is not live."""
+
     token: str
     score: Score | None
 
 
 class InputWatermark(msgspec.Struct, array_like=True):
-    """How far one input has come."""
+    """The watermark of one partition of an input topic."""
 
     topic: str
-    """Empty for the prefix's own events topic."""
+    """This is empty for the prefix's own events topic."""
     partition: int
     watermark: Watermark
 
 
 class Forward(msgspec.Struct, omit_defaults=True):
-    """To a partition: events that belong there, how far inputs have come, or a client's question."""
+    """A record of the forward topic. It brings a partition events that it owns, watermarks, or a client's query."""
 
     version: Literal[1, 2]
     run: str
     source: int
     rows: bytes = b""
     names: dict[int, str] = {}
-    watermark: Watermark | None = None
-    """Only in version 1, which had no `marks`."""
+    v1_watermark: Watermark | None = msgspec.field(default=None, name="watermark")
+    """Version 1 had this in place of `watermarks`."""
     accounts: bytes = b""
     """The follower counts of `rows`, if any is known."""
     texts: list[str] = []
-    """One for each row, if the model reads text and any has some."""
+    """One text for each row. The list is empty if the model reads no text, or no row has any."""
     authors: bytes = b""
-    question: QueryRequest | None = None
-    marks: list[InputWatermark] = []
+    query: QueryRequest | None = msgspec.field(default=None, name="question")
+    watermarks: list[InputWatermark] = msgspec.field(default_factory=list, name="marks")
     topic: str = ""
     offsets: bytes = b""
-    """Of the records that `rows` came in, on the partition `source` of `topic`."""
+    """The offsets of the records that `rows` came in, on the partition `source` of `topic`."""
 
 
 class ReplayAck(msgspec.Struct):
-    """A worker's word to a replay that a partition's scores up to `watermark` are in the scores topic."""
+    """Tells a replay that a partition's scores up to `watermark` are in the scores topic."""
 
     run: str
     partition: int
@@ -94,6 +99,8 @@ class ReplayAck(msgspec.Struct):
 
 
 class Rejected(msgspec.Struct):
+    """A record of the rejected topic: an input record that could not be used, where it was, and why."""
+
     reason: str
     topic: str
     partition: int
@@ -103,6 +110,7 @@ class Rejected(msgspec.Struct):
 
 
 def score_records(scores: list[Score]) -> list[Sendable]:
+    """Keys each score by its run, cascade and window, so that compaction leaves its final revision."""
     encode = msgspec.json.Encoder().encode
     return list(zip(map(encode, map(attrgetter("run", "cascade", "window"), scores)), map(encode, scores), repeat([])))
 
@@ -112,9 +120,10 @@ def alert_record(alert: Alert) -> Record:
 
 
 def cascade_partitions(cascades: Iterable[str | int], partitions: int) -> Array:
+    """The owning partition of each cascade, given its id."""
     return owning_partitions([Event(cascade=name, id=name, kind="post", time=0) for name in cascades], partitions)
 
 
 def owning_partitions(events: Sequence[Event], partitions: int) -> Array:
-    """Where each event belongs: where Kafka's Java client puts a record that is keyed by its cascade."""
+    """The partition that owns each event. It is where Kafka's Java client puts a record keyed by the cascade."""
     return to_rows(events, partitions=partitions)[1]

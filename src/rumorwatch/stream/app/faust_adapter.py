@@ -1,4 +1,4 @@
-"""The Faust app around a Host. Private names of Faust are used only in the `faust_*` modules."""
+"""The Faust app around a Processor. Private names of Faust are used only in the `faust_*` modules."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ HAND_OVER_WITHIN_S = 13
 
 
 class FaustStateTable:
-    """The Faust table. The host writes its changelog, since Faust could neither await nor fence those writes."""
+    """Keeps the state in a Faust table. The processor writes the changelog, since Faust cannot await or fence it."""
 
     def __init__(self, table: Any) -> None:
         self._table = table
@@ -49,13 +49,15 @@ class FaustStateTable:
 
 
 class WorkerApp(faust.App):
+    """A Faust app with one table and one agent, which hands each fetch to the processor."""
+
     logger = logging.getLogger("faust.app")
 
     class BootStrategy(faust.app.BootStrategy):
         enable_kafka_producer = False
 
     def __init__(
-        self, broker: Broker, topics: Topics, make_host: Callable[[StateTable], Processor], health: Health
+        self, broker: Broker, topics: Topics, make_processor: Callable[[StateTable], Processor], health: Health
     ) -> None:
         super().__init__(
             topics.group,
@@ -66,35 +68,35 @@ class WorkerApp(faust.App):
             topic_disable_leader=True,
             table_standby_replicas=0,
             stream_recovery_delay=0,
-            broker_commit_interval=3600,  # the consumer keeps its own beat
+            broker_commit_interval=3600,  # BatchConsumer has a checkpoint timer of its own
             loop=asyncio.get_running_loop(),
         )
         self.broker, self.health = broker, health
         self.failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         raw: dict[str, Any] = {"key_serializer": "raw", "value_serializer": "raw", "acks": False}
         changelog = self.topic(topics.state, allow_empty=True, **raw)
-        self.host = make_host(FaustStateTable(self.Table("state", changelog_topic=changelog)))
+        self.processor = make_processor(FaustStateTable(self.Table("state", changelog_topic=changelog)))
         self.agent(self.topic(*topics.inputs, topics.forward, **raw))(self._score_cascades)
 
     async def _score_cascades(self, stream: Any) -> None:
         consumer: Any = self.consumer
         async for event in stream.events():
             rebalance, fetch = event.message.value
-            for number, piece in enumerate(self.host.pieces(fetch)):
+            for number, piece in enumerate(self.processor.pieces(fetch)):
                 if number:
-                    # A checkpoint takes many turns of the loop, and must not wait for a piece at each.
+                    # A checkpoint takes many turns of the event loop. Let it finish, or each turn waits for a piece.
                     await asyncio.sleep(0.001)
                     await consumer.maybe_wait_for_commit_to_finish()
                 if not consumer.is_serving or rebalance != self.rebalancing_count or self.failure.done():
                     break
                 try:
-                    self.host.take(piece)
+                    self.processor.process(piece)
                 except Exception as error:
                     self.fail(error)  # Faust would skip the fetch and go on
             consumer.finish_fetch(rebalance)
 
     def rejoin(self) -> None:
-        """Has the partitions handed over and assigned anew."""
+        """Asks for a rebalance, in which the partitions are handed over and assigned anew."""
         self.consumer.rejoin()  # type: ignore[attr-defined]
 
     def fail(self, error: BaseException) -> None:
@@ -103,7 +105,7 @@ class WorkerApp(faust.App):
             self.failure.set_result(error)
 
     async def run_until(self, stop: asyncio.Event) -> BaseException | None:
-        """Returns what made the worker stop, unless it was `stop`."""
+        """Runs until `stop` is set or something fails. Returns the failure, if there was one."""
         starting = asyncio.ensure_future(self.start())
         while not (stop.is_set() or self.failure.done()):
             if error := self.crash_reason or (starting.done() and starting.exception()):
@@ -118,7 +120,7 @@ class WorkerApp(faust.App):
             if failure:
                 log.error("error: %s", failure)
             os._exit(1 if failure else 0)
-        await self.host.forget()
+        await self.processor.forget()
         return failure
 
     def _new_transport(self) -> Any:

@@ -17,7 +17,7 @@ SESSION_S = 10
 
 
 class _Bytes:
-    """Stands in for aiokafka's MemoryRecords."""
+    """Stands in for aiokafka's MemoryRecords, and keeps a fetch's bytes unparsed."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -42,10 +42,12 @@ class _OneFetch:
 
 
 class FetchingThread(driver.AIOKafkaConsumerThread):
+    """Faust's consumer thread, with a consumer that returns one Fetch for each partition."""
+
     logger = logging.getLogger("faust.consumer")
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
-        # For the whole process, which has no other consumer.
+        # These patches apply to the whole process, which has no other consumer.
         fetcher.MemoryRecords, fetcher.PartitionRecords = _Bytes, _OneFetch
         conn.READER_LIMIT = 1 << 23  # or a socket is paused and resumed many times in each fetch
         self._assignor = self.app.assignor
@@ -66,7 +68,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
         )
 
     async def call_thread(self, fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """With Faust's own, a call runs on when its caller is cancelled, and can keep a worker from stopping."""
+        """Runs a call in this thread. Faust's version outlives a cancelled caller, and can keep a worker running."""
 
         async def call() -> Any:
             return await maybe_async(fun(*args, **kwargs))
@@ -76,7 +78,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
     async def on_thread_stop(self) -> None:
         try:
             await super().on_thread_stop()
-        except asyncio.CancelledError:  # aiokafka lets it out of a fetch that it cancels between two attempts
+        except asyncio.CancelledError:  # aiokafka leaks this when it cancels a fetch between two attempts
             await self._ensure_consumer()._client.close()
 
     def rejoin(self) -> None:
@@ -84,27 +86,27 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
             self.thread_loop.call_soon_threadsafe(self._consumer._coordinator.request_rejoin)
 
     async def leave(self) -> None:
-        """So that the others need not wait for its session to end."""
+        """Leaves the group now, so that the other workers need not wait for this one's session to end."""
         if self._consumer and self._consumer._coordinator:
             await self.call_thread(self._consumer._coordinator.close)
 
     async def partition_counts(self, topics: Iterable[str]) -> dict[str, int]:
-        """Asked for anew, since only the group's leader is sure to know them."""
+        """Asks the broker for the counts, since only the group's leader is sure to have them up to date."""
         cluster = await self.call_thread(self._ensure_consumer()._client.fetch_all_metadata)
         return {topic: len(cluster.partitions_for_topic(topic) or ()) for topic in topics}
 
     async def fetch(self, partitions: set[TP], timeout_s: float) -> list[Fetch]:
-        if not partitions:  # aiokafka would take that for all
+        if not partitions:  # to aiokafka, an empty set means all partitions
             return await asyncio.sleep(timeout_s, [])
         fetched = await self.getmany(partitions, timeout_s)
         return [fetch for (fetch,) in fetched.values()]
 
     async def read_all(self, partitions: set[TP]) -> AsyncIterator[Fetch]:
-        """From their start up to their present end. It raises if they are revoked meanwhile."""
+        """Reads these partitions from their start to their present end. It raises if they are revoked meanwhile."""
         consumer = self._ensure_consumer()
         assignment = consumer._subscription.subscription.assignment
-        starts = await self._ask(consumer.beginning_offsets, partitions)
-        ends = await self._ask(consumer.end_offsets, partitions)
+        starts = await self._request_for(consumer.beginning_offsets, partitions)
+        ends = await self._request_for(consumer.end_offsets, partitions)
         await self.call_thread(self._seek_each, starts)
         while unread := {tp for tp in partitions if starts[tp] < ends[tp]}:
             assert assignment.active
@@ -113,16 +115,19 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
                 yield fetch
 
     async def resume(self, inputs: set[TP]) -> dict[TP, int]:
-        """Reads these, and no others, from their committed offsets on. Returns how many records are gone of each."""
+        """Reads only these partitions from now on, starting at their committed offsets.
+
+        Returns the number of unread records that Kafka has already deleted, for each partition that lost some.
+        """
         consumer = self._ensure_consumer()
-        starts = await self._ask(consumer.beginning_offsets, inputs)
-        committed = await self._ask(consumer._coordinator.fetch_committed_offsets, inputs)
+        starts = await self._request_for(consumer.beginning_offsets, inputs)
+        committed = await self._request_for(consumer._coordinator.fetch_committed_offsets, inputs)
         offsets = {tp: committed[tp].offset if tp in committed else start for tp, start in starts.items()}
         await self.call_thread(self._seek_each, {tp: max(offsets[tp], start) for tp, start in starts.items()})
         return {TP(*tp): start - offsets[tp] for tp, start in starts.items() if start > offsets[tp]}
 
     def progress(self, partitions: Iterable[TP]) -> dict[TP, tuple[int, int]]:
-        """When the broker last answered for each, in Unix milliseconds, and how many records it then had left."""
+        """For each partition, when the broker last answered, in Unix milliseconds, and the lag at that time."""
         assignment, found = self._ensure_consumer()._subscription.subscription.assignment, {}
         for tp in partitions:
             if state := assignment.state_value(tp):
@@ -131,7 +136,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
                     found[tp] = answered_ms, max(0, end - position)
         return found
 
-    async def _ask(self, request: Any, partitions: set[TP]) -> dict[Any, Any]:
+    async def _request_for(self, request: Any, partitions: set[TP]) -> dict[Any, Any]:
         return await self.call_thread(request, [TopicPartition(*tp) for tp in partitions]) if partitions else {}
 
     async def _seek_each(self, offsets: dict[TopicPartition, int]) -> None:

@@ -21,7 +21,7 @@ from rumorwatch.features.rows import KINDS
 from rumorwatch.models.model import Model
 from rumorwatch.models.risk import risks
 from rumorwatch.stream.routing.router import Router
-from rumorwatch.stream.state.outbox import COUNTED, UNKNOWN_KIND
+from rumorwatch.stream.state.unfenced import COUNTED, UNKNOWN_KIND
 from rumorwatch.stream.wallclock import wall_clock
 from rumorwatch.stream.wire import LIVE
 from rumorwatch.windows import SECOND, START_OF_TIME
@@ -34,6 +34,8 @@ _DELAYS_S = [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800]
 
 
 class Metrics:
+    """A worker's Prometheus metrics, in a registry of their own."""
+
     def __init__(self, model: Model) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -75,7 +77,7 @@ class Metrics:
         self.describe(model)
 
     def describe(self, model: Model) -> None:
-        """Series start at zero, or a rate would miss their first increase."""
+        """Names the model, and starts its series at zero. Otherwise a rate would miss their first increase."""
         self._model.info({"id": model.id})
         self._classes, self._windows = model.classes, [window.name for window in model.windows]
         for window, name, traffic in product(self._windows, self._classes, _TRAFFIC):
@@ -86,12 +88,14 @@ class Metrics:
             self._score_delays.observe((window,), np.empty(0))
 
     def with_timed_encoding(self, model: Model) -> Model:
+        """A copy of the model that counts the seconds spent on encoding text."""
         model, spent = copy.copy(model), self._model_time.labels("encode")
         if model.spec.encoding:
             model.spec = model.spec._replace(encoding=_TimedEncoding(model.spec.encoding, spent))
         return model
 
     def timed(self, scoring: Iterator[T]) -> Iterator[T]:
+        """Passes the items on, and counts the seconds spent on making them."""
         began = perf_counter()
         for scored in scoring:
             self._model_time.labels("score").inc(perf_counter() - began)
@@ -99,7 +103,7 @@ class Metrics:
             began = perf_counter()
 
     def observe_scores(self, scored: Scored, alerts: list[Alert], closed_by: int) -> None:
-        """Windows that end at `closed_by` close just now."""
+        """Counts scores and alerts. A window that ends at `closed_by` has a delay of zero."""
         traffic, fired = _TRAFFIC[scored.run is not None], scored.fired
         for labels, count in Tally((one.window, _likeliest(one.rumor_class)) for one in alerts).items():
             self._alerts.labels(*labels, traffic).inc(count)
@@ -113,25 +117,25 @@ class Metrics:
                 self._score_delays.observe((window,), (closed_by - ends).clip(0) / SECOND)
                 self._revisions.labels(window).inc(len(own.rows) - len(ends))
 
-    def observe_state(self, share: Router, state_bytes: int, now: int) -> None:
-        engines = [run.engine for partition in share.partitions.values() for run in partition.runs.values()]
-        self._partitions.set(len(share.partitions))
+    def observe_state(self, router: Router, state_bytes: int, now: int) -> None:
+        engines = [run.engine for partition in router.partitions.values() for run in partition.runs.values()]
+        self._partitions.set(len(router.partitions))
         self._cascades.set(sum(engine.live_cascades for engine in engines))
         self._live_events.set(sum(engine.live_events for engine in engines))
         self._orphans.set(sum(engine.orphans for engine in engines))
         self._state.set(state_bytes)
         since = self._unknown_since = self._unknown_since or now
 
-        def trail(gauge: Gauge, watermark: int) -> None:
-            """It goes on growing while the worker is held up."""
+        def show_delay(gauge: Gauge, watermark: int) -> None:
+            """The delay is computed at each scrape, so it goes on growing while the worker is held up."""
             gauge.set_function(lambda: (wall_clock() - (since if watermark == START_OF_TIME else watermark)) / SECOND)
 
-        trail(self._delay, min((one.runs[LIVE].watermark for one in share.partitions.values()), default=now))
-        for place, inlet in share.inlets.items():
-            trail(self._input_delay.labels(*place), inlet.watermark.passed)
+        show_delay(self._delay, min((one.runs[LIVE].watermark for one in router.partitions.values()), default=now))
+        for place, input_partition in router.inputs.items():
+            show_delay(self._input_delay.labels(*place), input_partition.watermark.idle_watermark)
 
     def observe_pause(self) -> None:
-        """An input's series are its next owner's to give."""
+        """Removes the series of the input partitions, which their next worker will report."""
         self._partitions.set(0)
         self.lag.clear()
         self._input_delay.clear()
@@ -143,7 +147,7 @@ def _likeliest(probabilities: dict[str, float]) -> str:
 
 
 class _Histogram(Collector):
-    """Takes whole arrays, where the client's own takes a call for each value."""
+    """A histogram that observes whole arrays. The client library's own needs a call for each value."""
 
     def __init__(self, name: str, documentation: str, labels: list[str], bounds: Sequence[float]) -> None:
         self._name, self._documentation, self._labels, self._bounds = name, documentation, labels, [*bounds, np.inf]

@@ -1,4 +1,4 @@
-"""Hosts the engine for the partitions that a worker owns, and writes their work in the safe order."""
+"""Runs the engine for the partitions that a worker owns. `Processor.checkpoint` is the commit order."""
 
 import asyncio
 import logging
@@ -15,11 +15,11 @@ from rumorwatch.stream.fetch import Fetch
 from rumorwatch.stream.routing.forwarding import FORWARD_TEXTS
 from rumorwatch.stream.routing.router import Router
 from rumorwatch.stream.state.journal import Key, StateEntry
-from rumorwatch.stream.state.outbox import UnfencedWrites
 from rumorwatch.stream.state.partition import FencedWrites, StatePartition
+from rumorwatch.stream.state.unfenced import UnfencedWrites
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wallclock import wall_clock
-from rumorwatch.stream.wire import LIVE, QueryResponse, Record, alert_record, score_records
+from rumorwatch.stream.wire import LIVE, QueryResponse, Record, Sendable, alert_record, score_records
 
 log = logging.getLogger("rumorwatch")
 
@@ -36,12 +36,14 @@ _WARNINGS = {
 
 
 class Setup(NamedTuple):
+    """What a worker scores with. SIGHUP may replace it."""
+
     model: Model
     config: EngineConfig
 
 
 class StateTable(Protocol):
-    """What the changelog holds, by partition."""
+    """The entries of the changelog, held in memory for the worker's partitions. `size` is in bytes."""
 
     def apply(self, entries: Sequence[StateEntry]) -> None: ...
     def entries(self, partition: int) -> dict[Key, bytes]: ...
@@ -51,14 +53,20 @@ class StateTable(Protocol):
 
 
 class Processor:
+    """All that a worker does apart from Faust.
+
+    After a rebalance the consumer calls `claim`, `load` and `serve`. It then calls `process` for each fetch,
+    and `checkpoint` at every tick.
+    """
+
     def __init__(
-        self, setup: Setup, topics: Topics, count: int, writers: ProducerPool, table: StateTable, metrics: Metrics
+        self, setup: Setup, topics: Topics, count: int, producers: ProducerPool, table: StateTable, metrics: Metrics
     ):
         self.topics, self.partition_count, self.table, self.metrics = topics, count, table, metrics
-        self._setup = self._wanted = setup
-        self._writers = writers
+        self._setup = self._next_setup = setup
+        self._producers = producers
         self._partitions: dict[int, StatePartition] = {}
-        self._share: Router | None = None
+        self._router: Router | None = None
         self._processed: Offsets = {}
         self._unsaved_records = 0
         self._warned: set[str] = set()
@@ -68,112 +76,117 @@ class Processor:
         return self._unsaved_records < MAX_UNSAVED_RECORDS
 
     def offer(self, setup: Setup) -> None:
-        """The next assignment is served with it. Raises if the live cascades here cannot serve its model."""
+        """Switches to this setup at the next assignment. Raises if its model cannot score the live cascades here."""
         for partition in self._partitions.values():
-            partition.runs[LIVE].require_fit(*setup)
-        self._wanted = setup
+            partition.runs[LIVE].require_compatible(*setup)
+        self._next_setup = setup
 
     async def claim(self, numbers: list[int]) -> list[int]:
         """Makes these partitions, and no others, this worker's. Returns those whose changelog must be read."""
-        await self._writers.release(kept=numbers)
-        is_unbroken = await _together(map(self._writers.claim, numbers))
-        kept = {number for number, unbroken in zip(numbers, is_unbroken, strict=True) if unbroken}
+        await self._producers.release(kept=numbers)
+        still_owned = await _gather_all(map(self._producers.claim, numbers))
+        kept = {number for number, is_owned in zip(numbers, still_owned, strict=True) if is_owned}
         self._partitions = {number: self._partitions[number] for number in kept & self._partitions.keys()}
         self.table.keep_only(self._partitions)
         unread = [number for number in numbers if number not in self._partitions]
-        if self._wanted is not self._setup:
-            self._setup, self._partitions = self._wanted, {}
+        if self._next_setup is not self._setup:
+            self._setup, self._partitions = self._next_setup, {}
             self.metrics.describe(self._setup.model)
             log.info("model %s scores from now on", self._setup.model.id)
         return unread
 
     async def load(self, number: int) -> None:
-        """Builds a partition from the table unless it is in memory. In a thread, so that a rebalance need not wait."""
+        """Rebuilds a partition from the table unless it is in memory. A thread does it, so no rebalance has to wait."""
         if number not in self._partitions:
             arguments = (number, self.partition_count, *self._setup, self.table.entries(number), wall_clock())
             self._partitions[number] = await asyncio.to_thread(StatePartition, *arguments)
 
     def serve(self, inputs: Iterable[tuple[str, int]], counts: Mapping[str, int]) -> None:
-        """Starts on these partitions of the input topics, of which there are `counts` in all."""
-        self._share = Router(self.topics, counts, inputs, self._partitions, *self._setup, wall_clock())
-        self.metrics.observe_state(self._share, self.table.size, wall_clock())
+        """Starts to process these input partitions. `counts` has each input topic's number of partitions."""
+        self._router = Router(self.topics, counts, inputs, self._partitions, *self._setup, wall_clock())
+        self.metrics.observe_state(self._router, self.table.size, wall_clock())
 
     def pause(self) -> None:
-        """Cascades stay in memory, in case their partitions are assigned here again."""
-        self._share, self._processed, self._unsaved_records = None, {}, 0
+        """Stops processing. The cascades stay in memory, in case their partitions are assigned here again."""
+        self._router, self._processed, self._unsaved_records = None, {}, 0
         self.metrics.observe_pause()
 
     async def forget(self) -> None:
-        """For when memory may be ahead of what is stored."""
+        """Drops every partition from memory, which is needed whenever memory may be ahead of the stored state."""
         self.pause()
         await self.claim([])
 
     def pieces(self, fetch: Fetch) -> Iterator[Fetch]:
-        """Encoding a whole fetch could take minutes, and a rebalance waits for no worker that long."""
+        """Splits a fetch if the model reads text. Encoding all of it could take longer than a rebalance waits."""
         if not (encoding := self._setup.model.spec.encoding):
             return iter([fetch])
         texts_each = FORWARD_TEXTS if fetch.topic == self.topics.forward else 1
         return fetch.pieces(max(1, encoding.posts_at_a_time // texts_each))
 
-    def take(self, fetch: Fetch) -> None:
-        assert self._share
-        self._share.take(fetch, wall_clock())
+    def process(self, fetch: Fetch) -> None:
+        """Applies the records in memory. Nothing is written until the next checkpoint."""
+        assert self._router
+        self._router.process(fetch, wall_clock())
         self._processed[fetch.topic, fetch.partition] = fetch.next_offset
         self._unsaved_records += len(fetch)
         if fetch.topic != self.topics.forward:
             self.metrics.records.inc(len(fetch))
 
     def drained(self, topic: str, number: int, at: int) -> None:
-        assert self._share
-        self._share.drained(topic, number, at)
+        assert self._router
+        self._router.drained(topic, number, at)
 
     async def checkpoint(self) -> Offsets:
-        """Writes all that came of the records processed so far, and returns the offsets that may be committed.
+        """Writes the results of the records processed so far, and returns the offsets that may be committed.
 
-        A failed write raises, so nothing is committed. Records processed again change nothing.
+        A failed write raises, so nothing is committed. The records are then read again, which does no harm.
         """
-        share = self._share
-        assert share
-        # 1. With no await in between, so that the offsets and the work belong together.
+        router = self._router
+        assert router
+        # 1. Collect the offsets and the writes. There is no await in between, so they cover the same records.
         offsets, self._processed, self._unsaved_records = self._processed, {}, 0
-        work, outbox = share.tick(wall_clock())
-        # 2. State before scores: a revision is stored before it is seen, so none is ever used twice.
-        await _together(self._store(number, part.entries) for number, part in work.items())
-        # 3. Scores and alerts. If the worker dies here, the next owner gives them again.
-        await _together(self._send_scores(number, part, outbox) for number, part in work.items())
-        # 4. Forwarded events, rejected records, answers, and the receipts that vouch for the scores.
-        await self._writers.send(outbox.records)
-        # 5. What the stored state no longer needs, or may no longer hold.
-        await _together(self._store(number, part.cleanup) for number, part in work.items())
-        self._report(share, outbox)
-        # 6. The caller commits.
+        fenced, unfenced = router.tick(wall_clock())
+        # 2. Store the state. A revision is stored before anyone sees it, so no revision is ever used twice.
+        await _gather_all(self._store(number, writes.entries) for number, writes in fenced.items())
+        # 3. Write scores and alerts. If the worker dies here, the next owner finds them in the state and repeats them.
+        await _gather_all(self._write_scores(number, writes, unfenced) for number, writes in fenced.items())
+        # 4. Write forwarded events, rejections and replies. A replay's acknowledgement says that its scores are out.
+        await self._producers.write_unfenced(unfenced.records)
+        # 5. Remove expired state and deleted posts. Before step 2, recovery could still have needed them.
+        await _gather_all(self._store(number, writes.cleanup) for number, writes in fenced.items())
+        self._report(router, unfenced)
+        # 6. The caller commits the offsets.
         return offsets
 
     async def _store(self, number: int, entries: list[StateEntry]) -> None:
-        await self._writers.write(number, {self.topics.state: [Record(key.encode(), value) for key, value in entries]})
+        records = [Record(key.encode(), value) for key, value in entries]
+        await self._producers.write_fenced(number, {self.topics.state: records})
         self.table.apply(entries)
 
-    async def _send_scores(self, number: int, work: FencedWrites, outbox: UnfencedWrites) -> None:
+    async def _write_scores(self, number: int, fenced: FencedWrites, unfenced: UnfencedWrites) -> None:
         model, config = self._setup
-        for run, fired in work.fired.items():
+        for run, fired in fenced.fired.items():
             for scored, alerts in self.metrics.timed(score_and_alert(fired, model, config.alert_risk, run or None)):
-                records = score_records(scored.for_json()), list(map(alert_record, alerts))
-                await self._writers.write(number, {self.topics.scores: records[0], self.topics.alerts: records[1]})
+                records: dict[str, Sequence[Sendable]] = {
+                    self.topics.scores: score_records(scored.for_json()),
+                    self.topics.alerts: [alert_record(alert) for alert in alerts],
+                }
+                await self._producers.write_fenced(number, records)
                 self.metrics.observe_scores(scored, alerts, wall_clock() - config.lateness)
-        for token, answer in work.answers.items():
-            outbox.reply(number, QueryResponse(token, provisional(answer, model) if answer else None))
+        for token, so_far in fenced.queried.items():
+            unfenced.reply(number, QueryResponse(token, provisional(so_far, model) if so_far else None))
 
-    def _report(self, share: Router, outbox: UnfencedWrites) -> None:
-        self.metrics.observe_state(share, self.table.size, wall_clock())
-        for (kind, outcome), count in (+outbox.outcomes).items():
+    def _report(self, router: Router, unfenced: UnfencedWrites) -> None:
+        self.metrics.observe_state(router, self.table.size, wall_clock())
+        for (kind, outcome), count in (+unfenced.outcomes).items():
             self.metrics.events.labels(kind, outcome).inc(count)
             if outcome in _WARNINGS.keys() - self._warned:
                 self._warned.add(outcome)
                 log.warning(_WARNINGS[outcome])
 
 
-async def _together(jobs: Iterable[Awaitable[object]]) -> list[object]:
-    """Raises the first failure only once all have ended, so that no write goes on unwatched."""
+async def _gather_all(jobs: Iterable[Awaitable[object]]) -> list[object]:
+    """Runs the jobs concurrently. The first failure is raised only once all have ended, so no write is left running."""
     results = await asyncio.gather(*jobs, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):

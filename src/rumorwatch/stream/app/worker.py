@@ -45,7 +45,10 @@ def run_worker(
     host: str = "127.0.0.1",
     port: int = 6066,
 ) -> None:
-    """Serves until SIGINT or SIGTERM, and calls `load` again on SIGHUP. It takes over the process."""
+    """Runs a worker until SIGINT or SIGTERM, and calls `load` again on SIGHUP.
+
+    It needs a process of its own, since it sets signal handlers and tunes the garbage collector and malloc.
+    """
     must_reload = threading.Event()
     signal.signal(signal.SIGHUP, lambda *_: must_reload.set())
     setup = load()
@@ -65,7 +68,7 @@ def run_worker(
     _keep_large_arrays_off_the_heap()
     log.info("joining the group %s", topics.group)
 
-    def make_host(table: StateTable) -> Processor:
+    def make_processor(table: StateTable) -> Processor:
         return Processor(setup, topics, counts[topics.events], ProducerPool(broker, topics, counts), table, metrics)
 
     async def reload_when_asked(app: WorkerApp) -> None:
@@ -73,9 +76,9 @@ def run_worker(
             if must_reload.is_set():
                 must_reload.clear()
                 try:
-                    app.host.offer(await asyncio.to_thread(lambda: _prepared(load(), metrics)))
+                    app.processor.offer(await asyncio.to_thread(lambda: _prepared(load(), metrics)))
                     app.rejoin()
-                except Exception as error:  # whatever is wrong with it, the one that works must not stop
+                except Exception as error:  # no fault in the new model may stop the present one
                     log.error("the new model is refused, and the present one goes on: %s", error)
                     metrics.refused_models.inc()
 
@@ -83,7 +86,7 @@ def run_worker(
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        app = WorkerApp(broker, topics, make_host, health)
+        app = WorkerApp(broker, topics, make_processor, health)
         reloading = asyncio.ensure_future(reload_when_asked(app))
         failure = await app.run_until(stop)
         reloading.cancel()
@@ -103,7 +106,7 @@ def _prepared(setup: Setup, metrics: Metrics) -> Setup:
 
 
 def warm_up(model: Model) -> None:
-    """Compiles now, so that it does not hold up the first records."""
+    """Compiles the code that this model needs, so that compiling does not hold up the first records."""
     root = [Event(cascade="warm-up", id="warm-up", kind="post", time=0.0, text="warm-up")]
     read_fetch("", 0, b"", 0)
     owning_partitions(root, 1)
@@ -111,14 +114,14 @@ def warm_up(model: Model) -> None:
 
 
 def _keep_large_arrays_off_the_heap() -> None:
-    """Left alone, glibc comes to put arrays of up to 32 MB there, and never returns the holes that they leave."""
+    """By default glibc moves to putting arrays of up to 32 MB on the heap, and never returns the holes they leave."""
     if tune := getattr(ctypes.CDLL(None), "mallopt", None):
         tune(_M_MMAP_THRESHOLD, 1200 * 1024)  # just above a fetch
         tune(_M_TRIM_THRESHOLD, 8 * 2**20)
 
 
 def _purge_forwarded(broker: Broker, topics: Topics) -> None:
-    """Forwarded events may hold text, which no delete could reach there."""
+    """Keeps deleting the forwarded records that have been applied. They may hold text, which no delete could erase."""
     while True:
         with suppress(RumorwatchError), connect(broker, topics) as admin:  # the worker itself reports an absent broker
             while True:

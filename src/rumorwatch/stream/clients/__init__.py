@@ -1,1 +1,1 @@
-"""Kafka clients: connection settings, admin requests and producers."""
+"""Kafka clients: connection settings, admin requests, producers and consumers."""

@@ -1,4 +1,8 @@
-"""The admin requests that create, inspect and trim a prefix's topics."""
+"""The admin requests that create, inspect and trim a prefix's topics.
+
+They use kafka-python. The admin client of aiokafka cannot delete a group or wait for a new topic, and it
+leaves most error codes for its caller to find in the raw responses.
+"""
 
 import logging
 import socket
@@ -35,11 +39,13 @@ CONNECT_TIMEOUT_MS = 4000
 
 
 class Admin:
+    """Admin requests about the topics and the group of one prefix. `connect` makes one."""
+
     def __init__(self, client: KafkaAdminClient, topics: Topics) -> None:
         self._client, self._topics = client, topics
 
     def partition_counts(self) -> dict[str, int]:
-        """Of those topics that exist."""
+        """The number of partitions of each of the prefix's topics that exists."""
         # Asking for a topic by name would make some brokers create it, with their own settings.
         existing = [
             name for name in self._client.list_topics() if name in {*self._topics.configs, *self._topics.others}
@@ -57,7 +63,7 @@ class Admin:
         wanted = counts.get(topics.events, partitions or DEFAULT_PARTITIONS)
         if missing := [name for name in topics.configs if name not in counts]:
             replicas = replicas or self._suitable_replicas()
-            # With less, a write that only one broker has would count as safe.
+            # Without this setting, a write that only one broker has would be acknowledged.
             safe = {"min.insync.replicas": "2"} if replicas >= 3 else {}
             settings = {"num_partitions": wanted, "replication_factor": replicas}
             request = {name: settings | {"configs": topics.configs[name] | safe} for name in missing}
@@ -80,7 +86,7 @@ class Admin:
         return counts
 
     def _suitable_replicas(self) -> int:
-        """Three if there are as many brokers, and never fewer than the cluster's own default."""
+        """Three replicas, or one for each broker of a smaller cluster, but never fewer than the cluster's default."""
         brokers = self._client.describe_cluster()["brokers"]
         default = self._settings("broker", str(brokers[0]["broker_id"])).get("default.replication.factor", "1")
         return max(min(3, len(brokers)), int(default))
@@ -94,12 +100,12 @@ class Admin:
             log.warning("%s may keep deleted posts until it has max.compaction.lag.ms=%d", name, COMPACTED_WITHIN_MS)
 
     def _settings(self, kind: str, name: str) -> dict[str, str]:
-        """None if this user may not see them."""
+        """The settings of a topic or a broker. They are empty if this user may not see them."""
         described = self._client.describe_configs([ConfigResource(kind, name)], config_filter="all")
         return {key: setting["value"] for key, setting in described[kind][name].items()}
 
     def purge_forwarded(self) -> bool:
-        """Deletes the forwarded records that are safely in the state, if this user may."""
+        """Deletes the forwarded records whose offsets are committed. Returns False if this user may not."""
         committed = self._client.list_group_offsets(self._topics.group)[self._topics.group]
         try:
             if done := {tp: at.offset for tp, at in committed.items() if tp.topic == self._topics.forward}:
@@ -109,7 +115,7 @@ class Admin:
         return True
 
     def wait_for_workers(self, seconds: float, is_hopeless: Callable[[], bool] = lambda: False) -> bool:
-        """Whether a worker has joined the group in time."""
+        """Waits for a worker to join the group, and returns whether one did. It gives up early if `is_hopeless`."""
         deadline = time.monotonic() + seconds
         while not self._has_workers():
             if is_hopeless() or time.monotonic() > deadline:
@@ -124,6 +130,7 @@ class Admin:
             return False
 
     def delete_everything(self) -> None:
+        """Deletes the prefix's own topics and its group. The user's further topics stay."""
         self._client.delete_topics(list(self.partition_counts().keys() - self._topics.others), raise_errors=False)
         try:
             self._client.delete_groups([self._topics.group])
@@ -134,8 +141,8 @@ class Admin:
 _NO_GROUP = (CoordinatorLoadInProgressError, CoordinatorNotAvailableError, GroupIdNotFoundError, NotCoordinatorError)
 
 
-async def _why_not(broker: Broker) -> str:
-    """kafka-python says only that it has given up, so the first address is tried once more."""
+async def _why_unreachable(broker: Broker) -> str:
+    """Finds out why connecting failed by trying the first address again. kafka-python says only that it gave up."""
     settings = dict(broker.settings)
     host, _, port = settings.pop("bootstrap_servers")[0].rpartition(":")
     try:
@@ -153,11 +160,12 @@ async def _why_not(broker: Broker) -> str:
 
 @contextmanager
 def connect(broker: Broker | str, topics: Topics) -> Iterator[Admin]:
+    """Connects an admin client. Kafka's errors, here or inside the block, become ones that name the broker."""
     broker = Broker.of(broker)
     try:
         client = KafkaAdminClient(**broker.settings, client_id="rumorwatch", bootstrap_timeout_ms=CONNECT_TIMEOUT_MS)
     except KafkaError:
-        raise RumorwatchError(run_blocking(_why_not(broker))) from None
+        raise RumorwatchError(run_blocking(_why_unreachable(broker))) from None
     with closing(client):
         try:
             yield Admin(client, topics)

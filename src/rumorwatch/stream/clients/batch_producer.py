@@ -20,6 +20,8 @@ Placed = Mapping[tuple[str, int], Iterable[Sendable]]
 
 
 class BatchProducer:
+    """An idempotent producer for records whose partitions are already chosen."""
+
     def __init__(self, broker: Broker | str, compression: str | None = None, transactional_id: str | None = None):
         self._producer = AIOKafkaProducer(
             **Broker.of(broker).settings,
@@ -41,7 +43,10 @@ class BatchProducer:
         await asyncio.gather(*(self._send(*place, some) for place, some in records.items()))
 
     async def _send(self, topic: str, partition: int, records: Iterable[Sendable]) -> None:
-        """A topic's limit is learned from its refusals, since a user who may write need not be allowed to read it."""
+        """Sends to one partition, and halves the batches until the topic accepts them.
+
+        It does not ask for the topic's size limit, since a user who may write need not be allowed to read that.
+        """
         waiting = list(records)
         while waiting:
             batch = self._first_batch(waiting, self._batch_bytes.get(topic, BATCH_BYTES))
@@ -58,9 +63,9 @@ class BatchProducer:
                 self._batch_bytes[topic] = size // 2
 
     def _first_batch(self, records: list[Sendable], max_bytes: int) -> BatchBuilder:
-        """As many as fit, and at least one."""
+        """Builds a batch from as many of the first records as fit, and at least one."""
         self._producer._message_accumulator._batch_size = max_bytes
-        # Filled past aiokafka's Python wrapper, which takes five times as long as the builder that it wraps.
+        # This bypasses aiokafka's Python wrapper, which takes five times as long as the builder that it wraps.
         batch, count, now_ms = self._producer.create_batch(), 0, time.time_ns() // 1_000_000
         append = batch._builder.append
         for key, value, headers in records:
@@ -72,10 +77,10 @@ class BatchProducer:
 
 
 class FencedProducer(BatchProducer):
-    """Sends in transactions. Once another has started with the same id, the broker takes no more from this one."""
+    """Sends in transactions. The broker refuses its writes once another producer has started with the same id."""
 
     async def send(self, records: Placed) -> None:
-        # A failed one is left open: its sender is never used again, and the next one's start aborts it.
+        # A failed transaction is left open. This producer is never used again, and starting the next one aborts it.
         await self._producer.begin_transaction()
         await super().send(records)
         await self._producer.commit_transaction()
@@ -83,9 +88,9 @@ class FencedProducer(BatchProducer):
 
 @asynccontextmanager
 async def open_producer(broker: Broker | str, compression: str | None = None) -> AsyncIterator[BatchProducer]:
-    sender = BatchProducer(broker, compression)
+    producer = BatchProducer(broker, compression)
     try:
-        await sender.start()
-        yield sender
+        await producer.start()
+        yield producer
     finally:
-        await sender.stop()
+        await producer.stop()

@@ -1,4 +1,4 @@
-"""Where Kafka is, and how to be let in."""
+"""A Kafka cluster's address, and the TLS and SASL settings for connecting to it."""
 
 import ssl
 from dataclasses import dataclass, field
@@ -13,10 +13,12 @@ MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 @dataclass(frozen=True)
 class Broker:
+    """How to connect to Kafka. The fields are the commands' options of the same names."""
+
     address: str
     """HOST:PORT, or several with commas."""
     tls: bool | None = None
-    """By default on if any of the following is given, so that no password travels in the clear unasked."""
+    """By default TLS is on if a certificate or SASL is given, so that no password is sent in the clear by mistake."""
     tls_ca: StrPath | None = None
     tls_cert: StrPath | None = None
     tls_key: StrPath | None = None
@@ -25,7 +27,7 @@ class Broker:
     sasl_password: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        if "@" in self.address:  # not repeated, since it may hold a password
+        if "@" in self.address:  # the message leaves the address out, since it may hold a password
             raise RumorwatchError("the broker must be given as HOST:PORT, and the user as --sasl-username")
         for address in self.address.split(","):
             host, _, port = address.rpartition(":")
@@ -56,7 +58,7 @@ class Broker:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """The keywords of a client, which are the same in aiokafka and kafka-python."""
+        """The keyword arguments for a client. They are the same in aiokafka and kafka-python."""
         protocol = "SSL" if self.uses_tls else "PLAINTEXT"
         settings: dict[str, Any] = {"bootstrap_servers": self.address.split(","), "security_protocol": protocol}
         if self.uses_tls:

@@ -1,4 +1,4 @@
-"""A worker's ways into Kafka: a fenced one for each partition that it has claimed, and one for all the rest."""
+"""A worker's producers: a fenced one for each partition that it has claimed, and a plain one for the rest."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
@@ -13,7 +13,7 @@ from rumorwatch.stream.state.journal import idle_key
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wire import Record, Sendable
 
-PATIENCE_S = 60
+WRITE_TIMEOUT_S = 60
 _CURED_BY_A_NEW_CLAIM = (
     errors.InvalidProducerEpoch,
     errors.InvalidProducerIdMapping,
@@ -28,68 +28,74 @@ _NO_COORDINATOR = (
 
 
 class InterruptedWriteError(Exception):
-    """A partition has another owner, or the broker is away. What is stored is whole, but memory may be ahead of it."""
+    """A write failed because the partition has another owner, or because the broker is away.
+
+    The stored state is consistent, but the worker's memory may be ahead of it.
+    """
 
 
 class ProducerPool:
+    """Writes for one worker. A partition's number is taken modulo each topic's count in `counts`."""
+
     def __init__(self, broker: Broker, topics: Topics, counts: dict[str, int]) -> None:
         self._broker, self._topics, self._counts = broker, topics, counts
         self._fenced: dict[int, FencedProducer] = {}
         self._plain: BatchProducer | None = None
 
     async def claim(self, number: int) -> bool:
-        """Shuts every earlier owner out of a partition. True if nobody has claimed it since this worker last did."""
+        """Fences off the partition's earlier owners. Returns True if nobody has claimed it since this worker did."""
         if number in self._fenced:
             with suppress(InterruptedWriteError):
-                await self.write(number, {self._topics.state: [Record(idle_key(number).encode(), None)]})
+                await self.write_fenced(number, {self._topics.state: [Record(idle_key(number).encode(), None)]})
                 return True
             await self._fenced.pop(number).stop()
-        sender = FencedProducer(self._broker, transactional_id=f"{self._topics.group}.{number}")
-        await self._start(sender, _NO_COORDINATOR)
-        self._fenced[number] = sender
+        producer = FencedProducer(self._broker, transactional_id=f"{self._topics.group}.{number}")
+        await self._start(producer, _NO_COORDINATOR)
+        self._fenced[number] = producer
         return False
 
     async def release(self, kept: Collection[int] = ()) -> None:
-        senders: list[BatchProducer] = [self._fenced.pop(number) for number in self._fenced.keys() - kept]
+        """Stops the producers of all partitions but those `kept`. If none is kept, the plain producer stops too."""
+        producers: list[BatchProducer] = [self._fenced.pop(number) for number in self._fenced.keys() - kept]
         if self._plain and not kept:
-            senders, self._plain = [*senders, self._plain], None
-        await asyncio.gather(*(sender.stop() for sender in senders))
+            producers, self._plain = [*producers, self._plain], None
+        await asyncio.gather(*(producer.stop() for producer in producers))
 
-    async def write(self, number: int, records: Mapping[str, Sequence[Sendable]]) -> None:
-        """All or nothing, by topic, and only while the partition is this worker's."""
+    async def write_fenced(self, number: int, records: Mapping[str, Sequence[Sendable]]) -> None:
+        """Writes records, given by topic, in one transaction. It fails unless this worker still owns the partition."""
         if placed := {(topic, number % self._counts[topic]): some for topic, some in records.items() if some}:
             if number not in self._fenced:
                 raise InterruptedWriteError(f"partition {number} was given up")
-            async with self._classified():
+            async with self._classifying_errors():
                 await self._fenced[number].send(placed)
 
-    async def send(self, records: Placed) -> None:
-        """For what does no harm if it comes twice, or from a worker that has lost its partitions."""
+    async def write_unfenced(self, records: Placed) -> None:
+        """Writes records that do no harm if they come twice, or from a worker that has lost its partitions."""
         placed: dict[tuple[str, int], list[Sendable]] = {}
         for (topic, number), some in records.items():
             placed.setdefault((topic, number % self._counts[topic]), []).extend(some)
         if not self._plain:
-            await self._start(sender := BatchProducer(self._broker))
-            self._plain = sender
-        async with self._classified():
+            await self._start(producer := BatchProducer(self._broker))
+            self._plain = producer
+        async with self._classifying_errors():
             await self._plain.send(placed)
 
-    async def _start(self, sender: BatchProducer, hint: str = "") -> None:
+    async def _start(self, producer: BatchProducer, hint: str = "") -> None:
         try:
-            async with self._classified(hint):
-                await sender.start()
+            async with self._classifying_errors(hint):
+                await producer.start()
         except BaseException:
-            await sender.stop()
+            await producer.stop()
             raise
 
     @asynccontextmanager
-    async def _classified(self, hint: str = "") -> AsyncIterator[None]:
-        """Tells a refusal, which waiting would not cure, from an interruption."""
+    async def _classifying_errors(self, hint: str = "") -> AsyncIterator[None]:
+        """Raises RumorwatchError for a refusal that waiting would not cure, and InterruptedWriteError for the rest."""
         try:
-            async with asyncio.timeout(PATIENCE_S):
+            async with asyncio.timeout(WRITE_TIMEOUT_S):
                 yield
         except TimeoutError:
-            raise InterruptedWriteError(f"Kafka has not answered for {PATIENCE_S} seconds{hint}") from None
+            raise InterruptedWriteError(f"Kafka has not answered for {WRITE_TIMEOUT_S} seconds{hint}") from None
         except errors.KafkaError as error:
             cause = error.__cause__ if isinstance(error.__cause__, errors.KafkaError) else error
             is_final = isinstance(cause, errors.BrokerResponseError) and not cause.retriable

@@ -28,7 +28,7 @@ def provisional_score(cascade: str, broker: Broker, prefix: str, timeout_s: floa
     (owner,) = wire.cascade_partitions([cascade], counts[topics.forward]).tolist()
     responses = [TopicPartition(topics.receipts, owner % counts[topics.receipts])]
     request = wire.QueryRequest(secrets.token_hex(8), cascade)
-    message = msgspec.msgpack.encode(wire.Forward(wire.FORWARD_VERSION, wire.LIVE, owner, question=request))
+    message = msgspec.msgpack.encode(wire.Forward(wire.FORWARD_VERSION, wire.LIVE, owner, query=request))
 
     async def query() -> wire.QueryResponse:
         async with (

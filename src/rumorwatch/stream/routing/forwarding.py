@@ -1,4 +1,4 @@
-"""Events on their way to their cascade's partition, and their form in the forward topic."""
+"""Packs events into records of the forward topic, which carries them to their owning partition."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,41 +11,49 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.features.rows import KINDS
 from rumorwatch.stream.wire import FORWARD_VERSION, Forward, InputWatermark
 
-# With the longest ids, and texts, a forwarded record of this many events is still within wire.MAX_VALUE_BYTES.
+# The most events in one record, without texts and with them. Even the longest then fit in wire.MAX_VALUE_BYTES.
 FORWARD_ROWS, FORWARD_TEXTS = 112, 40
 _OFFSET = np.dtype("<i8")
 
 _decode = msgspec.msgpack.Decoder(Forward).decode
 
 
-class Parcel(NamedTuple):
-    """Events, and the records that they came in."""
+class SourcedBatch(NamedTuple):
+    """Events of one run, with the place that they were read from, so that a rejection can name its record."""
 
+    run: str
     topic: str
     partition: int
     batch: Batch
     offsets: Array
 
+    def take(self, selection: Array) -> "SourcedBatch":
+        return self._replace(batch=self.batch.take(selection), offsets=self.offsets[selection])
 
-def pack(run: str, parcel: Parcel) -> Iterator[Forward]:
-    step = FORWARD_TEXTS if parcel.batch.texts else FORWARD_ROWS
-    for start in range(0, len(parcel.offsets), step):
-        part, offsets = parcel.batch.take(slice(start, start + step)), parcel.offsets[start : start + step]
+
+def pack(events: SourcedBatch) -> Iterator[Forward]:
+    """Splits the events into messages that each fit in a record."""
+    size = FORWARD_TEXTS if events.batch.texts else FORWARD_ROWS
+    for start in range(0, len(events.offsets), size):
+        part, offsets = events.batch.take(slice(start, start + size)), events.offsets[start : start + size]
         rows, accounts, authors = pack_rows(part.rows)
         yield Forward(
-            *(FORWARD_VERSION, run, parcel.partition, rows, part.names, None, accounts, part.texts, authors),
-            topic=parcel.topic,
+            *(FORWARD_VERSION, events.run, events.partition, rows, part.names, None, accounts, part.texts, authors),
+            topic=events.topic,
             offsets=offsets.astype(_OFFSET).tobytes(),
         )
 
 
-def unpack(value: bytes, partitions: int) -> tuple[Forward, Parcel | None]:
-    """Raises ValueError or msgspec's error for what no worker has written."""
+def unpack(value: bytes, partitions: int) -> tuple[Forward, SourcedBatch | None]:
+    """Decodes a record into its message and its events, if it has any.
+
+    It raises ValueError or msgspec's error for a record that no worker could have written.
+    """
     message = _decode(value)
-    if message.watermark:  # as version 1 gave it
-        message.marks = [InputWatermark("", message.source, message.watermark)]
-    if not all(mark.topic or 0 <= mark.partition < partitions for mark in message.marks):
-        raise ValueError("it has the watermark of a partition that there is not")
+    if message.v1_watermark:
+        message.watermarks = [InputWatermark("", message.source, message.v1_watermark)]
+    if not all(one.topic or 0 <= one.partition < partitions for one in message.watermarks):
+        raise ValueError("it has the watermark of a partition that does not exist")
     if not message.rows:
         return message, None
     rows = unpack_rows(message.rows, message.accounts, message.authors)
@@ -53,4 +61,5 @@ def unpack(value: bytes, partitions: int) -> tuple[Forward, Parcel | None]:
     is_named = message.names.keys() >= set(rows["cascade"][rows["kind"] == POST].tolist())
     if {len(message.texts), len(offsets)} - {0, len(rows)} or not is_named or rows["kind"].max() >= len(KINDS):
         raise ValueError("its parts do not match")
-    return message, Parcel(message.topic, message.source, Batch(rows, message.names, message.texts), offsets)
+    batch = Batch(rows, message.names, message.texts)
+    return message, SourcedBatch(message.run, message.topic, message.source, batch, offsets)

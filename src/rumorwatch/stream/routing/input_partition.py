@@ -1,77 +1,82 @@
-"""One partition of an input topic: it turns records into events, rejects the rest, and keeps the input's clock."""
+"""One partition of an input topic. It decodes records, rejects unusable ones, and tracks the input's watermark."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from rumorwatch.decoding import UNUSABLE, decode_events
 from rumorwatch.engine.watermarks import MAX_AHEAD, LiveClock, Watermark
-from rumorwatch.features.batch import Batch, batch_of
+from rumorwatch.features.batch import batch_of
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.rows import to_rows
 from rumorwatch.stream import wire
 from rumorwatch.stream.fetch import Fetch
-from rumorwatch.stream.state.outbox import UnfencedWrites
+from rumorwatch.stream.routing.forwarding import SourcedBatch
+from rumorwatch.stream.state.unfenced import UnfencedWrites
 from rumorwatch.stream.wire import LIVE
 from rumorwatch.windows import START_OF_TIME, TIMELESS
 
-
-class Arrival(NamedTuple):
-    run: str
-    batch: Batch
-    homes: Array
-    offsets: Array
+DecodedEvents = list[tuple[SourcedBatch, Array]]
+"""The events of each run, with the owning partition of each event."""
+ReplayWatermarks = list[tuple[str, Watermark]]
+"""Watermarks, each with the name of its run."""
 
 
 class InputPartition:
-    def __init__(self, clock: LiveClock, homes: int, with_texts: bool, takes_replays: bool) -> None:
+    """Decodes the fetches of one input partition. `partition_count` is that of the events topic."""
+
+    def __init__(self, clock: LiveClock, partition_count: int, with_texts: bool, accepts_replays: bool) -> None:
         self.drained_at = START_OF_TIME
-        """A wall-clock time at which the broker had nothing here that is not processed."""
-        self._clock, self._homes, self._with_texts, self._takes_replays = clock, homes, with_texts, takes_replays
+        """A wall-clock time at which every record that the broker had on this partition was processed."""
+        self._clock, self._partition_count = clock, partition_count
+        self._with_texts, self._accepts_replays = with_texts, accepts_replays
 
     @property
     def watermark(self) -> Watermark:
-        """Of live traffic."""
+        """The watermark of live traffic. Replays send their own."""
         return self._clock.watermark(self.drained_at)
 
-    def take(self, fetch: Fetch, now: int, outbox: UnfencedWrites) -> Iterator[Arrival | tuple[str, Watermark]]:
-        """Events, and after them how far each replay has come."""
-        for header, is_marker, records in fetch.by_run():
+    def process(self, fetch: Fetch, now: int, unfenced: UnfencedWrites) -> tuple[DecodedEvents, ReplayWatermarks]:
+        """Returns the fetch's events and replay watermarks. Its unusable records go to `unfenced`."""
+        events: DecodedEvents = []
+        watermarks: ReplayWatermarks = []
+        for header, is_watermark, records in fetch.by_run():
             run = LIVE if header is None else header.decode(errors="replace")
-            if (header is not None or is_marker) and (fault := self._fault_of(run)):
-                outbox.reject(records, dict.fromkeys(range(len(records)), fault))
-            elif is_marker:
-                yield from ((run, Watermark(time, time)) for time in _marked_times(records, outbox))
+            if (header is not None or is_watermark) and (reason := self._why_refused(run)):
+                unfenced.reject(records, dict.fromkeys(range(len(records)), reason))
+            elif is_watermark:
+                watermarks += [(run, Watermark(time, time)) for time in _replay_watermarks(records, unfenced)]
             else:
-                yield self._arrival(run, records, now, outbox)
+                events.append(self._decode(run, records, now, unfenced))
+        return events, watermarks
 
-    def _fault_of(self, run: str) -> str | None:
+    def _why_refused(self, run: str) -> str | None:
         if not wire.RUN_ID.fullmatch(run):
             return f"the {wire.RUN_HEADER} header must be 1 to 64 letters, digits, - or _"
-        return None if self._takes_replays else f"it has a {wire.RUN_HEADER} header, and this topic takes no replays"
+        return None if self._accepts_replays else f"it has a {wire.RUN_HEADER} header, and this topic takes no replays"
 
-    def _arrival(self, run: str, records: Fetch, now: int, outbox: UnfencedWrites) -> Arrival:
+    def _decode(self, run: str, records: Fetch, now: int, unfenced: UnfencedWrites) -> tuple[SourcedBatch, Array]:
         events, failures = decode_events(records.column("value"))
         if failures:
-            outbox.reject(records, failures)
+            unfenced.reject(records, failures)
             records = records.take(np.delete(np.arange(len(records)), list(failures)))
-        rows, homes = to_rows(events, self._with_texts, self._homes)
+        rows, owners = to_rows(events, self._with_texts, self._partition_count)
         batch = batch_of(events, rows, self._with_texts)
         if run == LIVE:
             times = batch.rows["time"]
             if (is_ahead := times > now + MAX_AHEAD).any():
                 causes = {True: "`time` is null", False: "`time` is more than a day ahead of the worker's clock"}
-                outbox.reject(records, {at: causes[times[at] == TIMELESS] for at in np.flatnonzero(is_ahead).tolist()})
-                batch, homes, records = batch.take(~is_ahead), homes[~is_ahead], records.take(~is_ahead)
+                ahead = np.flatnonzero(is_ahead).tolist()
+                unfenced.reject(records, {at: causes[times[at] == TIMELESS] for at in ahead})
+                batch, owners, records = batch.take(~is_ahead), owners[~is_ahead], records.take(~is_ahead)
             self._clock.observe(batch.rows, now)
-        return Arrival(run, batch, homes, records.spans["offset"])
+        return SourcedBatch(run, records.topic, records.partition, batch, records.spans["offset"]), owners
 
 
-def _marked_times(records: Fetch, outbox: UnfencedWrites) -> Iterator[int]:
+def _replay_watermarks(records: Fetch, unfenced: UnfencedWrites) -> Iterator[int]:
     for position, value in enumerate(records.column("value")):
         try:
             yield msgspec.json.decode(value or b"", type=wire.ReplayWatermark).watermark
         except UNUSABLE as error:
-            outbox.reject(records, {position: f"not a replay's marker: {error}"})
+            unfenced.reject(records, {position: f"not a replay's watermark: {error}"})

@@ -1,7 +1,7 @@
-"""A worker's share of the inputs and of the cascades, and how events and watermarks get from the one to the other.
+"""Routes events and watermarks from a worker's input partitions to the state partitions that own the cascades.
 
-An event goes straight to its cascade's partition if that is here, and else through the forward topic.
-A watermark follows by the same way, so it never overtakes an event. No I/O is done here.
+An event goes straight to its owning partition if this worker has it, and otherwise through the forward topic.
+A watermark takes the same path, so it never overtakes an event.
 """
 
 import logging
@@ -14,14 +14,15 @@ from rumorwatch.decoding import UNUSABLE
 from rumorwatch.engine.config import EngineConfig
 from rumorwatch.engine.watermarks import LiveClock
 from rumorwatch.features.batch import Batch
+from rumorwatch.features.compiled import Array
 from rumorwatch.features.insert import OVERSIZED
 from rumorwatch.models.model import Model
 from rumorwatch.stream import wire
 from rumorwatch.stream.fetch import Fetch
-from rumorwatch.stream.routing.forwarding import Parcel, pack, unpack
-from rumorwatch.stream.routing.input_partition import Arrival, InputPartition
-from rumorwatch.stream.state.outbox import FORWARDED, UnfencedWrites
+from rumorwatch.stream.routing.forwarding import SourcedBatch, pack, unpack
+from rumorwatch.stream.routing.input_partition import InputPartition
 from rumorwatch.stream.state.partition import FencedWrites, StatePartition
+from rumorwatch.stream.state.unfenced import FORWARDED, UnfencedWrites
 from rumorwatch.stream.topics import Topics
 from rumorwatch.stream.wire import LIVE, InputWatermark
 
@@ -29,6 +30,8 @@ log = logging.getLogger("rumorwatch")
 
 
 class Router:
+    """Serves one assignment of partitions. It does no I/O: `tick` returns what is to be written."""
+
     def __init__(
         self,
         topics: Topics,
@@ -41,8 +44,8 @@ class Router:
     ) -> None:
         self.partitions = partitions
         self._topics, self._count, self._config = topics, counts[topics.events], config
-        # Clocks are never restored: they must not get ahead of events that are yet to be read again.
-        self.inlets = {
+        # The clocks start afresh. A restored one could be ahead of events that are yet to be read again.
+        self.inputs = {
             (topic, number): InputPartition(
                 LiveClock(config.horizon(model.windows), now, config.quiet_after),
                 *(self._count, model.spec.with_texts, topic == topics.events),
@@ -51,90 +54,91 @@ class Router:
         }
         for partition in partitions.values():
             partition.runs[LIVE].expect((topic, number) for topic in topics.others for number in range(counts[topic]))
-        self._outbox = UnfencedWrites(topics)
+        self._unfenced = UnfencedWrites(topics)
         self._caught_up: set[int] = set()
-        self._strangers: set[str] = set()
+        self._unknown_topics: set[str] = set()
 
-    def take(self, fetch: Fetch, now: int) -> None:
+    def process(self, fetch: Fetch, now: int) -> None:
+        """Applies, forwards or rejects each record of an input topic or of the forward topic."""
         if fetch.topic == self._topics.forward:
-            return self._take_forwarded(fetch, now)
-        for taken in self.inlets[fetch.topic, fetch.partition].take(fetch, now, self._outbox):
-            if isinstance(taken, Arrival):
-                self._route(taken, fetch, now)
-            else:
-                self._announce(taken[0], [InputWatermark("", fetch.partition, taken[1])], now)
-        return None
+            self._process_forwarded(fetch, now)
+            return
+        decoded, watermarks = self.inputs[fetch.topic, fetch.partition].process(fetch, now, self._unfenced)
+        for events, owners in decoded:
+            self._route(events, owners, now)
+        for run, watermark in watermarks:
+            self._broadcast(run, [InputWatermark("", fetch.partition, watermark)], now)
 
     def drained(self, topic: str, number: int, at: int) -> None:
-        """At wall-clock time `at`, the broker had nothing on this partition that is not processed."""
+        """Notes that at wall-clock time `at`, every record that the broker had on this partition was processed."""
         if topic == self._topics.forward:
             self._caught_up.add(number)
         else:
-            self.inlets[topic, number].drained_at = at
+            self.inputs[topic, number].drained_at = at
 
     def tick(self, now: int) -> tuple[dict[int, FencedWrites], UnfencedWrites]:
-        """Hands over all that is to be written since the last tick."""
-        if self.inlets:
-            marks = [
-                InputWatermark("" if topic == self._topics.events else topic, number, inlet.watermark)
-                for (topic, number), inlet in self.inlets.items()
+        """Ticks every partition. Returns the fenced writes of each, and the unfenced writes, since the last tick."""
+        if self.inputs:
+            watermarks = [
+                InputWatermark("" if topic == self._topics.events else topic, number, input_partition.watermark)
+                for (topic, number), input_partition in self.inputs.items()
             ]
-            self._announce(LIVE, marks, now)
-        outbox, self._outbox = self._outbox, UnfencedWrites(self._topics)
-        return {number: partition.tick(now, outbox) for number, partition in self.partitions.items()}, outbox
+            self._broadcast(LIVE, watermarks, now)
+        unfenced, self._unfenced = self._unfenced, UnfencedWrites(self._topics)
+        return {number: partition.tick(now, unfenced) for number, partition in self.partitions.items()}, unfenced
 
-    def _route(self, arrival: Arrival, fetch: Fetch, now: int) -> None:
-        run, batch, homes, offsets = arrival
-        found = np.flatnonzero(np.bincount(homes)).tolist()
-        for home in found:
-            own = homes == home
-            events = (batch.take(own), offsets[own]) if found[1:] else (batch, offsets)
-            parcel = Parcel(fetch.topic, fetch.partition, *events)
-            if home in self.partitions:
-                self._apply(home, run, [parcel], now)
+    def _route(self, events: SourcedBatch, owners: Array, now: int) -> None:
+        found = np.flatnonzero(np.bincount(owners)).tolist()
+        for owner in found:
+            owned = events.take(owners == owner) if found[1:] else events
+            if owner in self.partitions:
+                self._apply(owner, events.run, [owned], now)
             else:
-                self._outbox.count(parcel.batch.rows["kind"], FORWARDED)
-                for message in pack(run, parcel):
-                    self._outbox.forward(home, message)
+                self._unfenced.count(owned.batch.rows["kind"], FORWARDED)
+                for message in pack(owned):
+                    self._unfenced.forward(owner, message)
 
-    def _announce(self, run: str, marks: list[InputWatermark], now: int) -> None:
-        for home in range(self._count):
-            # Until a partition has caught up, what an input's earlier owner forwarded to it may be unread.
-            if home in self._caught_up:
-                self.partitions[home].advance(run, marks, now)
+    def _broadcast(self, run: str, watermarks: list[InputWatermark], now: int) -> None:
+        """Gives the watermarks to every state partition, on this worker or another."""
+        for owner in range(self._count):
+            # Even a local partition gets them through the forward topic until it has caught up with that topic.
+            # Otherwise they could overtake events that an input's previous worker had forwarded.
+            if owner in self._caught_up:
+                self.partitions[owner].advance(run, watermarks, now)
             else:
-                self._outbox.forward(home, wire.Forward(wire.FORWARD_VERSION, run, home, marks=marks))
+                self._unfenced.forward(owner, wire.Forward(wire.FORWARD_VERSION, run, owner, watermarks=watermarks))
 
-    def _take_forwarded(self, fetch: Fetch, now: int) -> None:
-        partition, parcels = self.partitions[fetch.partition], defaultdict(list)
+    def _process_forwarded(self, fetch: Fetch, now: int) -> None:
+        partition, parts = self.partitions[fetch.partition], defaultdict(list)
         for position, value in enumerate(fetch.column("value")):
             try:
-                message, parcel = unpack(value or b"", self._count)
+                message, part = unpack(value or b"", self._count)
             except UNUSABLE as error:
-                self._outbox.reject(fetch, {position: f"not a record that a worker forwarded: {error}"})
+                self._unfenced.reject(fetch, {position: f"not a record that a worker forwarded: {error}"})
                 continue
-            if message.question:
-                partition.questions.append(message.question)
-            elif parcel:
-                parcels[message.run].append(parcel)
+            if message.query:
+                partition.queries.append(message.query)
+            elif part:
+                parts[message.run].append(part)
             else:
-                self._notice_strangers(message.marks)
-                partition.advance(message.run, message.marks, now)
-        for run, some in parcels.items():
+                self._warn_of_unknown_topics(message.watermarks)
+                partition.advance(message.run, message.watermarks, now)
+        for run, some in parts.items():
             self._apply(fetch.partition, run, some, now)
 
-    def _apply(self, home: int, run: str, parcels: list[Parcel], now: int) -> None:
-        batch = Batch.join([parcel.batch for parcel in parcels]) if parcels[1:] else parcels[0].batch
-        outcomes = self.partitions[home].run(run, now).add(batch)
-        self._outbox.count(batch.rows["kind"], outcomes)
-        if (is_refused := outcomes == OVERSIZED).any():
+    def _apply(self, owner: int, run: str, parts: list[SourcedBatch], now: int) -> None:
+        batch = Batch.join([part.batch for part in parts]) if parts[1:] else parts[0].batch
+        outcomes = self.partitions[owner].run(run, now).add(batch)
+        self._unfenced.count(batch.rows["kind"], outcomes)
+        if (is_oversized := outcomes == OVERSIZED).any():
             reason = f"its cascade has reached the limit of {self._config.max_cascade_size:,} events"
-            ends = np.cumsum([len(parcel.offsets) for parcel in parcels])
-            for parcel, refused in zip(parcels, np.split(is_refused, ends[:-1]), strict=True):
-                for offset in parcel.offsets[refused].tolist():
-                    self._outbox.refuse(wire.Rejected(reason, parcel.topic, parcel.partition, offset, None, None))
+            ends = np.cumsum([len(part.offsets) for part in parts])
+            for part, is_rejected in zip(parts, np.split(is_oversized, ends[:-1]), strict=True):
+                for offset in part.offsets[is_rejected].tolist():
+                    rejected = wire.Rejected(reason, part.topic, part.partition, offset, None, None)
+                    self._unfenced.add_rejected(rejected)
 
-    def _notice_strangers(self, marks: list[InputWatermark]) -> None:
-        for topic in {mark.topic for mark in marks} - {"", *self._topics.others} - self._strangers:
-            self._strangers.add(topic)
+    def _warn_of_unknown_topics(self, watermarks: list[InputWatermark]) -> None:
+        for topic in {one.topic for one in watermarks} - {"", *self._topics.others} - self._unknown_topics:
+            self._unknown_topics.add(topic)
             log.warning("another worker reads %s, which windows here do not wait for; give all the same --topic", topic)

@@ -1,11 +1,11 @@
 """Lays one run's state out as table entries that are bounded in size and only appended to.
 
-A *step* is all that one checkpoint changed. Steps are compressed, framed and gathered into *segments*: a
-segment is either a few small steps in one entry, or one large step over several entries, its
-*pages*. A step counts only if its frame is whole, so a crash between two pages loses it whole.
+A *delta* is all that one checkpoint changed. Deltas are compressed, framed and gathered into *segments*.
+A segment is either a few small deltas in one entry, or one large delta over several entries, its *pages*.
+A delta counts only if its frame is complete, so a crash between two pages loses the whole delta.
 
 Each owner of a partition writes under a new *epoch*, so that no key is used twice. Where two epochs
-have a step of the same number, the later epoch wins.
+have a delta of the same number, the later epoch wins.
 """
 
 from collections import defaultdict, deque
@@ -21,8 +21,9 @@ from rumorwatch.engine.watermarks import Watermark
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream.wire import MAX_VALUE_BYTES
 
-# Version 1 has steps, version 2 adds posts, and in version 3 steps are compressed.
-STEPS, POSTS = "steps", "posts"
+# What an entry holds, as its key spells it.
+DELTAS, POSTS = "steps", "posts"
+# Version 1 has only deltas, version 2 adds posts, and version 3 compresses the deltas.
 FORMAT_VERSION = 3
 PAGE_BYTES = MAX_VALUE_BYTES
 # A segment is rewritten until it has this size, or a trickle of events would need an entry each.
@@ -30,13 +31,15 @@ SMALL_BYTES = 4096
 
 
 class Key(NamedTuple):
+    """The key of a table entry. It is stored as a JSON array, so the order of the fields is fixed."""
+
     version: int
     partition: int
     run: str
     epoch: int
     segment: int
     page: int
-    holds: str = STEPS
+    holds: str = DELTAS
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self[:-1] if self.version == 1 else self)
@@ -53,15 +56,17 @@ class Key(NamedTuple):
 
 
 StateEntry = tuple[Key, bytes | None]
-"""None deletes."""
+"""A write to the table. The value None deletes the entry."""
 
 
 def idle_key(partition: int) -> Key:
-    """Has no entry ever, so deleting it is a write that changes nothing."""
+    """A key that never has an entry. Deleting it is a write that changes nothing."""
     return Key(FORMAT_VERSION, partition, "", 0, 0, 0)
 
 
 class CheckpointDelta(msgspec.Struct):
+    """What one checkpoint changed in one run, with the watermarks and the schema that held at the time."""
+
     changes: Changes
     inputs: list[Watermark]
     windows: list[int]
@@ -70,17 +75,19 @@ class CheckpointDelta(msgspec.Struct):
     """The identity of what encoded the posts, if any are kept."""
     number: int = 0
     first_needed: int = 0
-    """The number of the oldest step that a recovery needs."""
+    """The number of the oldest delta that a recovery needs."""
 
 
 @dataclass
 class _Segment:
     keys: list[Key]
-    first_step: int
+    first_delta: int
     next_serial: int
 
 
 class Journal:
+    """The deltas of one run on one partition. It recovers them from `entries`, and makes entries for new ones."""
+
     def __init__(self, partition: int, run: str, entries: dict[Key, bytes], now: int) -> None:
         self._partition, self.run = partition, run
         self._epoch = max([now, *(key.epoch + 1 for key in entries)])
@@ -90,39 +97,39 @@ class Journal:
         self._obsolete: list[Key] = []
         self._recovered = self._recover(entries)
 
-    def take_recovered(self) -> tuple[list[CheckpointDelta], dict[Key, bytes]]:
-        """The steps, and the chunks of posts that were written with them."""
+    def drain_recovered(self) -> tuple[list[CheckpointDelta], dict[Key, bytes]]:
+        """Returns the recovered deltas and the chunks of posts that were written with them, and forgets both."""
         recovered, self._recovered = self._recovered, ([], {})
         return recovered
 
     @property
     def next_key(self) -> Key:
-        """What the next step is known by."""
+        """The key of the next delta, from which its chunks of posts take theirs."""
         return Key(FORMAT_VERSION, self._partition, self.run, self._epoch, self._next_number, 0)
 
-    def append(self, step: CheckpointDelta) -> list[tuple[Key, bytes]]:
-        """The entries that store this step."""
-        # Cascades are numbered as they arrive, so a segment is of no use once all before its end are freed.
-        while self._segments and self._segments[0].next_serial <= step.changes.first_live_serial:
+    def append(self, delta: CheckpointDelta) -> list[tuple[Key, bytes]]:
+        """Numbers the delta, and returns the entries that store it."""
+        # Serials only rise, so a segment is obsolete once every cascade that had arrived by its end is freed.
+        while self._segments and self._segments[0].next_serial <= delta.changes.first_live_serial:
             self._obsolete += self._segments.popleft().keys
-        step.number = self._next_number
-        step.first_needed = self._segments[0].first_step if self._segments else step.number
+        delta.number = self._next_number
+        delta.first_needed = self._segments[0].first_delta if self._segments else delta.number
         self._next_number += 1
-        body = bytes(cramjam.zstd.compress(msgspec.msgpack.encode(step), level=1))
+        body = bytes(cramjam.zstd.compress(msgspec.msgpack.encode(delta), level=1))
         frame = len(body).to_bytes(8, "little") + body
 
         if self._segments and self._tail and len(self._tail) + len(frame) <= SMALL_BYTES:
-            first_step, data = self._segments.pop().first_step, self._tail + frame
+            first_delta, data = self._segments.pop().first_delta, self._tail + frame
         else:
-            first_step, data = step.number, frame
+            first_delta, data = delta.number, frame
         self._tail = data if len(data) < SMALL_BYTES else b""
         pages = [data[start : start + PAGE_BYTES] for start in range(0, len(data), PAGE_BYTES)]
-        keys = [self.next_key._replace(segment=first_step, page=page) for page in range(len(pages))]
-        self._segments.append(_Segment(keys, first_step, step.changes.next_serial))
+        keys = [self.next_key._replace(segment=first_delta, page=page) for page in range(len(pages))]
+        self._segments.append(_Segment(keys, first_delta, delta.changes.next_serial))
         return list(zip(keys, pages, strict=True))
 
-    def take_obsolete(self, everything: bool = False) -> list[Key]:
-        """Entries to delete, but only once the last step is safely written."""
+    def drain_obsolete(self, everything: bool = False) -> list[Key]:
+        """Returns the keys to delete. They may be deleted only once the last delta is stored."""
         while everything and self._segments:
             self._obsolete += self._segments.popleft().keys
         obsolete, self._obsolete = self._obsolete, []
@@ -130,42 +137,42 @@ class Journal:
 
     def _recover(self, entries: dict[Key, bytes]) -> tuple[list[CheckpointDelta], dict[Key, bytes]]:
         segments = defaultdict(list)
-        for key in sorted(key for key in entries if key.holds == STEPS):
+        for key in sorted(key for key in entries if key.holds == DELTAS):
             segments[key.epoch, key.segment].append(key)
 
         found: list[tuple[CheckpointDelta, list[Key]]] = []
         for keys in segments.values():
             is_whole = keys[-1].page == len(keys) - 1
-            for step in _frames(b"".join(entries[key] for key in keys) if is_whole else b"", keys[0].version):
-                while found and found[-1][0].number >= step.number:
+            for delta in _frames(b"".join(entries[key] for key in keys) if is_whole else b"", keys[0].version):
+                while found and found[-1][0].number >= delta.number:
                     found.pop()
-                found.append((step, keys))
+                found.append((delta, keys))
 
         if found:
             last = found[-1][0]
-            found = [(step, keys) for step, keys in found if step.number >= last.first_needed]
+            found = [(delta, keys) for delta, keys in found if delta.number >= last.first_needed]
             if len(found) != last.number - last.first_needed + 1:
                 raise RumorwatchError(
                     f"the stored state of partition {self._partition} has gaps; its topic must be "
                     "compacted, never deleted from. Start over with a new --prefix"
                 )
             self._next_number = last.number + 1
-        for step, keys in found:
+        for delta, keys in found:
             if not self._segments or self._segments[-1].keys is not keys:
-                self._segments.append(_Segment(keys, step.number, 0))
-            self._segments[-1].next_serial = step.changes.next_serial
-        counted = {(keys[0].epoch, step.number) for step, keys in found}
+                self._segments.append(_Segment(keys, delta.number, 0))
+            self._segments[-1].next_serial = delta.changes.next_serial
+        counted = {(keys[0].epoch, delta.number) for delta, keys in found}
         chunks = {key: entries[key] for key in entries if key.holds == POSTS and (key.epoch, key.segment) in counted}
         self._obsolete = sorted(entries.keys() - chunks - {key for kept in self._segments for key in kept.keys})
-        return [step for step, _ in found], chunks
+        return [delta for delta, _ in found], chunks
 
 
-_decode_step = msgspec.msgpack.Decoder(CheckpointDelta).decode
+_decode_delta = msgspec.msgpack.Decoder(CheckpointDelta).decode
 
 
 def _frames(data: bytes, version: int) -> Iterator[CheckpointDelta]:
     start = 0
     while (end := start + 8 + int.from_bytes(data[start : start + 8], "little")) <= len(data):
         body = data[start + 8 : end]
-        yield _decode_step(body if version == 1 else bytes(cramjam.zstd.decompress(body)))
+        yield _decode_delta(body if version == 1 else bytes(cramjam.zstd.decompress(body)))
         start = end

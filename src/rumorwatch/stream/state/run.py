@@ -19,20 +19,20 @@ from rumorwatch.stream.topics import partition_count_changed
 from rumorwatch.stream.wire import LIVE, InputWatermark
 
 
-class _Form(NamedTuple):
-    """All that the state takes from the model that it was stored for."""
+class StateSchema(NamedTuple):
+    """The properties of a model that stored state depends on: the windows' lengths, and how posts are encoded."""
 
     windows: list[int]
     encoding: str
 
     @staticmethod
-    def of(model: Model) -> "_Form":
+    def of(model: Model) -> "StateSchema":
         encoding = model.spec.encoding
-        return _Form([window.length for window in model.windows], encoding.identity if encoding else "")
+        return StateSchema([window.length for window in model.windows], encoding.identity if encoding else "")
 
-    def misfit(self, model: Model, config: EngineConfig, has_posts: bool) -> str | None:
-        """Why cascades in this form cannot serve the model."""
-        if self.windows != _Form.of(model).windows:
+    def incompatibility(self, model: Model, config: EngineConfig, has_posts: bool) -> str | None:
+        """Why the model cannot score cascades that were stored with this schema, or None if it can."""
+        if self.windows != StateSchema.of(model).windows:
             return "for other windows than this model's. Use a model with the same windows"
         if not (wanted := model.spec.encoding) or wanted.identity == self.encoding or (self.encoding and not has_posts):
             return None
@@ -45,7 +45,10 @@ class _Form(NamedTuple):
 
 
 class Run:
-    """Any partition of an input topic may have events for this one, so each of them is an input."""
+    """Live traffic or one replay, on one state partition.
+
+    Any partition of an input topic may have events for it, so it tracks the watermark of every one.
+    """
 
     def __init__(self, journal: Journal, partitions: int, model: Model, config: EngineConfig, now: int) -> None:
         self.engine = Engine(model.windows, model.spec, config, durable=True)
@@ -54,38 +57,38 @@ class Run:
         self.needs_tick = True
         self._inputs = [Watermark()] * partitions
         self._other_inputs: dict[tuple[str, int], Watermark] = {}
-        self._form = _Form.of(model)
+        self._schema = StateSchema.of(model)
         self._chunks = Chunks()
         self._unwanted: list[Key] = []
         self._must_write = False
-        steps, chunks = journal.take_recovered()
-        if steps:
-            self._restore(steps, chunks, model, config)
+        deltas, chunks = journal.drain_recovered()
+        if deltas:
+            self._restore(deltas, chunks, model, config)
 
     @property
     def watermark(self) -> int:
-        return self._times()[0]
+        return self._watermarks()[0]
 
-    def require_fit(self, model: Model, config: EngineConfig) -> None:
-        """Raises if the cascades in memory could not serve this model."""
-        if self.engine.live_cascades and (misfit := self._form.misfit(model, config, bool(self._chunks))):
-            raise _refusal(misfit)
+    def require_compatible(self, model: Model, config: EngineConfig) -> None:
+        """Raises if this model could not score the cascades in memory."""
+        if self.engine.live_cascades and (reason := self._schema.incompatibility(model, config, bool(self._chunks))):
+            raise _incompatible_state(reason)
 
     def _restore(
-        self, steps: list[CheckpointDelta], chunks: dict[Key, bytes], model: Model, config: EngineConfig
+        self, deltas: list[CheckpointDelta], chunks: dict[Key, bytes], model: Model, config: EngineConfig
     ) -> None:
-        last = steps[-1]
+        last = deltas[-1]
         if len(last.inputs) != len(self._inputs):
             raise partition_count_changed(len(last.inputs), len(self._inputs))
-        history, stored = [step.changes for step in steps], _Form(last.windows, last.encoding)
-        if misfit := stored.misfit(model, config, bool(chunks)):
+        history, stored = [delta.changes for delta in deltas], StateSchema(last.windows, last.encoding)
+        if incompatibility := stored.incompatibility(model, config, bool(chunks)):
             if self.journal.run == LIVE and last.changes.first_live_serial < last.changes.next_serial:
-                raise _refusal(misfit)
-            # A replay does not outlive its model, so only the clock is kept.
+                raise _incompatible_state(incompatibility)
+            # Either no cascade is live, or this is a replay, which ends with its model. Only the clock is kept.
             history = [msgspec.structs.replace(last.changes, events=b"", accounts=b"", authors=b"", status=b"")]
-        if misfit or self._form.encoding != stored.encoding:
+        if incompatibility or self._schema.encoding != stored.encoding:
             self._unwanted, chunks = list(chunks), {}
-        self._must_write = self._form != stored  # so that it is on record before they go
+        self._must_write = self._schema != stored  # the new schema must be stored before the old chunks are deleted
         self.engine.restore(history, self._chunks.recover(chunks))
         self._inputs, self.written_at = last.inputs, last.written_at
 
@@ -94,41 +97,46 @@ class Run:
         return self.engine.add(batch)
 
     def expect(self, inputs: Iterable[tuple[str, int]]) -> None:
-        """Windows wait for these partitions of other topics too. Their watermarks are repeated, and so not stored."""
+        """Makes windows wait for these partitions of further topics too.
+
+        Their watermarks are not stored, since their workers repeat them at every tick.
+        """
         self._other_inputs = dict.fromkeys(inputs, Watermark())
 
-    def advance(self, mark: InputWatermark, is_repeated: bool) -> None:
-        """A watermark that its source will not repeat has to be stored."""
-        if not mark.topic:
-            self._inputs[mark.partition] = self._inputs[mark.partition].then(mark.watermark)
-        elif before := self._other_inputs.get((mark.topic, mark.partition)):
-            self._other_inputs[mark.topic, mark.partition] = before.then(mark.watermark)
+    def advance(self, update: InputWatermark, is_repeated: bool) -> None:
+        """Applies an input's watermark. One that will not be sent again forces a write, so that it survives a crash."""
+        if not update.topic:
+            self._inputs[update.partition] = self._inputs[update.partition].updated(update.watermark)
+        elif before := self._other_inputs.get((update.topic, update.partition)):
+            self._other_inputs[update.topic, update.partition] = before.updated(update.watermark)
         self._must_write |= not is_repeated
         self.needs_tick = True
 
-    def _times(self) -> tuple[int, int]:
+    def _watermarks(self) -> tuple[int, int]:
         return combine([*self._inputs, *self._other_inputs.values()])
 
     def tick(self, now: int) -> tuple[FiredWindows, list[tuple[Key, bytes]]]:
-        """The windows to score, and the table entries to write before their scores go out."""
-        fired = self.engine.tick(*self._times())
-        changes = self.engine.take_changes()
-        entries = self._chunks.update(self.engine.take_post_changes(), self.journal.next_key)
+        """Returns the windows to score, and the table entries to write before their scores go out."""
+        fired = self.engine.tick(*self._watermarks())
+        changes = self.engine.drain_changes()
+        entries = self._chunks.update(self.engine.drain_post_changes(), self.journal.next_key)
         if entries or changes.events or changes.status or self._must_write:
             entries += self.journal.append(
-                CheckpointDelta(changes, list(self._inputs), self._form.windows, now, self._form.encoding)
+                CheckpointDelta(changes, list(self._inputs), self._schema.windows, now, self._schema.encoding)
             )
             self.written_at = now
-        # The step after one with scores is the record that they were delivered.
+        # After a delta with scores, the next one records that they were delivered.
         self._must_write = len(fired.names) > 0
         self.needs_tick = bool(changes.status)
         return fired, entries
 
-    def take_cleanup(self, everything: bool) -> list[StateEntry]:
-        """Entries to replace, or with None to delete, but only once the last step is safely written."""
-        obsolete, self._unwanted = [*self.journal.take_obsolete(everything), *self._unwanted], []
-        return [*((key, None) for key in obsolete), *self._chunks.take_rewrites(everything)]
+    def drain_cleanup(self, everything: bool) -> list[StateEntry]:
+        """Returns the entries to replace or delete. They may be written only once the last delta is stored."""
+        obsolete, self._unwanted = [*self.journal.drain_obsolete(everything), *self._unwanted], []
+        return [*((key, None) for key in obsolete), *self._chunks.drain_rewrites(everything)]
 
 
-def _refusal(misfit: str) -> RumorwatchError:
-    return RumorwatchError(f"the live cascades were stored {misfit}; or let it build its own state with --shadow")
+def _incompatible_state(incompatibility: str) -> RumorwatchError:
+    return RumorwatchError(
+        f"the live cascades were stored {incompatibility}; or let it build its own state with --shadow"
+    )
