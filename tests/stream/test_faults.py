@@ -1,5 +1,5 @@
 import asyncio
-
+import gc
 import pytest
 
 from faults import CASCADES_PER_FAULT, FAULTS, run_faults
@@ -33,4 +33,7 @@ def test_a_partitions_last_owner_can_write_nothing_once_it_is_claimed(cluster):
         await asyncio.gather(old.release(), new.release())
 
     asyncio.run(take_over())
+    # The fenced producer's futures log their errors when they are collected. If that happens while a later test
+    # is parsing a module, Python 3.11 fails with "AST constructor recursion depth mismatch".
+    gc.collect()
     assert [record.value for record in cluster.read(topics.scores)] == [b"first", b"newest"]
