@@ -3,6 +3,9 @@ import random
 from datetime import UTC, datetime
 
 import msgspec
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -110,6 +113,24 @@ def test_a_provisional_score_has_all_events_so_far_and_changes_no_other(wl):
     with pytest.raises(api.RumorwatchError, match="'rootless' has not been added"):
         scorer.provisional("rootless")
     assert as_finals(scorer.advance(T0 + 80 * HOUR)) == embedded(events, wl)
+
+
+@pytest.mark.parametrize("form", ["arrow", "pandas", "polars", "records", "tuples"])
+def test_tables_and_their_rows_are_added_like_events(wl, form):
+    events = [post(7), reply(7, 8, T0 + 1), reply(7, 9, T0 + 2, parent=8), reply(7, 10, T0 + 2 * HOUR, parent=9)]
+    frame = pd.DataFrame(msgspec.to_builtins(events))  # the missing parents turn that column into floats
+    frame["time"] = pd.to_datetime(frame["time"], unit="s", utc=True)
+    convert = {
+        "arrow": pa.Table.from_pandas,
+        "pandas": pd.DataFrame.copy,
+        "polars": lambda rows: pl.from_pandas(rows).lazy(),
+        "records": lambda rows: rows.to_dict("records"),
+        "tuples": pd.DataFrame.itertuples,
+    }[form]
+    scorer = Scorer(wl)
+    scores = [score for rows in (frame[:0], frame[:2], frame[2:3], frame[3:]) for score in scorer.add(convert(rows))]
+    assert summary(scores) == [("7", "1h", 0, 3)]
+    assert as_finals(scores + scorer.finish()) == embedded(events, wl)
 
 
 def test_a_bad_event_is_rejected_with_its_number_and_cause_and_costs_no_other(wl, caplog):

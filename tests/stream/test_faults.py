@@ -1,5 +1,6 @@
 import asyncio
 import gc
+
 import pytest
 
 from faults import CASCADES_PER_FAULT, FAULTS, run_faults

@@ -1,11 +1,9 @@
 """Scores events as a program hands them over, with no broker and no wall clock."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
-
-import msgspec
+from itertools import chain
 
 from rumorwatch.decoding import convert_events
 from rumorwatch.engine import scoring
@@ -19,10 +17,14 @@ from rumorwatch.files import StrPath
 from rumorwatch.models.model import Model
 from rumorwatch.rejections import Rejections
 from rumorwatch.replay.embedded import warn_of_unscored
+from rumorwatch.sources.readers.detect import open_source
 from rumorwatch.sources.source import EVENTS_AT_A_TIME
+from rumorwatch.sources.tables.frames import columns_of, count_rows
+from rumorwatch.sources.tables.memory import MemoryData
+from rumorwatch.sources.tables.python_values import fields_of, plain
 from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME, TIMELESS, parse_duration
 
-EventLike = Event | Mapping[str, Any]
+_PLACE = "the scorer"
 
 
 class Scorer:
@@ -57,11 +59,12 @@ class Scorer:
         self._pending: list[Event] = []
         self._next_due = END_OF_TIME
 
-    def add(self, events: EventLike | Iterable[EventLike]) -> list[Score]:
-        """Adds one event or many, and returns the scores of the windows that they close or revise.
+    def add(self, events: MemoryData) -> list[Score]:
+        """Adds events, and returns the scores of the windows that they close or revise.
 
-        An event that cannot be used is logged with its number and the cause, and counted in `rejections`.
-        The other events are still added.
+        It takes an Event, a dict with an event's fields, an iterable of these, or an Arrow, pandas or Polars table.
+        An event that cannot be used is logged with its place and the cause, and counted in `rejections`.
+        The other events are still added. Input that cannot be read at all raises an error, and adds nothing.
         """
         self._require_unfinished()
         usable = self._usable(events)
@@ -84,7 +87,7 @@ class Scorer:
         The time is written as an event's is. Event time never goes back, so an earlier time does nothing.
         """
         self._require_unfinished()
-        clock, failures = convert_events([{"cascade": 0, "id": 0, "kind": "post", "time": time}])
+        clock, failures = convert_events([{"cascade": 0, "id": 0, "kind": "post", "time": plain(time)}])
         if failures:
             raise RumorwatchError(f"cannot advance to {time!r}: {failures[0]}")
         (watermark,) = event_times(clock).tolist()
@@ -106,7 +109,7 @@ class Scorer:
         self._require_unfinished()
         scores = self._move_to(END_OF_TIME)
         outcomes = self._runner.engine.outcomes + Counter(timeless=self._timeless)
-        warn_of_unscored(outcomes, "the scorer", self.model.windows)
+        warn_of_unscored(outcomes, _PLACE, self.model.windows)
         return scores
 
     def _move_to(self, watermark: int) -> list[Score]:
@@ -117,18 +120,21 @@ class Scorer:
         self._pending, self._next_due = [], min(END_OF_TIME, self._runner.engine.next_due)
         return scores
 
-    def _usable(self, events: EventLike | Iterable[EventLike]) -> list[Event]:
-        """Checks the events, and rejects those that break the rules. The caller's own objects are not kept."""
-        if isinstance(events, Event | Mapping):
-            events = [events]
-        elif isinstance(events, str | bytes) or not isinstance(events, Iterable):
-            raise RumorwatchError(f"give an event, a dict, or an iterable of them, not a {type(events).__name__}")
-        records = [msgspec.structs.asdict(event) if isinstance(event, Event) else event for event in events]
-        usable, failures = convert_events([dict(one) if isinstance(one, Mapping) else {} for one in records])
+    def _usable(self, events: MemoryData) -> list[Event]:
+        """Turns the input into events of our own, and rejects the records that break the rules."""
+        if (columns := columns_of(events, _PLACE)) is not None:
+            if not count_rows(columns, _PLACE):
+                return []
+            return list(chain.from_iterable(open_source(dict(columns), self.rejections, with_labels=False).read()))
+        items = events if fields_of(events) is None else [events]
+        if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+            raise RumorwatchError(f"give an event, a dict, an iterable of them or a table, not {type(events).__name__}")
+        records = list(items)
+        usable, failures = convert_events([plain(fields_of(record) or {}) for record in records])
         for position, cause in failures.items():
-            if not isinstance(record := records[position], Mapping):
-                cause = f"an event must be an Event or a dict, not a {type(record).__name__}"
-            self.rejections.add(f"the scorer, event {self._received + position + 1}", cause)
+            if fields_of(records[position]) is None:
+                cause = f"an event must be an Event or a dict, not {type(records[position]).__name__}"
+            self.rejections.add(f"{_PLACE}, event {self._received + position + 1}", cause)
         self._received += len(records)
         return usable
 
