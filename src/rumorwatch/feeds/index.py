@@ -25,6 +25,7 @@ _THE_AUTHOR = "\x01"
 # That table is in order of periods, so that a commit writes few pages. The rare look-up has to try each period.
 _PERIOD = 10 * UNITS["m"]
 
+_EMPTY_HASH = blake2b(digest_size=8)
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _decode = msgspec.json.Decoder(Event).decode
 
@@ -48,7 +49,9 @@ _LINK_COLUMNS = ", ".join(PostLinks._fields)
 @lru_cache(1 << 15)
 def _key(post: str) -> int:
     """Authors choose their ids, so the hash must be one that they cannot steer onto another post."""
-    return int.from_bytes(blake2b(post.encode(), digest_size=8).digest(), signed=True)
+    digest = _EMPTY_HASH.copy()  # quicker than making a new one
+    digest.update(post.encode())
+    return int.from_bytes(digest.digest(), signed=True)
 
 
 def _array(keys: Iterable[int]) -> str:
@@ -84,7 +87,7 @@ class FeedIndex:
     def advance(self, time: int) -> None:
         self._clock = max(self._clock, time)
 
-    def load(self, posts: Iterable[str]) -> None:
+    def prefetch(self, posts: Iterable[str]) -> None:
         """Fetches at once what a batch will ask about."""
         self._known = dict.fromkeys(map(_key, posts))
         keys = _array(self._known)

@@ -7,9 +7,9 @@ from typing import Any
 from rumorwatch.events import Event
 from rumorwatch.platforms import bluesky, x_v1, x_v2
 from rumorwatch.platforms.parsed import Parse, Parsed
-from rumorwatch.sources.linking import link
+from rumorwatch.sources.linking.amendments import with_account_deletes, with_earliest_versions
+from rumorwatch.sources.linking.export import link
 from rumorwatch.sources.read_report import ReadReport
-from rumorwatch.sources.settling import with_account_deletes, with_earliest_versions
 from rumorwatch.sources.source import ReadEvents
 from rumorwatch.sources.spill_file import spill
 from rumorwatch.sources.storage.entries import Entry

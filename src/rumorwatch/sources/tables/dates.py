@@ -4,8 +4,6 @@ import re
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import lru_cache
 
-from dateutil import parser
-
 _CLOCK = re.compile(
     r"(?<![\d:+])T?(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([AP])\.?M\b\.?)?"
     r"\s*(Z\b|UTC|GMT)?\s*(?:([+-])(\d{1,2}):?(\d\d)?\b(?: UTC| \(.*\))?)?",
@@ -66,6 +64,8 @@ def _date(text: str, day_first: bool | None) -> date:
         return date(int(last) + 2000 * (len(last) == 2), int(month), int(day))
     if len(text) > 60 or not re.search("[A-Za-z]{3}", text):
         raise ValueError("is not a date and time")
+    from dateutil import parser  # slow to import, and needed only for the names of months
+
     try:
         # dateutil fills in what is missing from its default, which two defaults reveal.
         one, other = (parser.parse(text, default=datetime(2000 + 4 * n, n + 1, n + 1)) for n in (0, 2))

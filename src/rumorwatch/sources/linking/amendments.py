@@ -1,9 +1,10 @@
-"""Applies to an export's events what other records say of them: edits, and the deletion of whole accounts."""
+"""Applies the records of an export that change other records: edits, and the deletion of whole accounts."""
 
 from collections.abc import Iterator
 
 from rumorwatch.events import Event, seconds_of
 from rumorwatch.platforms.edits import as_first_versions
+from rumorwatch.sources.linking.rules import unlinked_delete
 from rumorwatch.sources.read_report import ReadReport
 from rumorwatch.sources.source import ReadEvents
 
@@ -11,7 +12,7 @@ from rumorwatch.sources.source import ReadEvents
 def with_earliest_versions(
     read: ReadEvents, first_versions: dict[str, str], report: ReadReport
 ) -> Iterator[list[Event]]:
-    """Each edited post once, with the earliest text that the export has."""
+    """Keeps one version of each edited post: the earliest that the export has, under the id of the first."""
     edited = first_versions.keys() | first_versions.values()
     present = {str(e.id) for events in read() for e in events if e.id in edited and e.kind != "delete"}
     # Ids grow with time, so the earliest version is written last.
@@ -29,7 +30,7 @@ def with_account_deletes(
     """Adds a delete for each post and repost that an account had made before it was deleted."""
     for events in read():
         deletes = {
-            event.id: Event(cascade=event.id, id=event.id, kind="delete", time=time)
+            event.id: unlinked_delete(str(event.id), time)
             for event in events
             if (time := deleted_accounts.get(str(event.author))) is not None and seconds_of(event.time) <= time
         }
