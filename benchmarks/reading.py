@@ -62,7 +62,7 @@ def write(form, path, count):
 
 
 def measure(*command):
-    """CPU seconds and peak MiB."""
+    """Runs the command, and returns its CPU seconds and its peak memory in MiB."""
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command

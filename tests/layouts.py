@@ -27,7 +27,7 @@ def snowflake(seconds):
 
 
 def tweet(id, after, answers=None, user=1, **fields):
-    """Of X API v1.1, `after` seconds from T0."""
+    """A tweet of X API v1.1, posted `after` seconds from T0."""
     return {
         "id": id,
         "id_str": str(id),
@@ -47,9 +47,9 @@ def thread(path, source, replies=(), folders=("source-tweets", "reactions")):
 class Read:
     """A source's repaired events by id, and its labels as plain pairs."""
 
-    def __init__(self, path, **options):
+    def __init__(self, source, **options):
         self.rejections = api.Rejections()
-        self.source = api.open_source(path, self.rejections, **options)
+        self.source = api.open_source(source, self.rejections, **options)
         self.events = list(chain.from_iterable(History(self.source).read()))
         nodes = [event for event in self.events if event.kind != "delete"]
         self.cascades = {str(event.cascade): set() for event in nodes}

@@ -15,7 +15,7 @@ from rumorwatch import api
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
 from rumorwatch.feeds import index as index_module
-from rumorwatch.feeds.choice import Choice
+from rumorwatch.feeds.cascade_filter import CascadeFilter
 from rumorwatch.feeds.index_file import open_index
 from rumorwatch.feeds.linker import Linker, time_of
 from rumorwatch.platforms import bluesky, x_v2
@@ -25,11 +25,11 @@ from rumorwatch.windows import SECOND
 T0 = 1_800_000_000
 
 
-def link(path, records, parse=bluesky.parse, batch=1, **choice):
-    """One run of a feed. Gives what it sent."""
+def link(path, records, parse=bluesky.parse, batch=1, **filters):
+    """Runs a feed once, and returns what it sent."""
     sent = []
     with open_index(path, "feed", "topic") as index:
-        linker = Linker(index, Choice(**choice))
+        linker = Linker(index, CascadeFilter(**filters))
         for start in range(0, len(records), batch):
             parsed = Parsed(languages={}, resyncs=index.resyncs)
             events, failures = parsed.read(parse, records[start : start + batch])
@@ -117,13 +117,13 @@ def test_samples_are_whole_cascades_and_nest(threads, tmp_path):
 )
 def test_keywords_are_whole_words_where_a_script_has_them(keyword, text, is_wanted):
     root = Event(cascade="r", id="r", kind="post", time=0, text=text)
-    assert Choice(keywords=[keyword]).wants(root, []) == is_wanted
+    assert CascadeFilter(keywords=[keyword]).wants(root, []) == is_wanted
 
 
-@pytest.mark.parametrize("choice", [{"languages": ["english"]}, {"keywords": [" ,"]}, {"sample": float("nan")}])
-def test_a_filter_that_could_match_nothing_is_refused(choice):
+@pytest.mark.parametrize("filters", [{"languages": ["english"]}, {"keywords": [" ,"]}, {"sample": float("nan")}])
+def test_a_filter_that_could_match_nothing_is_refused(filters):
     with pytest.raises(RumorwatchError):
-        Choice(**choice)
+        CascadeFilter(**filters)
 
 
 def test_posts_and_waiting_events_expire(state):
@@ -292,7 +292,7 @@ def test_an_included_tweet_is_sent_once_and_again_only_with_its_counts(state):
     assert [(event.kind, event.followers) for event in sent] == [("post", None), *[("retweet", 12)] * 2, ("post", 12)]
 
 
-def test_posts_that_quote_each_other_end(state):
+def test_posts_that_quote_each_other_cause_no_endless_loop(state):
     lines = [tweet("", T0, id=own, conversation_id=own, quoted=other) for own, other in ("12", "21", "31")]
     assert [(event.cascade, event.id) for event in link(state, x_records(*lines), x_v2.parse)] == [
         ("2", "1"),
@@ -308,7 +308,7 @@ def test_only_a_commit_moves_the_cursor_and_never_back(state):
         assert index.resumes_at == 50
         index.commit(20)
         index.commit(10)
-        Linker(index, Choice()).link([Event(cascade="r", id="a", kind="reply", time=1)], Parsed())
+        Linker(index, CascadeFilter()).link([Event(cascade="r", id="a", kind="reply", time=1)], Parsed())
     with open_index(state, "feed", "topic") as index:
         assert (index.resumes_at, index.get("a")) == (20, None)
     assert rows(state, "waiting") == 0
@@ -335,7 +335,7 @@ def test_a_state_that_is_not_this_feeds_is_refused_and_left_alone(state, tmp_pat
 
 
 @pytest.mark.parametrize("version", [1, 2])
-def test_a_stored_state_carries_on(state, version):
+def test_a_feed_resumes_from_a_stored_state_of_each_format(state, version):
     """It has the wanted root 1, whose edit is 2, and its reply 3; the unwanted root 4; and 6, which waits for 5."""
     shutil.copy(Path(__file__).parents[1] / "stored" / f"feed-{version}" / "state.db", state)
     with open_index(state, "feed", "topic") as index:

@@ -63,7 +63,7 @@ def flattened(one):
     ],
     ids=["pages", "one page", "array", "new names", "mixed names", "flattened", "stream"],
 )
-def test_x_v2_in_each_of_its_forms(tmp_path, text):
+def test_x_v2_is_read_in_each_of_its_forms(tmp_path, text):
     read = Read(write(tmp_path, {"export": text}) / "export")
     assert (read.shape, read.rejected) == (STORY, 0)
     quote = read.by_id["4"]
@@ -92,7 +92,7 @@ def test_x_v2_with_default_fields_takes_times_from_ids_and_makes_no_retweet_a_ro
     assert read.source.report.skipped.total() == 1
 
 
-def test_x_v1_with_embedded_tweets_notices_and_deletes(tmp_path):
+def test_x_v1_is_read_with_its_embedded_tweets_notices_and_deletes(tmp_path):
     answer, late = tweet(2, 10, 1), tweet(5, 40, 4, quoted_status_id=7)
     records = [
         {"limit": {"track": 5}},
@@ -124,7 +124,7 @@ def wrapped(event):
 
 
 @pytest.mark.parametrize("form", [dict, wrapped, lambda event: {"$type": "message", "payload": event}])
-def test_jetstream_by_the_servers_clock(tmp_path, form):
+def test_jetstream_events_have_the_servers_time(tmp_path, form):
     to = {id: {"uri": uri(id), "cid": "c"} for id in range(9)}
     events = [
         commit(1, 0, text="hi", embed={"$type": "app.bsky.embed.images", "images": []}),

@@ -25,7 +25,7 @@ def read(folder, content, rejections=None):
         'note\tcascade\tlabel\tgroup\n"a\nb"\t007\t false \tg\nx\tb\tnon rumor\nx\tc\t\tg\n',
     ],
 )
-def test_labels_as_spreadsheets_save_them(tmp_path, text):
+def test_labels_are_read_as_spreadsheets_save_them(tmp_path, text):
     rejections = Rejections()
     assert read(tmp_path, text, rejections) == {"007": Label("false", "g"), "b": Label("non-rumor", None)}
     assert rejections.count == 0

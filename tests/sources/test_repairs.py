@@ -1,4 +1,4 @@
-"""Repairs, `inspect`, inferred paths, and sources that are too large for one share."""
+"""Repairs, `inspect`, inferred paths, and sources that are too large for one shard."""
 
 import json
 import random
@@ -57,15 +57,15 @@ def test_inspect_counts_what_a_plain_reading_of_the_rules_gives(seed):
 
 
 @given(st.integers(), st.integers(1, 40))
-def test_convert_changes_no_tree_however_the_source_is_ordered_and_dealt(tmp_path_factory, seed, share):
+def test_convert_changes_no_tree_however_the_source_is_ordered_and_sharded(tmp_path_factory, seed, shard_rows):
     events, folder = dirty_stream(seed, cascades=8), tmp_path_factory.mktemp("dealt")
     expected = trees(in_memory(events))
     api.convert(in_memory(events), folder / "whole")
     random.Random(seed).shuffle(events)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shards, "MAX_ROWS", share)
+        patch.setattr(shards, "MAX_ROWS", shard_rows)
         patch.setattr(shards, "BUCKETS", 4)
-        patch.setattr(history, "LINES_PER_PIECE", 3)
+        patch.setattr(history, "LINES_PER_CHUNK", 3)
         patch.setattr(spill_file, "IN_MEMORY_BYTES", 100)
         assert trees(in_memory(events, 5)) == expected
         api.convert(in_memory(events, 5), folder / "dealt")
@@ -79,7 +79,7 @@ def test_convert_changes_no_tree_however_the_source_is_ordered_and_dealt(tmp_pat
     assert repairs["repeats"] == repairs["times before the root"] == 0
 
 
-def test_a_model_does_not_depend_on_how_its_source_was_dealt(monkeypatch):
+def test_a_model_does_not_depend_on_how_its_source_was_sharded(monkeypatch):
     source = api.simulate(80, seed=3)
     whole = api.train(source, windows=["1h"], root_encoder="static").id
     monkeypatch.setattr(shards, "MAX_ROWS", 500)
@@ -100,7 +100,7 @@ def test_replay_and_score_agree_on_replies_with_no_time(simulated, model, tmp_pa
     assert "replies with no time" in live.stderr
 
 
-def test_inspect_as_text_and_as_json(unseen):
+def test_inspect_prints_text_or_json(unseen):
     found = json.loads(run("inspect", unseen, "--json", "--window", "1h").stdout)
     sizes = Counter(event["cascade"] for event in parse_lines((unseen / "events.jsonl").read_text()))
     assert (found["cascades"], found["events"], found["sizes"]["max"]) == (120, sizes.total(), max(sizes.values()))

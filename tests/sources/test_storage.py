@@ -64,7 +64,7 @@ def test_members_that_point_outside_an_archive_reach_nothing(pheme, tmp_path):
     assert not list(tmp_path.parent.glob("escaped"))
 
 
-def test_what_is_no_source_gets_its_cause(pheme, tmp_path, monkeypatch):
+def test_what_is_no_source_is_refused_with_its_cause(pheme, tmp_path, monkeypatch):
     ced(tmp_path / "ced")
     with pytest.raises(api.RumorwatchError, match=r"several data sets.*Weibo CED.*PHEME"):
         Read(tmp_path)
@@ -133,7 +133,7 @@ def test_a_damaged_unwritable_or_disabled_cache_changes_no_result(pheme, parses,
     assert len(parses) == 4
 
 
-def test_old_entries_make_room(pheme, tmp_path, parses, monkeypatch):
+def test_old_cache_entries_are_deleted_to_make_room(pheme, tmp_path, parses, monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 1)
     Read(pheme), Read(ced(tmp_path / "ced"))
     assert len(list(cache.folder().iterdir())) == 1

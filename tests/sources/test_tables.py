@@ -135,12 +135,12 @@ BERLIN = timezone(timedelta(hours=1))
         (lambda time: time.timestamp() / 86_400 + 25_569, {"time_format": "excel"}),
     ],
 )
-def test_times_in_their_usual_spellings(tmp_path, spell, options):
+def test_times_are_read_in_their_usual_spellings(tmp_path, spell, options):
     found = read(tmp_path, with_times(spell), **options)
     assert (found.shape, found.rejected) == (SHAPE, 0)
 
 
-def test_one_late_date_settles_the_order_of_day_and_month_for_the_whole_file(tmp_path):
+def test_one_late_date_decides_the_order_of_day_and_month_for_the_whole_file(tmp_path):
     rows = [["c", n, "reply", "01/02/2024 10:00"] for n in range(60_000)] + [["c", "c", "post", "13/01/2024 10:00"]]
     found = read(tmp_path, as_csv([["cascade", "id", "kind", "time"], *rows]))
     assert found.by_id["0"].time == datetime(2024, 2, 1, 10, tzinfo=UTC)
@@ -236,7 +236,7 @@ def test_a_float_column_of_ids_is_read_only_where_it_is_exact(tmp_path, caplog):
     assert read(tmp_path, lines).shape["3"][2] == "2"
 
 
-def test_columns_and_labels_under_the_users_own_names(tmp_path):
+def test_columns_and_labels_are_found_under_the_users_own_names(tmp_path):
     theirs = [{"Thread": r["cascade"], "tweet": {"ID": r["id"]}, **r, "id": 0, "cascade": 0} for r in RECORDS]
     files = {"mine.jsonl": as_lines(theirs), "judged.parquet": as_parquet({"thread": [ROOT], "Verdict": [False]})}
     names = ["--column", "cascade=thread,id=tweet.id", "--column", "verdict=label"]
@@ -245,7 +245,7 @@ def test_columns_and_labels_under_the_users_own_names(tmp_path):
     assert (Read(out).shape, Read(out).labels) == (SHAPE, {str(ROOT): ("false", None)})
 
 
-def test_labels_beside_the_events_or_in_their_roots_rows(tmp_path):
+def test_labels_are_found_beside_the_events_or_in_their_roots_rows(tmp_path):
     labelled = as_csv([[*HEADER, "label"], [*ROWS[0], "Rumour"], *([*row, "deny"] for row in ROWS[1:])])
     assert read(tmp_path, labelled).labels == {str(ROOT): ("rumor", None)}
     labels = as_lines([{"cascade": ROOT, "label": "non_rumor", "group": 7}])
@@ -259,7 +259,7 @@ def test_convert_replaces_none_of_its_inputs(tmp_path):
     assert (tmp_path / "labels.csv").read_text() == labels
 
 
-def test_a_table_through_a_pipe():
+def test_a_table_is_read_through_a_pipe():
     assert json.loads(run("inspect", "/dev/stdin", "--json", input=CLEAN).stdout)["events"] == 3
 
 

@@ -132,7 +132,7 @@ def reddit(path):
     }
 
 
-def test_rumoureval_2019_as_published_with_its_parts_in_archives_and_the_test_key_beside_them(tmp_path):
+def test_rumoureval_2019_is_read_with_its_parts_in_archives_and_the_test_key_beside_them(tmp_path):
     training = thread("twitter-english/fire", tweet(1, 0), [tweet(2, 5, 1)], EVAL_FOLDERS) | reddit("reddit-dev-data")
     training["train-key.json"] = {"subtaskaenglish": {"1": "support"}, "subtaskbenglish": {"1": "true"}}
     training["dev-key.json"] = {"subtaskbenglish": {"abc": "unverified"}}

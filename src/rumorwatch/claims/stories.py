@@ -1,4 +1,4 @@
-"""Which cascades tell one story, in time linear in their number."""
+"""Groups cascades that tell the same story, in time that is linear in their number."""
 
 import re
 import unicodedata
@@ -18,8 +18,11 @@ _NOISE = re.compile(r"https?://\S+|@\w+|\burl\b|^rt\b|[\W_]+")
 
 
 def find_stories(groups: Sequence[str | None], texts: Sequence[str], known: Sequence[tuple[int, int]] = ()) -> Array:
-    """A number for each. Two are of one story if that is `known`, if they share a group's name, or if one has no
-    group and nearly the other's text."""
+    """Returns a story number for each cascade.
+
+    Two cascades are of one story if `known` has the pair of their positions, or if they have the same group. They also
+    are if their texts are near-duplicates, unless both have a group.
+    """
     first: dict[str, int] = {}
     links = [*known, *((first.setdefault(group, at), at) for at, group in enumerate(groups) if group)]
     links += [(one, other) for one, other in near_duplicates(texts).tolist() if not (groups[one] and groups[other])]
@@ -28,9 +31,12 @@ def find_stories(groups: Sequence[str | None], texts: Sequence[str], known: Sequ
 
 
 def near_duplicates(texts: Sequence[str]) -> Array:
-    """Pairs of positions. Similarity is the Jaccard index of runs of four characters, as MinHash estimates it."""
+    """Returns the pairs of positions of similar texts.
+
+    Similarity is the Jaccard index of the texts' runs of four characters, as MinHash estimates it.
+    """
     plain = [_NOISE.sub("", unicodedata.normalize("NFKC", text).casefold())[:MAX_LENGTH] for text in texts]
-    # In order of text, so that which pairs are compared depends on nothing else.
+    # The texts are sorted, so that the order of the input does not change which pairs are compared.
     rows = np.array(
         sorted((row for row, text in enumerate(plain) if len(text) >= MIN_LENGTH), key=plain.__getitem__), int
     )
@@ -52,6 +58,7 @@ def near_duplicates(texts: Sequence[str]) -> Array:
 
 
 def _signatures(texts: list[str]) -> Array:
+    """Returns the MinHash signature of each text, as one row."""
     lengths = np.array(list(map(len, texts)))
     characters = np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32).astype(np.uint64)
     is_start = np.repeat(lengths.cumsum(), lengths) - np.arange(len(characters)) >= SHINGLE

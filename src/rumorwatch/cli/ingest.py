@@ -12,7 +12,7 @@ from rumorwatch.cli.logs import set_up_service_logging
 from rumorwatch.rejections import Rejections
 
 if TYPE_CHECKING:
-    from rumorwatch.feeds.pipeline import Intake
+    from rumorwatch.feeds.pipeline import IngestConfig
 
 TOKEN = "RUMORWATCH_X_TOKEN"
 _FROM_ENVIRONMENT = {"auto_envvar_prefix": "RUMORWATCH"}
@@ -58,12 +58,12 @@ _feed_options = options.stacked(
 )
 
 
-def _intake(language: list[str], keyword: list[str], sample: float, log_format: str, **settings: Any) -> "Intake":
+def _config(language: list[str], keyword: list[str], sample: float, log_format: str, **settings: Any) -> "IngestConfig":
     set_up_service_logging(log_format)
-    from rumorwatch.feeds.choice import Choice
-    from rumorwatch.feeds.pipeline import Intake
+    from rumorwatch.feeds.cascade_filter import CascadeFilter
+    from rumorwatch.feeds.pipeline import IngestConfig
 
-    return Intake(choice=Choice(language, keyword, sample), **settings)
+    return IngestConfig(cascade_filter=CascadeFilter(language, keyword, sample), **settings)
 
 
 @click.group()
@@ -81,11 +81,11 @@ def ingest() -> None:
 @_feed_options
 def bluesky(url: str, since: int, host: str, port: int | None, **settings: Any) -> None:
     """Follow Bluesky's Jetstream, and resume where the last run ended."""
-    intake = _intake(**settings)
+    config = _config(**settings)
     from rumorwatch.feeds.follower import follow
     from rumorwatch.feeds.jetstream import Jetstream
 
-    follow(Jetstream(url, since), intake, host, port)
+    follow(Jetstream(url, since), config, host, port)
 
 
 @ingest.command(context_settings=_FROM_ENVIRONMENT)
@@ -107,15 +107,15 @@ def x(
     **settings: Any,
 ) -> None:
     """Follow X's filtered stream, or send files or folders of its records."""
-    intake = _intake(**settings)
+    config = _config(**settings)
     if files:
         from rumorwatch.feeds.files import send_files
 
-        return send_files(files, intake, rejections)
+        return send_files(files, config, rejections)
     token = read_secret(token_file, TOKEN)
     if not token:
         raise click.UsageError(f"give files, or a bearer token in --token-file or {TOKEN}")
     from rumorwatch.feeds.follower import follow
     from rumorwatch.feeds.x_stream import FilteredStream
 
-    follow(FilteredStream(url, token, backfill), intake, host, port)
+    follow(FilteredStream(url, token, backfill), config, host, port)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def _columns(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """Parses the values of --column. One value may hold several pairs, with commas between them."""
     columns: dict[str, str] = {}
     for text in given:
         for pair in text.split(",") if text.count("=") > 1 else [text]:
@@ -49,7 +50,7 @@ _OF_LABELS = {
 
 
 class Reading:
-    """Opens sources as the options say."""
+    """Opens a command's sources with the options that it was given."""
 
     def __init__(self, rejections: Rejections, with_labels: bool, options: dict[str, Any]) -> None:
         self.rejections, self.has_options = rejections, any(options.values())
@@ -61,7 +62,7 @@ class Reading:
         return open_source(path, self.rejections, **self._options)
 
     def open_all(self, paths: Sequence[Path], output: Path | None) -> list["Source"]:
-        """Fails now, before any long work, if the output cannot or must not be written."""
+        """Opens the sources, and fails before any long work if `output` is a folder or one of their files."""
         if output and output.is_dir():
             raise RumorwatchError(f"{output}: is a folder; name a file")
         opened = list(map(self.open, paths))
@@ -71,7 +72,7 @@ class Reading:
 
 
 def reads_sources(with_labels: bool) -> Callable[[Command], Command]:
-    """Adds the options to a command, and hands it a `Reading` as its first argument."""
+    """Returns a decorator that adds these options to a command, and passes it a `Reading` as its first argument."""
     options = _OF_EVENTS | (_OF_LABELS if with_labels else {})
 
     def decorate(command: Command) -> Command:

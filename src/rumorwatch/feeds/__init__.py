@@ -1,1 +1,1 @@
-"""Live feeds: from a platform's stream to the events topic. `pipeline.Pipeline.pass_on` has the commit order."""
+"""Live feeds: from a platform's stream to the events topic. `pipeline.Pipeline.process` has the commit order."""

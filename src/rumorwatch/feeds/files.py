@@ -1,4 +1,4 @@
-"""Sends files of X's records the way of its live feed, through the same index."""
+"""Sends files of X's records to Kafka, through the same pipeline and index as X's live feed."""
 
 import asyncio
 import logging
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.feeds.linker import time_of
-from rumorwatch.feeds.pipeline import Intake, Pipeline, open_pipeline
+from rumorwatch.feeds.pipeline import IngestConfig, Pipeline, open_pipeline
 from rumorwatch.files import StrPath
 from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.rejections import Rejections
@@ -24,24 +24,27 @@ from rumorwatch.stream.wallclock import wall_clock
 log = logging.getLogger("rumorwatch")
 
 
-def send_files(paths: Sequence[StrPath], intake: Intake, rejections: Rejections) -> None:
-    """In time order, since a page of results has the newest first, and the workers' clocks follow the events."""
+def send_files(paths: Sequence[StrPath], config: IngestConfig, rejections: Rejections) -> None:
+    """Sends the events in time order.
+
+    A page of results has the newest post first, but the workers' watermarks follow the times of the events.
+    """
     report = ReadReport(rejections)
     files = [file for path in paths for file in _files_of_x(Path(path), report)]
 
     async def send(pipeline: Pipeline, history: History, parsed: Parsed) -> int:
-        old, horizon = 0, wall_clock() - intake.remember
+        old, horizon = 0, wall_clock() - config.remember
         try:
             for events in history.read():
                 old += sum(time_of(event) < horizon for event in events)
-                await pipeline.pass_on(events, Parsed(first_versions=parsed.first_versions, languages=parsed.languages))
+                await pipeline.process(events, Parsed(first_versions=parsed.first_versions, languages=parsed.languages))
                 parsed.first_versions.clear()  # the index has them now
-            await pipeline.pass_on([], parsed)  # the deletions of accounts, now that the index has all posts
+            await pipeline.process([], parsed)  # applies the deletions of accounts, now that all posts are indexed
         finally:
             await pipeline.close()
         return old
 
-    with open_pipeline(intake, "x", False, rejections) as pipeline:
+    with open_pipeline(config, "x", False, rejections) as pipeline:
         parsed = pipeline.new_parsed()
         history = History(Source("X", {}, parse_exports(files, report, parsed)), is_linked=False)
         pipeline.metrics.count({"skipped": report.skipped.total(), "rejected": report.count})
@@ -50,6 +53,7 @@ def send_files(paths: Sequence[StrPath], intake: Intake, rejections: Rejections)
 
 
 def _files_of_x(path: Path, report: ReadReport) -> Iterator[tuple[Entry, str]]:
+    """Yields each file of X's records under the path, with the version of the API that it comes from."""
     top = on_disk(path, FileFingerprints())
     entries = SourceScanner(top, report, by_header=False).files
     if not entries:

@@ -12,7 +12,7 @@ from aiohttp.http import HttpProcessingError
 from rumorwatch.decoding import MAX_RECORD_BYTES
 from rumorwatch.feeds.feed import Backoff, Feed, RetryableHttpError, is_encrypted, rfc3339, without_query
 from rumorwatch.feeds.inbox import Inbox
-from rumorwatch.feeds.pipeline import Intake, Pipeline, open_pipeline
+from rumorwatch.feeds.pipeline import IngestConfig, Pipeline, open_pipeline
 from rumorwatch.http_server import MetricsServer
 from rumorwatch.platforms.parsed import Parsed
 from rumorwatch.rejections import Rejections, printable
@@ -106,7 +106,7 @@ class Follower:
             start = records[number - first][:120].decode(errors="replace")
             pipeline.reject(f"record {number} of {self._feed.name}, which starts {start}", cause)
         self._received += len(records)
-        await pipeline.pass_on(events, parsed)
+        await pipeline.process(events, parsed)
         self._metrics.count({"skipped": len(parsed.skipped)})
         if monotonic() - self._reported_at > REPORT_EVERY_S:
             log.info("so far: %s", self._metrics.summary())
@@ -119,7 +119,7 @@ class Follower:
         self._feed.parse(raw, parsed)
 
 
-def follow(feed: Feed, intake: Intake, host: str = "127.0.0.1", port: int | None = None) -> None:
+def follow(feed: Feed, config: IngestConfig, host: str = "127.0.0.1", port: int | None = None) -> None:
     """Follows a feed until SIGINT or SIGTERM. If a port is given, it also serves /metrics."""
 
     async def serve(pipeline: Pipeline) -> None:
@@ -139,7 +139,7 @@ def follow(feed: Feed, intake: Intake, host: str = "127.0.0.1", port: int | None
         finally:
             await pipeline.close()
 
-    with open_pipeline(intake, feed.name, True, Rejections()) as pipeline, ExitStack() as cleanup:
+    with open_pipeline(config, feed.name, True, Rejections()) as pipeline, ExitStack() as cleanup:
         if port is not None:
             server = MetricsServer(pipeline.metrics.registry, host, port)
             cleanup.callback(server.close)

@@ -1,4 +1,4 @@
-"""The SQLite file of a feed's index: its place, its format, and the one process that may have it open."""
+"""The SQLite file of a feed's index: its default path, its schema, and its lock."""
 
 import os
 import sqlite3
@@ -39,10 +39,10 @@ def default_path(feed: str, prefix: str) -> Path:
 
 @contextmanager
 def open_index(path: Path, feed: str, topic: str, remember: int = REMEMBER) -> Iterator[FeedIndex]:
-    """Only one process can have it open. What was not committed is dropped."""
+    """Opens or creates the index, and locks it against other processes. On exit, uncommitted changes are dropped."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if not path.exists():
-        path.touch(0o600)  # waiting events have their text
+        path.touch(0o600)  # private, because it holds the text of waiting events
     try:
         with closing(sqlite3.connect(path, timeout=1)) as database:
             _prepare(database, path, feed, topic)
@@ -54,6 +54,7 @@ def open_index(path: Path, feed: str, topic: str, remember: int = REMEMBER) -> I
 
 
 def _prepare(database: sqlite3.Connection, path: Path, feed: str, topic: str) -> None:
+    """Takes the lock, checks that the file belongs to this feed, and migrates it to the current format."""
     database.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
     version = database.execute("PRAGMA user_version").fetchone()[0]
     if is_new := not database.execute("SELECT 1 FROM sqlite_master").fetchone():

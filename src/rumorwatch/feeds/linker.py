@@ -11,7 +11,7 @@ from operator import itemgetter
 from msgspec.structs import replace
 
 from rumorwatch.events import Event, seconds_of
-from rumorwatch.feeds.choice import Choice
+from rumorwatch.feeds.cascade_filter import CascadeFilter
 from rumorwatch.feeds.index import UNWANTED, FeedIndex, PostLinks
 from rumorwatch.platforms.edits import as_first_versions
 from rumorwatch.platforms.parsed import Parsed
@@ -30,8 +30,8 @@ def time_of(event: Event) -> int:
 class Linker:
     """Links one batch at a time. It changes the index, and leaves the commit to its caller."""
 
-    def __init__(self, index: FeedIndex, choice: Choice, drops_repeats: bool = True) -> None:
-        self._index, self._choice, self._drops_repeats = index, choice, drops_repeats
+    def __init__(self, index: FeedIndex, cascade_filter: CascadeFilter, drops_repeats: bool = True) -> None:
+        self._index, self._filter, self._drops_repeats = index, cascade_filter, drops_repeats
         self._languages: Mapping[str, Sequence[str]] = {}
         self._outgoing: dict[tuple[str, str, bool], Event] = {}
         """The batch's events to send, by cascade, id, and whether the event is a delete."""
@@ -88,7 +88,7 @@ class Linker:
         starts = self._wants(event) if before.starts is None and starts_cascade(event) else before.starts
 
         # 3. Send a copy to each wanted cascade that has none yet.
-        is_wanted = self._choice.wants_unseen(top) if wanted is None else wanted
+        is_wanted = self._filter.wants_unseen(top) if wanted is None else wanted
         copies = in_cascades(event, top if is_wanted else None, quote, starts)
         if is_released and not is_delete:
             for cascade in (before.quote or "", own):  # these were known when the event came, and have it already
@@ -111,7 +111,7 @@ class Linker:
                 self._index.note_author(own, str(event.author), time_of(event))
 
     def _wants(self, root: Event) -> bool:
-        return self._choice.wants(root, self._languages.get(str(root.id), ()))
+        return self._filter.wants(root, self._languages.get(str(root.id), ()))
 
     def _find_top(self, post: str) -> tuple[str, bool | None]:
         """Returns the furthest known ancestor, and whether its cascade is wanted, or None if its root is unseen.

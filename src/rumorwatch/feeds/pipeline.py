@@ -1,4 +1,4 @@
-"""Takes a batch of events from a feed to Kafka, and only then remembers it."""
+"""Sends a feed's events to Kafka in batches, and commits the index only after Kafka has each batch."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from aiokafka.errors import KafkaError, KafkaTimeoutError
 from rumorwatch.engine.watermarks import MAX_AHEAD
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
-from rumorwatch.feeds.choice import Choice
+from rumorwatch.feeds.cascade_filter import CascadeFilter
 from rumorwatch.feeds.index import REMEMBER, FeedIndex
 from rumorwatch.feeds.index_file import default_path, open_index
 from rumorwatch.feeds.linker import Linker, time_of
@@ -35,12 +35,12 @@ SEND_TIMEOUT_S = 30
 
 
 @dataclass(frozen=True)
-class Intake:
-    """Where a feed goes, and how much of it."""
+class IngestConfig:
+    """Where a feed's events go, which of them are wanted, and where the feed keeps its state."""
 
     broker: Broker
     prefix: str = "rumorwatch"
-    choice: Choice = field(default_factory=Choice)
+    cascade_filter: CascadeFilter = field(default_factory=CascadeFilter)
     state: StrPath | None = None
     remember: int = REMEMBER
     partitions: int | None = None
@@ -48,25 +48,31 @@ class Intake:
 
 
 class Pipeline:
+    """Links batches of events and sends them to the events topic. `process` has the commit order."""
+
     def __init__(
-        self, intake: Intake, index: FeedIndex, partitions: int, is_live: bool, rejections: Rejections
+        self, config: IngestConfig, index: FeedIndex, partitions: int, is_live: bool, rejections: Rejections
     ) -> None:
         self.index, self.metrics, self.rejections = index, FeedMetrics(), rejections
-        self._intake, self._partitions, self._is_live = intake, partitions, is_live
-        self._topic = Topics(intake.prefix).events
-        # A file is given on purpose, perhaps because the topic has lost it.
-        self._linker = Linker(index, intake.choice, drops_repeats=is_live)
-        self._sender: BatchProducer | None = None
+        self._config, self._partitions, self._is_live = config, partitions, is_live
+        self._topic = Topics(config.prefix).events
+        # Repeats in a file are sent again: the user gives it on purpose, perhaps because the topic has lost it.
+        self._linker = Linker(index, config.cascade_filter, drops_repeats=is_live)
+        self._producer: BatchProducer | None = None
 
     def new_parsed(self) -> Parsed:
-        return Parsed(resyncs=self.index.resyncs, languages={} if self._intake.choice.reads_languages else None)
+        """Returns an empty result for the parsers, which knows the resyncs that are under way."""
+        return Parsed(resyncs=self.index.resyncs, languages={} if self._config.cascade_filter.reads_languages else None)
 
     def reject(self, place: str, cause: str) -> None:
         self.rejections.add(place, cause)
         self.metrics.count({"rejected": 1})
 
-    async def pass_on(self, events: list[Event], parsed: Parsed) -> None:
-        """After a crash between any two steps the feed repeats the batch, and workers count a repeat once."""
+    async def process(self, events: list[Event], parsed: Parsed) -> None:
+        """Links, sends and commits one batch.
+
+        After a crash between any two steps the feed repeats the batch, and workers count a repeated event once.
+        """
         latest = max(map(time_of, events), default=0)
         if latest > (limit := wall_clock() + MAX_AHEAD):  # one wrong time must not move the cursor or expire the index
             latest = max((time for time in map(time_of, events) if time <= limit), default=0)
@@ -82,26 +88,27 @@ class Pipeline:
         self.metrics.count(outcomes)
 
     def _records(self, events: list[Event]) -> dict[tuple[str, int], list[Record]]:
+        """Encodes the events, and groups them by the partition that owns their cascade."""
         records = defaultdict(list)
-        homes = owning_partitions(events, self._partitions).tolist()
-        for event, value, home in zip(events, map(msgspec.json.encode, events), homes, strict=True):
+        partitions = owning_partitions(events, self._partitions).tolist()
+        for event, value, partition in zip(events, map(msgspec.json.encode, events), partitions, strict=True):
             if len(value) > MAX_VALUE_BYTES:  # an event that the broker refused would stop the feed at every start
                 self.reject(str(event.id), "the event is longer than the limit of 250 kB")
             else:
-                records[self._topic, home].append(Record(str(event.cascade).encode(), value))
+                records[self._topic, partition].append(Record(str(event.cascade).encode(), value))
         return records
 
     async def _send(self, records: Placed) -> None:
-        """Outlasts the broker's absence. Meanwhile the feed is not read."""
+        """Tries again for as long as the broker is away. Meanwhile the feed is not read."""
         while records:
             try:
                 async with asyncio.timeout(SEND_TIMEOUT_S):
-                    if not self._sender:
-                        self._sender = BatchProducer(self._intake.broker)
-                        await self._sender.start()
-                    return await self._sender.send(records)
+                    if not self._producer:
+                        self._producer = BatchProducer(self._config.broker)
+                        await self._producer.start()
+                    return await self._producer.send(records)
             except (KafkaError, TimeoutError) as error:
-                cause = f"Kafka at {self._intake.broker}: {str(error) or 'no answer'}"
+                cause = f"Kafka at {self._config.broker}: {str(error) or 'no answer'}"
                 if isinstance(error, KafkaError) and not error.retriable and not isinstance(error, KafkaTimeoutError):
                     raise RumorwatchError(f"{cause}; stopped without moving the cursor") from None
                 log.warning("%s; trying again", cause)
@@ -109,23 +116,24 @@ class Pipeline:
                 await asyncio.sleep(2)
 
     async def close(self) -> None:
-        sender, self._sender = self._sender, None
-        if sender:
-            await sender.stop()
+        producer, self._producer = self._producer, None
+        if producer:
+            await producer.stop()
 
 
 @contextmanager
-def open_pipeline(intake: Intake, feed: str, is_live: bool, rejections: Rejections) -> Iterator[Pipeline]:
-    topics = Topics(intake.prefix)
-    path = Path(intake.state or default_path(feed, intake.prefix))
-    with open_index(path, feed, topics.events, intake.remember) as index:
-        with connect(intake.broker, topics) as admin:
-            # With the topics in place, a feed needs no right but to write to one of them.
+def open_pipeline(config: IngestConfig, feed: str, is_live: bool, rejections: Rejections) -> Iterator[Pipeline]:
+    """Opens the feed's index, and creates the topics if they are missing."""
+    topics = Topics(config.prefix)
+    path = Path(config.state or default_path(feed, config.prefix))
+    with open_index(path, feed, topics.events, config.remember) as index:
+        with connect(config.broker, topics) as admin:
+            # If the topics exist, nothing is created, so a feed needs only the right to write to the events topic.
             counts = admin.partition_counts()
-            if topics.events not in counts or intake.partitions not in (None, counts[topics.events]):
-                counts = admin.create_topics(intake.partitions, intake.replication_factor)
+            if topics.events not in counts or config.partitions not in (None, counts[topics.events]):
+                counts = admin.create_topics(config.partitions, config.replication_factor)
         log.info("writing to %s; the state is in %s", topics.events, path)
-        pipeline = Pipeline(intake, index, counts[topics.events], is_live, rejections)
+        pipeline = Pipeline(config, index, counts[topics.events], is_live, rejections)
         try:
             yield pipeline
         finally:

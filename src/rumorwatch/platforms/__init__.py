@@ -1,1 +1,1 @@
-"""One module per platform's records. They know no files, so a live feed can use them too."""
+"""Turns one record of a platform into events. These modules open no files, so live feeds use them too."""

@@ -1,14 +1,14 @@
-"""What a post says outside its text: in link cards, alt text and tags."""
+"""Finds what a post says outside its text: in link cards, alt text and tags."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 MAX_CHARACTERS = 4000
-"""Of all attachments together. Alt text has no limit of its own, and must not make an event too long to send."""
+"""The limit for all of a post's attachments. Alt text has none, and must not make an event too long to send."""
 
 
 def strings_at(value: Any, *path: str) -> Iterator[str]:
-    """The strings at this path of keys, through any lists. A part of another shape costs only itself."""
+    """Yields the strings at this path of keys, looking into any lists. A part of another shape is skipped."""
     if isinstance(value, list):
         for item in value:
             yield from strings_at(item, *path)
@@ -20,12 +20,12 @@ def strings_at(value: Any, *path: str) -> Iterator[str]:
 
 
 def card_texts(value: Any, *path: str) -> list[str]:
-    """Of the link cards at this path. Headlines come first, as a model reads only the start of a long text."""
+    """The texts of the link cards at this path. Titles come first, as a model reads only the start of a long text."""
     return [*strings_at(value, *path, "title"), *strings_at(value, *path, "description")]
 
 
 def with_attachments(text: str | None, attached: Iterable[str]) -> str | None:
-    """Each on a line of its own, unless the post has said it already."""
+    """Appends each attached text on a line of its own, unless the post already contains it."""
     added = ""
     for part in map(str.strip, attached):
         if len(added) < MAX_CHARACTERS and part not in (text or "") and part not in added:

@@ -1,4 +1,4 @@
-"""Bluesky Jetstream, in its first form and in the envelope of newer servers."""
+"""Parses Bluesky Jetstream, both in its first form and in the envelope that newer servers add."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from rumorwatch.platforms.parsed import Parsed
 
 POST, REPOST = "app.bsky.feed.post", "app.bsky.feed.repost"
 SYNC = "#sync"
-"""The end of the `$type` of a frame after which the server sends an account's old records again."""
+"""After a frame whose `$type` ends with this, the server sends an account's old records again."""
 _SKIPPED = {"app.bsky.feed.like": "likes", "app.bsky.graph.follow": "follows", "app.bsky.graph.block": "blocks"}
 
 
@@ -23,7 +23,7 @@ class Reply(msgspec.Struct, gc=False):
     parent: Reference
 
 
-class Post(msgspec.Struct, gc=False):
+class PostRecord(msgspec.Struct, gc=False):
     text: str | None = None
     reply: Reply | None = None
     embed: Any = None
@@ -32,7 +32,7 @@ class Post(msgspec.Struct, gc=False):
     tags: Any = None
 
 
-class Repost(msgspec.Struct, gc=False):
+class RepostRecord(msgspec.Struct, gc=False):
     subject: Reference
     via: Reference | None = None
 
@@ -43,7 +43,7 @@ class Commit(msgspec.Struct, gc=False):
     rkey: str | None = None
     rev: str | None = None
     record: msgspec.Raw = msgspec.Raw()
-    """Anyone can define a collection, so only those that we know are decoded."""
+    """Anyone can define a collection, so only the records of those that we know are decoded."""
 
 
 class Account(msgspec.Struct, gc=False):
@@ -52,7 +52,7 @@ class Account(msgspec.Struct, gc=False):
 
 
 class Message(Commit):
-    """The first form has the commit's fields under `commit`; a payload has them itself."""
+    """One frame of Jetstream. The first form nests the commit under `commit`; a newer payload has its fields itself."""
 
     type: str | None = msgspec.field(default=None, name="$type")
     did: str | None = None
@@ -65,7 +65,7 @@ class Message(Commit):
 
     @property
     def seconds(self) -> float:
-        """The server's time. A record's `createdAt` is the client's word, and can be years off."""
+        """The server's time, in Unix seconds. A record's `createdAt` is set by the client, and can be years off."""
         if self.time_us is not None:
             return self.time_us / 1e6
         if self.time is None:
@@ -74,8 +74,8 @@ class Message(Commit):
 
 
 _decode = msgspec.json.Decoder(Message).decode
-_decode_post = msgspec.json.Decoder(Post).decode
-_decode_repost = msgspec.json.Decoder(Repost).decode
+_decode_post = msgspec.json.Decoder(PostRecord).decode
+_decode_repost = msgspec.json.Decoder(RepostRecord).decode
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -102,6 +102,7 @@ def parse(raw: bytes, parsed: Parsed) -> None:
 
 
 def _note_account(message: Message, parsed: Parsed) -> None:
+    """Records a resync or the deletion of an account."""
     if message.sync:
         revision = f"{message.did} {message.sync.rev}"
         parsed.resyncs[revision] = min(message.seconds, parsed.resyncs.get(revision, message.seconds))
@@ -111,7 +112,10 @@ def _note_account(message: Message, parsed: Parsed) -> None:
 
 
 def _is_resent(message: Message, commit: Commit, parsed: Parsed) -> bool:
-    """The account's last real commit has the same revision as the resync, but came before it."""
+    """Whether a resync has sent this record again.
+
+    Such a record has the resync's revision. So has the account's last real commit, but that came before the resync.
+    """
     synced_at = parsed.resyncs.get(f"{message.did} {commit.rev}")
     return commit.operation != "delete" and synced_at is not None and message.seconds >= synced_at
 
@@ -142,7 +146,7 @@ def _event(message: Message, commit: Commit, parsed: Parsed) -> Event:
     return Event(cascade=ancestor, id=own, parent=parent, kind=kind, time=time, author=message.did, text=text)
 
 
-def _whole_text(post: Post) -> str | None:
+def _whole_text(post: PostRecord) -> str | None:
     if not (post.embed or post.tags):
         return post.text
     # A quote has its own card or pictures under `media`.
@@ -154,7 +158,11 @@ def _whole_text(post: Post) -> str | None:
 
 
 def _quoted(embed: Any) -> str | None:
-    """It is one level deeper if the quote has media too. Feeds and lists are embedded alike, and are not quotes."""
+    """Returns the URI of the quoted post, if there is one.
+
+    The URI is one level deeper if the quote has media too. Feeds and lists are embedded in the same way, but are not
+    quotes.
+    """
     if not embed:
         return None
     uris = (*strings_at(embed, "record", "uri"), *strings_at(embed, "record", "record", "uri"))

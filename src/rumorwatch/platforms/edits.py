@@ -1,4 +1,4 @@
-"""On X an edit gives a post a new id and a new time. Here it stays one post, with those of its first version."""
+"""On X an edit gives a post a new id and a new time. We keep one post, with the id and time of its first version."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ from rumorwatch.platforms.snowflake import has_time, posted_ms
 
 
 def as_first_versions(events: list[Event], first_versions: Mapping[str, str]) -> list[Event]:
-    """`first_versions` has the first id for each later one."""
+    """Changes the events in place to name first versions. `first_versions` maps each later id to the first one."""
     for event in events if first_versions else ():
         if first := first_versions.get(str(event.id)):
             event.id = first

@@ -1,4 +1,4 @@
-"""Reddit's submissions and comments, as its API gives them."""
+"""Parses Reddit's submissions and comments, as its API gives them."""
 
 import html
 
@@ -21,16 +21,18 @@ class Data(msgspec.Struct, gc=False):
 
 
 class Thing(msgspec.Struct, gc=False):
+    """Reddit's wrapper around a submission, a comment or a listing of them."""
+
     data: Data
 
     def event(self, cascade: str) -> Event:
-        """The stub of a comment that was not loaded has neither text nor time."""
+        """Of a listing, the first post is used. The stub of a comment that was not loaded has no text and no time."""
         data = self.data
         if data.id is None:  # a listing
             if not data.children or isinstance(first := data.children[0], str):
                 raise ValueError("the listing holds no post")
             return first.event(cascade)
-        # That a post was removed became known only later.
+        # The marks of removal are left out of the text, because the removal became known only later.
         text = "\n\n".join(part for part in (data.title, data.selftext, data.body) if part and part not in _GONE)
         return Event(
             cascade=cascade,

@@ -1,4 +1,4 @@
-"""X API v1.1: tweets, search results and the stream's notices."""
+"""Parses X API v1.1: tweets, search results and the stream's notices."""
 
 import html
 from email.utils import mktime_tz, parsedate_tz
@@ -14,6 +14,8 @@ NOTICES = {"limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect
 
 
 class Identified(msgspec.Struct, gc=False):
+    """An object whose id is given as a number, as text, or as both."""
+
     id: int | float | str | None = None
     id_str: str | None = None
 
@@ -52,7 +54,7 @@ class Tweet(Identified):
     retweeted_status: "Tweet | None" = None
 
     def link(self) -> tuple[Kind, str | None]:
-        """What it is, and its parent. A reply that also quotes belongs to its conversation."""
+        """Returns the tweet's kind and its parent. A reply that also quotes belongs to its conversation."""
         if self.retweeted_status:
             return "retweet", self.retweeted_status.key
         if answered := _id(self.in_reply_to_status_id_str, self.in_reply_to_status_id):
@@ -61,7 +63,7 @@ class Tweet(Identified):
         return ("quote", quoted) if quoted else ("post", None)
 
     def versions(self) -> list[str]:
-        """The ids of its edits, as the enterprise API or the standard one lists them."""
+        """The ids of the tweet's versions, as either the enterprise API or the standard one lists them."""
         control = self.ext_edit_control
         return [
             *strings_at(self.edit_history, "edit_tweet_ids"),
@@ -70,6 +72,7 @@ class Tweet(Identified):
         ]
 
     def whole_text(self) -> str | None:
+        """The longest form of the text, followed by its link cards and alt text."""
         long = self.extended_tweet or Extended()
         text = long.full_text or self.full_text or self.text
         links, media = long.entities or self.entities, long.extended_entities or self.extended_entities
@@ -103,14 +106,16 @@ class AccountDeletion(Identified):
     timestamp_ms: int | str = 0
 
 
-class Record(Tweet):
+class Payload(Tweet):
+    """One line of an export: a tweet, a page of tweets, or a notice."""
+
     statuses: list[msgspec.Raw] | None = None
     results: list[msgspec.Raw] | None = None
     delete: Deletion | None = None
     user_delete: AccountDeletion | None = None
 
 
-_decode = msgspec.json.Decoder(Record).decode
+_decode = msgspec.json.Decoder(Payload).decode
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -162,7 +167,7 @@ def parse_date(text: str) -> float:
 
 
 def _id(text: str | None, number: int | float | str | None) -> str | None:
-    """The text comes first, because tools that pass JSON on may round the number."""
+    """Prefers the id's text, because tools that pass JSON on may round the number."""
     if isinstance(number, float) and not text:
         raise ValueError(f"the id {number} has been rounded to a float")
     return text or (None if number is None else str(number))

@@ -18,14 +18,14 @@ _TWEET_FIELDS = {"referenced_tweets", "conversation_id", "edit_history_tweet_ids
 _TWEET_FIELDS |= {"referenced_posts", "edit_history_post_ids"}
 
 
-class Metrics(msgspec.Struct, gc=False):
+class PublicMetrics(msgspec.Struct, gc=False):
     followers_count: int | None = None
     following_count: int | None = None
 
 
 class User(msgspec.Struct, gc=False):
     id: str | int | None = None
-    public_metrics: Metrics | None = None
+    public_metrics: PublicMetrics | None = None
 
 
 class Note(msgspec.Struct, gc=False):
@@ -65,7 +65,7 @@ class Tweet(msgspec.Struct, gc=False):
     referenced_tweets: "list[Tweet] | None" = None
     referenced_posts: "list[Tweet] | None" = None
     type: str | None = None
-    """Of a reference. Flattening fills the referenced tweet in beside it."""
+    """Set only in a reference to another tweet. When twarc flattens a page, it adds that tweet's fields beside it."""
     delete: Deletion | None = None
     user_delete: AccountDeletion | None = None
 
@@ -82,16 +82,18 @@ class Includes(msgspec.Struct, gc=False):
     posts: list[msgspec.Raw] = []
 
 
-class Record(Tweet):
+class Payload(Tweet):
+    """One line of an export: a page, a message of the stream, or a flattened tweet."""
+
     data: list[msgspec.Raw] | Tweet | None = None
     includes: Includes | None = None
     errors: msgspec.Raw = msgspec.Raw()
     meta: msgspec.Raw = msgspec.Raw()
 
 
-_decode = msgspec.json.Decoder(Record).decode
+_decode = msgspec.json.Decoder(Payload).decode
 _decode_tweet = msgspec.json.Decoder(Tweet).decode
-_NO_INCLUDES, _NO_METRICS = Includes(), Metrics()
+_NO_INCLUDES, _NO_METRICS = Includes(), PublicMetrics()
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -137,6 +139,7 @@ def _add_result(tweet: Tweet, users: dict[str | int | None, User], alt_texts: di
 
 
 def _add(tweet: Tweet, counted: User | None, alt_texts: dict[str, Any], parsed: Parsed) -> None:
+    """Adds the tweet's event, and those of tweets that are flattened into it. `counted` gives the follower counts."""
     own, references = str(tweet.id), tweet.referenced_tweets or tweet.referenced_posts or []
     conversation = str(tweet.conversation_id or own)
     versions = tweet.edit_history_tweet_ids or tweet.edit_history_post_ids or []
@@ -179,6 +182,7 @@ def _add(tweet: Tweet, counted: User | None, alt_texts: dict[str, Any], parsed: 
 
 
 def _whole_text(tweet: Tweet, alt_texts: dict[str, Any]) -> str | None:
+    """The longest form of the text, followed by its link cards, article preview and alt text."""
     note = tweet.note_tweet or tweet.note_post
     text = (note and note.text) or tweet.text
     text = text and html.unescape(text)

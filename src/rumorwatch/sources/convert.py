@@ -17,7 +17,7 @@ log = logging.getLogger("rumorwatch")
 
 
 def write_folder(source: Source, folder: Path) -> int:
-    """Returns the number of events."""
+    """Writes the repaired events in time order, with the labels and splits. Returns the number of events."""
     if source.reads(folder / EVENTS_FILE):
         raise RumorwatchError(f"{folder}: is the source itself, whose broken lines and extra fields would be lost")
     folder.mkdir(parents=True, exist_ok=True)
@@ -41,7 +41,7 @@ def write_folder(source: Source, folder: Path) -> int:
 
 
 def write_private_folder(source: Source, folder: Path) -> int:
-    """The folder is made to be handed on, so it must not keep tables with the real ids."""
+    """Writes the sanitized source. The folder is made to be shared, so no table with real ids may remain in it."""
     for name, is_replaced in ((LABELS_FILE, source.labels), (SPLITS_FILE, source.splits)):
         if (folder / name).exists() and (source.reads(folder / name) or not is_replaced):
             raise RumorwatchError(f"{folder}: has a {name} that would stay as it is; sanitize into another folder")

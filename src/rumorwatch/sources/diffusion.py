@@ -1,4 +1,4 @@
-"""Time-inferred diffusion (Goel, Watts and Goldstein, 2012): a retweet's path, from who follows whom."""
+"""Infers the path of each retweet from who follows whom: time-inferred diffusion (Goel, Watts and Goldstein, 2012)."""
 
 from collections.abc import Iterator
 
@@ -18,9 +18,10 @@ _RETWEET = np.dtype([("key", "u8"), ("original", "u8"), ("author", "u8"), ("time
 
 
 def infer_paths(read: ReadEvents, follows: Array, report: ReadReport) -> Iterator[list[Event]]:
-    """Hangs each retweet on the latest earlier retweet of the same post by someone whom its author follows.
+    """Gives each retweet a new parent: the latest earlier retweet of the same post by someone whom its author follows.
 
-    One with no such retweet stays on the post. So does one whose parent is a retweet: its path is known.
+    If there is no such retweet, the post stays its parent. A retweet whose parent is already a retweet is left alone,
+    because its path is known.
     """
     retweets = np.concatenate([np.empty(0, _RETWEET), *(_retweets(events)[1] for events in read())])
     retweets = retweets[np.lexsort((retweets["time"], retweets["key"]))]
@@ -50,6 +51,7 @@ def infer_paths(read: ReadEvents, follows: Array, report: ReadReport) -> Iterato
 
 
 def _retweets(events: list[Event]) -> tuple[list[int], Array]:
+    """Returns the positions of the retweets among the events, and a `_RETWEET` row for each."""
     rows = [row for row, event in enumerate(events) if event.kind == "retweet"]
     batch = to_batch([events[row] for row in rows]).rows
     found = np.empty(len(rows), _RETWEET)

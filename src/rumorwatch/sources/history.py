@@ -1,4 +1,4 @@
-"""A source's events, repaired and in time order. Many are sorted on disk, so memory does not limit them."""
+"""A source's events, repaired and in time order. A large source is sorted on disk, so memory does not limit it."""
 
 import logging
 from collections import Counter
@@ -23,7 +23,7 @@ from rumorwatch.windows import SECOND
 
 log = logging.getLogger("rumorwatch")
 
-LINES_PER_PIECE = 8192
+LINES_PER_CHUNK = 8192
 _NUMBER = (float, int)
 
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -32,7 +32,10 @@ _decoder = msgspec.json.Decoder(Event)
 
 @dataclass(frozen=True)
 class EventLines:
-    """Events as JSON, with all that is needed to send them on unread."""
+    """Events as lines of JSON, with the keys that are needed to sort and route them without decoding.
+
+    `order` is twice the time in microseconds, plus one unless the event is a root. `cascades` has the cascades' keys.
+    """
 
     order: Array
     cascades: Array
@@ -42,7 +45,7 @@ class EventLines:
         return len(self.order)
 
     def __getitem__(self, selection: Array | slice) -> "EventLines":
-        """By a mask, or a stretch."""
+        """Selects by a mask or a slice."""
         at = np.arange(len(self))[selection]
         return self if len(at) == len(self) else self.take(at)
 
@@ -51,6 +54,7 @@ class EventLines:
 
     @staticmethod
     def merged(parts: list["EventLines"]) -> "EventLines":
+        """Merges parts that are each in order."""
         if len(parts) == 1:
             return parts[0]
         order, cascades = np.concatenate([one.order for one in parts]), np.concatenate([one.cascades for one in parts])
@@ -66,16 +70,17 @@ class EventLines:
 
 
 class History:
-    """Repeats are left out, and an event that is dated before its root has its root's time.
+    """Reads a source once, and then gives its events in time order as often as asked.
 
-    Parents stay as they are: whether one is missing, or closes a cycle, depends on the window.
+    Repeats are left out, and an event that is dated before its root gets its root's time. Parents stay as they are,
+    because whether a parent is missing, or closes a cycle, depends on the window.
     """
 
     def __init__(self, source: Source, with_names: bool = False, is_linked: bool = True) -> None:
-        """Events that are not linked to their cascades yet only seem to lack their roots, so no repair is reported."""
+        """Without `is_linked` no repair is reported, because unlinked events only seem to lack their roots."""
         self.size = 0
         self.names: dict[int, str] = {}
-        """The id of each cascade by its key, if asked for."""
+        """The id of each cascade by its key. It is filled only with `with_names`."""
         self.known_counts = 0
         self._spill_file = SpillFile()
         self._runs: list[Callable[[], Iterator[EventLines]]] = []
@@ -91,6 +96,7 @@ class History:
             log.warning("events that cannot be scored because their cascade has no root: %d", self._rootless)
 
     def _add_run(self, shard: Shard) -> None:
+        """Repairs and sorts one shard. The run is spilled unless the shard is the whole source."""
         rows, lines = shard.batch.rows, shard.lines
         repairs = find_repairs(rows, lines)
         self._repairs += repairs.counts()
@@ -98,24 +104,26 @@ class History:
 
         keys = 2 * repairs.times + (rows["kind"] != POST)  # a root comes before the others of its time
         kept = np.flatnonzero(~repairs.is_repeat)
-        # Cascades of one time come in order of their keys: the order of the input could tell a sanitized one's date.
+        # Events with the same time are ordered by their cascade's key. In a sanitized source, the order of the input
+        # could reveal a cascade's date.
         order = kept[np.lexsort((rows["cascade"][kept], keys[kept]))]
         self.size += len(order)
-        pieces = partial(_pieces, EventLines(keys, rows["cascade"].copy(), lines), order, repairs.is_early)
+        chunks = partial(_chunks, EventLines(keys, rows["cascade"].copy(), lines), order, repairs.is_early)
         if shard.is_whole_source:
-            self._runs.append(pieces)
+            self._runs.append(chunks)
             return
         bucket, spill_file = len(self._runs), self._spill_file
-        for piece in pieces():
-            spill_file.put(bucket, _pack(piece))
-        self._runs.append(lambda: map(_unpack, spill_file.pieces(bucket)))
+        for chunk in chunks():
+            spill_file.put(bucket, _pack(chunk))
+        self._runs.append(lambda: map(_unpack, spill_file.chunks(bucket)))
 
     def sorted(self) -> Iterator[EventLines]:
-        """The events, some thousands at a time. It merges the sorted runs."""
+        """Yields the events in time order, some thousands at a time, by merging the sorted runs."""
         runs = [run() for run in self._runs]
         heads = {run: head for run in runs if (head := next(run, None))}
         while heads:
-            # Nothing that is still on disk comes before the end of any run's head.
+            # Every event that is still on disk is at or after the earliest end of a run's current chunk, so all up to
+            # that bound can go.
             bound, due = min(head.order[-1] for head in heads.values()), []
             for run, head in list(heads.items()):
                 end = int(head.order.searchsorted(bound, side="right"))
@@ -127,6 +135,7 @@ class History:
             yield EventLines.merged(due)
 
     def read(self) -> Iterator[list[Event]]:
+        """Yields the same batches as `sorted`, decoded."""
         return map(EventLines.events, self.sorted())
 
 
@@ -135,20 +144,20 @@ def _to_lines(events: list[Event]) -> PackedLines:
     return PackedLines.of(_encode_lines(dated))
 
 
-def _pieces(lines: EventLines, order: Array, is_early: Array) -> Iterator[EventLines]:
-    for start in range(0, len(order), LINES_PER_PIECE):
-        part = order[start : start + LINES_PER_PIECE]
+def _chunks(lines: EventLines, order: Array, is_early: Array) -> Iterator[EventLines]:
+    for start in range(0, len(order), LINES_PER_CHUNK):
+        part = order[start : start + LINES_PER_CHUNK]
         yield _redated(lines.take(part), np.flatnonzero(is_early[part]))
 
 
 def _redated(lines: EventLines, early: Array) -> EventLines:
-    """With the JSON of these rows brought in line with their times."""
+    """Rewrites the JSON of the `early` rows, so that it has their repaired times."""
     if not len(early):
         return lines
     events, times, places = lines.take(early).events(), lines.times[early].tolist(), np.arange(len(lines))
-    mended = _to_lines([replace(event, time=time / SECOND) for event, time in zip(events, times, strict=True)])
+    redated = _to_lines([replace(event, time=time / SECOND) for event, time in zip(events, times, strict=True)])
     places[early] = len(lines) + np.arange(len(early))
-    return EventLines(lines.order, lines.cascades, PackedLines.join([lines.json, mended]).take(places))
+    return EventLines(lines.order, lines.cascades, PackedLines.join([lines.json, redated]).take(places))
 
 
 def _pack(lines: EventLines) -> bytes:
@@ -156,7 +165,7 @@ def _pack(lines: EventLines) -> bytes:
     return msgspec.msgpack.encode([array.data for array in arrays])
 
 
-def _unpack(piece: bytes) -> EventLines:
-    parts = msgspec.msgpack.decode(piece, type=list[memoryview])
+def _unpack(chunk: bytes) -> EventLines:
+    parts = msgspec.msgpack.decode(chunk, type=list[memoryview])
     order, cascades, *lines = map(np.frombuffer, parts, ("i8", "u8", "u1", "i8"))
     return EventLines(order, cascades, PackedLines(*lines))

@@ -1,4 +1,4 @@
-"""What a source holds, and what became of each of its records."""
+"""Counts what a source holds, and what became of each of its records."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ MAX_GROUPS_SHOWN = 12
 
 @dataclass(frozen=True)
 class RecordCounts:
-    """`total` is the sum of the other four."""
+    """What became of a source's records. `total` is the sum of the other four."""
 
     total: int
     used: int
@@ -32,30 +32,33 @@ class RecordCounts:
 
 @dataclass(frozen=True)
 class Inspection:
+    """A summary of a source: its cascades, labels and splits, and the records that were repaired or left out."""
+
     source: str
     format: str
     cascades: int
     events: int
-    """The nodes of those cascades, and deletes."""
+    """The number of nodes in the cascades, plus the number of deletes."""
     kinds: dict[str, int]
     labels: dict[str, int]
     unlabelled: int
     labels_without_cascade: int
     groups: dict[str, int]
     splits: dict[str, list[dict[str, int]]]
-    """The cascades in each part of each fold."""
+    """For each split, the number of cascades in each part of each fold."""
     sizes: dict[str, float]
     depths: dict[str, float]
     windows: dict[str, float]
-    """The share of all nodes that is inside each."""
+    """For each window, the fraction of all nodes that is inside it."""
     timeless: int
     records: RecordCounts
     repairs: dict[str, int]
-    """One record may need two."""
+    """How often each repair was made. One record may need two."""
     skipped: dict[str, int]
     inferred: dict[str, int]
 
     def text(self) -> str:
+        """The summary as `rumorwatch inspect` prints it."""
         lines = list(self._lines())
         width = max(len(name) for name, _ in lines)
         return "\n".join(f"{name:{width}}  {value}" for name, value in lines)
@@ -72,8 +75,8 @@ class Inspection:
             yield "split", f"{name}: {f'{len(folds)} folds, the first with ' if folds[1:] else ''}{_listed(folds[0])}"
         yield "sizes", _listed(self.sizes)
         yield "depths", _listed(self.depths)
-        for window, share in self.windows.items():
-            yield f"inside {window}", f"{share:.1%} of the events"
+        for window, fraction in self.windows.items():
+            yield f"inside {window}", f"{fraction:.1%} of the events"
         if self.timeless:
             yield "no time", f"{self.timeless:,} replies, which enter only the window all"
         yield "records", _total(self.records.total, {k: n for k, n in vars(self.records).items() if k != "total"})
@@ -90,7 +93,8 @@ def _total(total: int, parts: dict[str, int]) -> str:
 
 
 def inspect(source: Source, windows: tuple[Window, ...]) -> Inspection:
-    tally: Counter[str] = Counter()
+    """Reads the whole source, one shard at a time."""
+    totals: Counter[str] = Counter()
     repairs: Counter[str] = Counter()
     kinds, inside = np.zeros(len(KINDS), int), np.zeros(len(windows), int)
     sizes, depths = [], []
@@ -101,8 +105,8 @@ def inspect(source: Source, windows: tuple[Window, ...]) -> Inspection:
         is_event = ~found.is_repeat & ~found.is_rootless
         is_node = is_event & (rows["kind"] != DELETE)
         is_repaired = np.any(list(found.by_rule().values()), axis=0)
-        tally.update(rows=len(rows), repaired=int(is_repaired.sum()), rootless=int(found.is_rootless.sum()))
-        tally.update(timeless=int((rows["time"][is_node] == TIMELESS).sum()))
+        totals.update(rows=len(rows), repaired=int(is_repaired.sum()), rootless=int(found.is_rootless.sum()))
+        totals.update(timeless=int((rows["time"][is_node] == TIMELESS).sum()))
         repairs.update(found.counts())
         kinds += np.bincount(rows["kind"][is_event], minlength=len(KINDS))
         delays = (found.times - found.trees.root_time)[is_node]
@@ -113,9 +117,9 @@ def inspect(source: Source, windows: tuple[Window, ...]) -> Inspection:
 
     report = source.report
     labels = [label for cascade, label in source.labels.items() if cascade in present]
-    skipped = report.skipped + Counter({ROOTLESS: tally["rootless"]})
-    kept = tally["rows"] - report.derived - tally["rootless"]
-    repaired = min(kept, tally["repaired"] - report.derived_repeats)
+    skipped = report.skipped + Counter({ROOTLESS: totals["rootless"]})
+    kept = totals["rows"] - report.derived - totals["rootless"]
+    repaired = min(kept, totals["repaired"] - report.derived_repeats)
     counts = (kept - repaired, repaired, skipped.total(), report.count)
     nodes = max(1, int(kinds.sum() - kinds[DELETE]))
     return Inspection(
@@ -132,10 +136,10 @@ def inspect(source: Source, windows: tuple[Window, ...]) -> Inspection:
             name: [dict(Counter(part for cascade, part in fold.items() if cascade in present)) for fold in folds]
             for name, folds in source.splits.items()
         },
-        sizes=_spread(np.concatenate(sizes)),
-        depths=_spread(np.concatenate(depths)),
+        sizes=_distribution(np.concatenate(sizes)),
+        depths=_distribution(np.concatenate(depths)),
         windows={window.name: count / nodes for window, count in zip(windows, inside.tolist(), strict=True)},
-        timeless=tally["timeless"],
+        timeless=totals["timeless"],
         records=RecordCounts(sum(counts), *counts),
         repairs=dict(repairs),
         skipped=dict(skipped),
@@ -143,7 +147,7 @@ def inspect(source: Source, windows: tuple[Window, ...]) -> Inspection:
     )
 
 
-def _spread(values: Array) -> dict[str, float]:
+def _distribution(values: Array) -> dict[str, float]:
     if not len(values):
         return {}
     points = np.quantile(values, [0, 0.5, 0.9, 1], method="inverted_cdf").tolist()

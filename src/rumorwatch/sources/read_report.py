@@ -1,4 +1,4 @@
-"""The account of a source's records that gave no event, and of what was worked out for others."""
+"""Counts the records of a source that gave no event, and the values that were inferred for others."""
 
 import logging
 from collections import Counter
@@ -10,7 +10,7 @@ log = logging.getLogger("rumorwatch")
 
 
 class ReadReport(Rejections):
-    """Passes rejections on, or keeps them if it has nowhere to report them yet."""
+    """The counts of one reading. Rejections go on to `rejections`, or without it are kept for `snapshot`."""
 
     def __init__(self, rejections: Rejections | None = None) -> None:
         super().__init__()
@@ -18,13 +18,14 @@ class ReadReport(Rejections):
         self._kept: list[tuple[str, str]] = []
         self.notes: list[str] = []
         self.skipped: Counter[str] = Counter()
-        """Sound records that are no events, by what they are."""
+        """The numbers of valid records that are not events, by what they are."""
         self.inferred: Counter[str] = Counter()
-        """Parents and times that the source does not state, by how they were found."""
+        """The numbers of parents and times that the source does not state, by how they were found."""
         self.derived = self.derived_repeats = 0
-        """Events that have no record of their own, and how many of them are repeats."""
+        """The number of events that have no record of their own, and how many of those are repeats."""
 
     def derive(self, what: str, events: int, repeats: int = 0) -> None:
+        """Counts events that were made from other records, such as the copies for a quote's cascade."""
         self.inferred += Counter({what: events})
         self.derived += events
         self.derived_repeats += repeats
@@ -42,16 +43,17 @@ class ReadReport(Rejections):
         self.inferred.clear()
 
     def snapshot(self) -> dict[str, Any]:
+        """The notes, rejections and counts so far, in a form that JSON can hold."""
         kept = {"count": self.count, "rejections": self._kept, "notes": self.notes}
         return kept | {"skipped": self.skipped, "inferred": self.inferred}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
-        """Reports and counts it all, as if it happened now."""
+        """Logs and counts all that is in a snapshot, as if it happened now."""
         for note in snapshot["notes"]:
             log.info("%s", printable(note, 2000))
         for place, cause in snapshot["rejections"]:
             self.add(place, cause)
         for _ in range(snapshot["count"] - len(snapshot["rejections"])):
-            self.add("", "")  # past the limit of those that are listed
+            self.add("", "")  # it will be counted but not listed, so it needs no text
         self.skipped.update(snapshot["skipped"])
         self.inferred.update(snapshot["inferred"])

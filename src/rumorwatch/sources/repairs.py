@@ -30,12 +30,12 @@ from rumorwatch.sources.read_report import ReadReport
 _decode = msgspec.json.Decoder(Event).decode
 
 Edge = tuple[Any, float, Any, float]
-"""A parent and its time, and a child and its time."""
+"""A parent, the parent's time, a child and the child's time."""
 
 
 @dataclass(frozen=True)
 class Repairs:
-    """Each array has an entry for each row."""
+    """The repairs of a batch of events. Each array has one entry for each event."""
 
     trees: Audit
     is_repeat: Array
@@ -44,6 +44,7 @@ class Repairs:
     times: Array
 
     def by_rule(self) -> dict[str, Array]:
+        """For each rule, a mask of the events that it applies to."""
         return {
             "repeats": self.is_repeat,
             "times before the root": self.is_early,
@@ -56,9 +57,10 @@ class Repairs:
 
 
 def find_repairs(rows: Array, contents: PackedLines | None = None, with_shapes: bool = False) -> Repairs:
-    """`rows` are whole cascades, and `contents` their JSON.
+    """Finds the repairs of `rows`, which must be whole cascades. `contents` has their JSON.
 
-    Of copies that differ only there, the one with the text that a model would read is kept, and then the fullest.
+    Some copies of an event differ only in their JSON. Of those, the one whose text a model would read is kept. If that
+    leaves a tie, the longest is kept.
     """
     trees = audit(rows, with_shapes)
     is_node = rows["kind"] != DELETE
@@ -82,7 +84,10 @@ def find_repairs(rows: Array, contents: PackedLines | None = None, with_shapes: 
 
 
 def one_parent_each(edges: Sequence[Edge], report: ReadReport) -> list[Any]:
-    """For each edge, the one parent of all edges that have its child and time. The lowest breaks a tie."""
+    """Chooses one parent among the edges that have the same child and time, and returns it for each edge.
+
+    If two parents are equally near in time, the lower id wins.
+    """
     best: dict[tuple[Any, float], tuple[bool, bool, float, Any]] = {}
     contested = set()
     for parent, parent_time, child, time in edges:

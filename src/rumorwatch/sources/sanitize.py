@@ -1,4 +1,4 @@
-"""The Kernel of Truth's private form of a source: shapes, delays and binned counts, and nothing else."""
+"""Reduces a source to what the Kernel of Truth method needs: tree shapes, delays and binned follower counts."""
 
 import hashlib
 import secrets
@@ -14,7 +14,10 @@ from rumorwatch.windows import SECOND, TIMELESS
 
 
 def sanitized(source: Source) -> Source:
-    """Names are hashed with a key that is thrown away, so nobody can tell or test what one stood for."""
+    """Returns the source without text, authors or dates, and with hashed ids and groups.
+
+    The hash's key is thrown away, so nobody can tell or test what a hash stood for.
+    """
     history = History(source)  # repaired first, since ids break ties between copies
     key = secrets.token_bytes(32)
 
@@ -23,7 +26,7 @@ def sanitized(source: Source) -> Source:
 
     def read() -> Iterator[list[Event]]:
         starts: dict[str, int] = {}
-        for events in history.read():  # it has each root before its cascade's events
+        for events in history.read():  # a root comes before the other events of its cascade
             private = []
             for event, time in zip(events, event_times(events).tolist(), strict=True):
                 cascade = str(event.cascade)
@@ -45,7 +48,7 @@ def sanitized(source: Source) -> Source:
                     )
             yield private
 
-    # Sorted by alias, because the order of the rows could tell who is who.
+    # The labels and splits are sorted by alias, because the order of their rows could reveal who is who.
     labels = {
         alias(c, c): Label(source.labels[c].name, story and alias(story)) for c, story in _stories(source, history)
     }
@@ -57,7 +60,7 @@ def sanitized(source: Source) -> Source:
 
 
 def _stories(source: Source, history: History) -> Iterator[tuple[str, str | None]]:
-    """The groups that root texts show must outlive those texts."""
+    """Yields each labelled cascade with its story. Stories are found now, as the texts that show them will be gone."""
     texts: dict[str, str] = {}
     groups = [label.group for label in source.labels.values()]
     for events in () if all(groups) else history.read():
@@ -68,5 +71,5 @@ def _stories(source: Source, history: History) -> Iterator[tuple[str, str | None
 
 
 def _binned(count: int | None) -> int | None:
-    """The least count that has the same tag."""
+    """Rounds a count down to the smallest one that gives the same WL tag."""
     return None if count is None or count < 0 else (1 << (count + 1).bit_length() - 1) - 1

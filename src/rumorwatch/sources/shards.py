@@ -1,4 +1,4 @@
-"""Deals a source of any size and order into shards of whole cascades, each of which fits in memory."""
+"""Splits a source of any size and order into shards of whole cascades, each of which fits in memory."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -17,18 +17,20 @@ from rumorwatch.sources.spill_file import SpillFile
 
 MAX_ROWS = 1 << 20
 BUCKETS = 256
-# What takes about as much memory as the engine does for a row.
+# A shard's weight is its memory use, counted in the engine's rows. These convert text and cascades to that unit.
 _BYTES_PER_ROW = 256
 _ROWS_PER_CASCADE = 4
 _BYTES_PER_POST = 1024
 
 
 class Shard(NamedTuple):
+    """Some cascades, with all their events."""
+
     batch: Batch
     lines: PackedLines
-    """One for each row, or none at all."""
+    """The JSON of each row, or no lines at all if the caller wants none."""
     is_whole_source: bool = False
-    """Whether it is the whole source."""
+    """Whether no other shard comes before or after it."""
 
     @property
     def weight(self) -> int:
@@ -41,7 +43,7 @@ class Shard(NamedTuple):
 
 
 class _ShardBuilder:
-    """Shards that are to be one. Lines are gathered as they come, so that they are never held twice."""
+    """Joins small shards into one. Their lines are appended as they come, so that they are never held twice."""
 
     def __init__(self) -> None:
         self._empty()
@@ -57,7 +59,7 @@ class _ShardBuilder:
         self._data += shard.lines.entries.data
 
     def drain(self, is_whole_source: bool = False) -> Shard:
-        """Leaves it empty."""
+        """Returns all that was added as one shard, and leaves the builder empty."""
         lines = PackedLines(np.frombuffer(self._data, np.uint8), np.concatenate(self._ends))
         shard = Shard(Batch.join(self._batches), lines, is_whole_source)
         self._empty()
@@ -70,7 +72,11 @@ def shards(
     with_texts: bool = False,
     with_authors: bool = False,
 ) -> Iterator[Shard]:
-    """At least one, which is empty only if the source is. A small source is one shard, and stays off the disk."""
+    """Yields at least one shard, and an empty one only if the source is empty.
+
+    A small source is one shard, and stays off the disk. A larger one is spilled into buckets by cascade, and each shard
+    is then one or more whole buckets.
+    """
     spill_file, weights, builder = SpillFile(), np.zeros(BUCKETS, int), _ShardBuilder()
     for events in source.read():
         builder.add(Shard(to_batch(events, with_texts, with_authors), to_lines(events)))
@@ -83,8 +89,8 @@ def shards(
     _spill_by_bucket(builder.drain(), spill_file, weights)
     progress = Progress(f"going through {source.name}", BUCKETS)
     for bucket in range(BUCKETS):
-        for piece in spill_file.pieces(bucket):
-            builder.add(_unpack(piece))
+        for chunk in spill_file.chunks(bucket):
+            builder.add(_unpack(chunk))
         if builder.weight and (bucket + 1 == BUCKETS or builder.weight + weights[bucket + 1] > MAX_ROWS):
             yield builder.drain()
         progress.advance()
@@ -100,6 +106,6 @@ def _spill_by_bucket(shard: Shard, spill_file: SpillFile, weights: Array) -> Non
         spill_file.put(bucket, msgspec.msgpack.encode((batch.rows.tobytes(), batch.names, batch.texts, lines)))
 
 
-def _unpack(piece: bytes) -> Shard:
-    rows, names, texts, lines = msgspec.msgpack.decode(piece)
+def _unpack(chunk: bytes) -> Shard:
+    rows, names, texts, lines = msgspec.msgpack.decode(chunk)
     return Shard(Batch(np.frombuffer(rows, ROW), names, texts), PackedLines.of(lines))

@@ -1,4 +1,4 @@
-"""Cascades from a seeded branching process, for the demo. Their classes differ by construction."""
+"""Simulates cascades with a seeded branching process, for the demo. Their classes differ by construction."""
 
 import random
 
@@ -13,7 +13,7 @@ DAYS = 30
 CASCADES_PER_STORY = 4
 MAX_SIZE = 3000
 
-# The mean number of the root's children, the mean of any other node's, and the median delay in minutes.
+# For each class: the mean number of children of the root, the same of any other node, and the median delay in minutes.
 PROCESSES = {
     "non-rumor": (60.0, 0.15, 50.0),
     "true": (35.0, 0.35, 35.0),
@@ -23,6 +23,7 @@ PROCESSES = {
 
 
 def simulate(cascades: int, seed: int) -> Source:
+    """Returns a labelled source of made-up cascades. The same seed gives the same source."""
     rng, words = np.random.default_rng(seed), random.Random(seed)
     events: list[Event] = []
     labels = {}
@@ -30,7 +31,7 @@ def simulate(cascades: int, seed: int) -> Source:
         story = number // CASCADES_PER_STORY
         name = list(PROCESSES)[story % len(PROCESSES)]
         if number % CASCADES_PER_STORY == 0:
-            # The cascades of a story share its luck, which is why a split must keep them together.
+            # The cascades of a story share these random draws, which is why a split must keep them together.
             audience, virality, delay = np.array(PROCESSES[name]) * rng.lognormal(0, [0.35, 0.15, 0.3])
             breaks = START + rng.uniform(0, DAYS * 86_400)
         cascade = f"sim{seed}-{number}"

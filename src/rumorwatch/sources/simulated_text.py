@@ -17,7 +17,7 @@ _ODDS = {"non-rumor": (6, 1, 1, 1), "true": (2, 4, 1, 2), "false": (2, 1, 4, 2),
 
 
 def root_text(story: str, label: str, rng: random.Random) -> str:
-    """Most of it is the story's own names, so that only the roots of one story are near-duplicates."""
+    """Most of the text is names that belong to the story, so that only the roots of one story are near-duplicates."""
     own = random.Random(story)
     town, county, given, family, paper = ("".join(own.choices(_SYLLABLES, k=4)).title() for _ in range(5))
     (tone,), thing, fate = rng.choices(_TONES, _ODDS[label]), own.choice(_THINGS), own.choice(_FATES)

@@ -1,4 +1,4 @@
-"""Bytes set aside, in memory while they are few and else on disk, for work that needs several passes."""
+"""Temporary storage for work that needs several passes. It stays in memory while it is small, and then goes to disk."""
 
 import tempfile
 import weakref
@@ -17,7 +17,7 @@ IN_MEMORY_BYTES = 8 << 20
 
 
 class SpillFile:
-    """Pieces on numbered buckets. A bucket gives its pieces back in the order in which they came."""
+    """Holds chunks of bytes in numbered buckets. A bucket gives its chunks back in the order in which they came."""
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
@@ -25,14 +25,14 @@ class SpillFile:
         self._end = 0
         self._buckets: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
 
-    def put(self, bucket: int, piece: bytes) -> None:
-        self._buckets[bucket].append((self._end, len(piece)))
+    def put(self, bucket: int, chunk: bytes) -> None:
+        self._buckets[bucket].append((self._end, len(chunk)))
         with naming_full_disk():
             self._file.seek(self._end)
-            self._end += self._file.write(piece)
+            self._end += self._file.write(chunk)
             self._file.flush()
 
-    def pieces(self, bucket: int) -> Iterator[bytes]:
+    def chunks(self, bucket: int) -> Iterator[bytes]:
         for start, length in self._buckets[bucket]:
             self._file.seek(start)
             yield self._file.read(length)
@@ -44,8 +44,8 @@ def _discard(file: IO[bytes]) -> None:
 
 
 def spill(batches: Iterable[list[Event]]) -> ReadEvents:
-    """Reads the events now, and gives them again as often as asked."""
+    """Consumes the batches now, and returns a function that yields them again as often as it is called."""
     spill_file, encode = SpillFile(), msgspec.json.Encoder().encode
     for events in batches:
         spill_file.put(0, encode(events))
-    return lambda: map(msgspec.json.Decoder(list[Event]).decode, spill_file.pieces(0))
+    return lambda: map(msgspec.json.Decoder(list[Event]).decode, spill_file.chunks(0))

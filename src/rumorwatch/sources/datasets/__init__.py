@@ -1,1 +1,1 @@
-"""Public data sets, in their publishers' layouts. They only parse: repairs are in `replay.repairs`."""
+"""Readers of public data sets, in their publishers' layouts. They only parse: repairs are in `sources.repairs`."""

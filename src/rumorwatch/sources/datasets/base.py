@@ -1,4 +1,4 @@
-"""What the reader of a data set is, and what all of them use."""
+"""The interface of a data set's reader, and the helpers that these readers share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,22 +22,26 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class FoundFiles:
+    """Where a data set was found, and the options that it is read with."""
+
     entries: Sequence[Entry]
-    """The files or folders of the SOURCE that the data set has claimed."""
+    """The files or folders of the source that matched the data set."""
     top: Entry
     groups: Entry | None
     options: TableOptions
 
 
 class DataSet(NamedTuple):
+    """The reader of one data set. `matches` says whether a file or folder belongs to it."""
+
     name: str
-    claims: Callable[[Entry], bool]
+    matches: Callable[[Entry], bool]
     events: Callable[[FoundFiles, ReadReport], Iterable[list[Event]]]
     labels: Callable[[FoundFiles, ReadReport], tuple[list[LabelRow], Splits]]
 
 
 def parse_file(entry: Entry, parse: Callable[[bytes], T], rejections: Rejections) -> T | None:
-    """A file that cannot be parsed is reported, and costs only itself."""
+    """Reads and parses a whole file. If that fails, the file is reported and None is returned."""
     try:
         data = entry.read().removeprefix(BOM)
         if not data or data.isspace():
@@ -53,7 +57,7 @@ def read_json(entry: Entry, kind: type[T], rejections: Rejections) -> T | None:
 
 
 def read_lines(entry: Entry | None, rejections: Rejections) -> Iterator[tuple[int, str]]:
-    """The lines that are not empty, with their numbers."""
+    """Yields the number and the text of each line that is not empty."""
     lines = entry and parse_file(entry, bytes.splitlines, rejections)
     for number, line in enumerate(lines or [], 1):
         if text := line.decode(errors="replace").strip():

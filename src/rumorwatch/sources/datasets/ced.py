@@ -23,7 +23,11 @@ _YEARLESS = re.compile(r"(\d+)月(\d+)日\s*(\d+):(\d+)")
 
 
 class Original(msgspec.Struct):
-    """Its counts are final ones. Its `user` is missing only for rumors, and so gives the label away."""
+    """The root post.
+
+    Its counts are not read, because they are final ones. Nor is its `user`, which is missing only for rumors and so
+    gives the label away.
+    """
 
     time: float | str
     text: str | None = None
@@ -41,7 +45,7 @@ _decode_repost = msgspec.json.Decoder(Repost).decode
 
 
 def _cascades(found: FoundFiles) -> Iterator[tuple[Entry, Entry | None, list[Entry]]]:
-    """For each file, the set's original and reposts of that name."""
+    """Yields one file of each cascade, with the cascade's file of the original post and its files of reposts."""
     files = {(folder.parent.place, file.name): file for folder in found.entries for file in json_files(folder)}
     for file in files.values():
         original, *reposts = (file.parent.parent.find(f"{name}/{file.name}") for name in (ORIGINALS, *LABELS))
@@ -49,7 +53,10 @@ def _cascades(found: FoundFiles) -> Iterator[tuple[Entry, Entry | None, list[Ent
 
 
 def _names(file: Entry) -> tuple[str, str | None]:
-    """The cascade and its author, from NUMBER_MID_UID.json. The number only counts rumors before non-rumors."""
+    """Returns the cascade and its author from a name NUMBER_MID_UID.json.
+
+    NUMBER is not used: it only counts the files, with the rumors before the non-rumors.
+    """
     parts = file.name.removesuffix(".json").split("_")
     return (parts[1], parts[2]) if len(parts) == 3 else ("_".join(parts), None)
 
@@ -99,6 +106,7 @@ def _repost(repost: Repost, cascade: str, start: float | None, report: ReadRepor
 
 
 def _first_after(start: float | None, month: int, day: int, hour: int, minute: int) -> float:
+    """Gives a date that has no year the first year in which it follows the original post."""
     if start is None:
         raise ValueError("its date has no year, and the original is missing")
     year = datetime.fromtimestamp(start, CHINA).year

@@ -13,14 +13,14 @@ from rumorwatch.sources.readers.labels import LabelRow
 from rumorwatch.sources.source import Splits
 from rumorwatch.sources.storage.entries import Entry
 
-# A tweet of the news item quotes it, since only a root is a post.
+# A tweet about the news item is read as a quote of it, because only a root can be a post.
 KINDS: dict[int | None, Kind] = {2: "quote", 3: "retweet", 4: "reply"}
 _FOLDER = re.compile(r"(?:politifact|gossipcop)_(fake|real)")
 _FILE = re.compile(r"(politifact|gossipcop)-?\d+\.json")
 
 
 class Node(msgspec.Struct, gc=False):
-    """Its bot score and sentiment were computed later, and are not read."""
+    """The news item or one tweet. Its bot score and sentiment were computed later, and are not read."""
 
     type: int | None = None
     tweet_id: int | str | None = None
@@ -29,7 +29,7 @@ class Node(msgspec.Struct, gc=False):
     children: "list[Node]" = []
 
 
-def _claims(entry: Entry) -> bool:
+def _matches(entry: Entry) -> bool:
     is_json = not entry.is_folder and entry.name.endswith(".json")
     return is_json and bool(_FILE.fullmatch(entry.name) or _FOLDER.fullmatch(entry.parent.name))
 
@@ -41,9 +41,10 @@ def _events(found: FoundFiles, report: ReadReport) -> Iterator[list[Event]]:
 
 
 def _graphs(found: FoundFiles) -> Iterator[tuple[Entry, str, str, str]]:
-    """Each file with its cascade, label and group.
+    """Yields each file with its cascade, label and group.
 
-    An item that is published as fake and as real too is two cascades, in one group so that no split parts them.
+    An item that is published both as fake and as real becomes two cascades. They share a group, so that no split parts
+    them.
     """
     labels = {file: (named[1] if (named := _FOLDER.fullmatch(file.parent.name)) else "") for file in found.entries}
     fake, real = ({file.name for file in labels if labels[file] == label} for label in ("fake", "real"))
@@ -64,7 +65,8 @@ def _read_graph(file: Entry, cascade: str, news: Node, report: ReadReport) -> li
             report.add(f"{file.place}: tweet {own}", "it lacks its `tweet_id`, its `time`, or a `type` from 2 to 4")
             continue
         if kind == "retweet" and has_time(own):
-            # These are published seven hours late. Like all other times of the set, the right one is in whole seconds.
+            # The set's retweet times are seven hours late. The time from the id is cut to whole seconds, like all other
+            # times of the set.
             node.time = posted_ms(own) // 1000
             report.inferred["times of retweets, from their ids"] += 1
         author = None if node.user is None else str(node.user)
@@ -85,4 +87,4 @@ def _labels(found: FoundFiles, report: ReadReport) -> tuple[list[LabelRow], Spli
     return rows, {}
 
 
-FAKENEWSNET = DataSet("FakeNewsNet", _claims, _events, _labels)
+FAKENEWSNET = DataSet("FakeNewsNet", _matches, _events, _labels)

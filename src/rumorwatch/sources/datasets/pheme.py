@@ -34,16 +34,19 @@ class Annotation(msgspec.Struct):
         return "false" if self.misinformation in yes else "true" if self.true in yes else "unverified"
 
 
-def _is_sorted(thread: Entry) -> bool:
-    """Whether it lies among the rumors or the non-rumors of an event. The scheme has only rumors."""
+def _is_in_class_folder(thread: Entry) -> bool:
+    """Whether the thread is in an event's folder of rumors or of non-rumors.
+
+    The rumour scheme has only rumors, and no such folders.
+    """
     return thread.parent.name in (RUMORS, NON_RUMORS)
 
 
-def _claims_sorted(entry: Entry) -> bool:
-    return entry.is_folder and _is_sorted(entry) and (entry.name.isdecimal() or bool(threads.layout_of(entry)))
+def _matches_events_release(entry: Entry) -> bool:
+    return entry.is_folder and _is_in_class_folder(entry) and (entry.name.isdecimal() or bool(threads.layout_of(entry)))
 
 
-def _claims_scheme(entry: Entry) -> bool:
+def _matches_scheme(entry: Entry) -> bool:
     return threads.layout_of(entry) == threads.PHEME
 
 
@@ -80,12 +83,12 @@ def _labels(found: FoundFiles, report: ReadReport) -> tuple[list[LabelRow], Spli
             name = annotation.label() if annotation else ""
         elif has_verdicts:
             report.add(thread.place, f"the thread has no {ANNOTATION}, and so no label")
-        elif _is_sorted(thread):
-            name = "rumor"  # the release of 5 events says no more
-        event = thread.parent.parent if _is_sorted(thread) else thread.parent
+        elif _is_in_class_folder(thread):
+            name = "rumor"  # the release of 5 events has no verdicts
+        event = thread.parent.parent if _is_in_class_folder(thread) else thread.parent
         rows.append((thread.place, thread.name, name, event.name.removesuffix("-all-rnr-threads")))
     return rows, {}
 
 
-PHEME = DataSet("PHEME", _claims_sorted, _events, _labels)
-PHEME_SCHEME = DataSet("PHEME rumour scheme", _claims_scheme, _events, _labels)
+PHEME = DataSet("PHEME", _matches_events_release, _events, _labels)
+PHEME_SCHEME = DataSet("PHEME rumour scheme", _matches_scheme, _events, _labels)

@@ -47,14 +47,17 @@ def _labels(found: FoundFiles, report: ReadReport) -> tuple[list[LabelRow], Spli
 
 
 def _keys(found: FoundFiles) -> list[Entry]:
-    """In the folders above the threads. A test part's key is published beside its archive."""
+    """Finds the key files in the folders above the threads. A test part's key is published beside its archive."""
     above = {folder.place: folder for thread in found.entries for folder in thread.parent.with_ancestors(5)}
     files = (folder.find(path + name) for folder in above.values() for path in KEY_FOLDERS for name in KEYS)
     return list({file.place: file for file in files if file}.values())
 
 
 def _group(thread: Entry) -> str:
-    """Twitter's threads are sorted by event, except in the test part of 2017. Reddit's are not."""
+    """Returns the thread's event, or "".
+
+    Twitter's threads are in a folder for each event, except in the test part of 2017. Reddit's are not.
+    """
     folder = thread.parent.name
     return "" if folder.endswith(("-data", "-test")) or not thread.name.isdecimal() else folder
 

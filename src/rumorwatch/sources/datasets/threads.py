@@ -1,4 +1,4 @@
-"""A thread as a folder with a file for each post, as in PHEME and RumourEval."""
+"""Reads a thread that is a folder with a file for each post, as in PHEME and RumourEval."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -16,29 +16,32 @@ from rumorwatch.sources.storage.entries import Entry
 SOURCE_FOLDERS = ("source-tweets", "source-tweet")
 REPLY_FOLDERS = ("reactions", "replies")
 PHEME, RUMOUREVAL = "PHEME", "RumourEval"
-# The first of these that a thread has shows its layout.
-_MARKS = {"replies": RUMOUREVAL}
-_MARKS |= dict.fromkeys(["reactions", "annotation.json", "retweets.json", "images.dat", "source-tweets"], PHEME)
-_MARKS |= {"source-tweet": RUMOUREVAL}
+# The first of these files or folders that a thread has shows which data set it is from.
+_LAYOUT_FILES = {"replies": RUMOUREVAL}
+_LAYOUT_FILES |= dict.fromkeys(["reactions", "annotation.json", "retweets.json", "images.dat", "source-tweets"], PHEME)
+_LAYOUT_FILES |= {"source-tweet": RUMOUREVAL}
 
 
 class _Post(Tweet):
     data: Data | None = None
-    """Only Reddit has it."""
+    """Only a post from Reddit has this field."""
 
 
 _decode = msgspec.json.Decoder(_Post).decode
 
 
 def layout_of(entry: Entry) -> str | None:
-    """PHEME or RUMOUREVAL, for a thread. One that has lost the files that tell takes after its neighbours."""
+    """Returns PHEME or RUMOUREVAL for a thread's folder, and None for anything else.
+
+    A thread that has lost the files that show its layout gets the layout of its neighbours.
+    """
     names = entry.children.keys()
     has_replies = "structure.json" in names and not names.isdisjoint(REPLY_FOLDERS)
-    is_remnant = entry.name.isdecimal() and not names.isdisjoint([*_MARKS, "structure.json", "urls.dat"])
+    is_remnant = entry.name.isdecimal() and not names.isdisjoint([*_LAYOUT_FILES, "structure.json", "urls.dat"])
     if names.isdisjoint(SOURCE_FOLDERS) and not has_replies and not is_remnant:
         return None
-    nearby = chain([entry], entry.parent.children.values() if names.isdisjoint(_MARKS) else ())
-    return next((layout for one in nearby for mark, layout in _MARKS.items() if mark in one.children), None)
+    nearby = chain([entry], entry.parent.children.values() if names.isdisjoint(_LAYOUT_FILES) else ())
+    return next((layout for one in nearby for mark, layout in _LAYOUT_FILES.items() if mark in one.children), None)
 
 
 def read_post(data: bytes, cascade: str) -> Event:
@@ -47,7 +50,10 @@ def read_post(data: bytes, cascade: str) -> Event:
 
 
 def read_thread(thread: Entry, report: ReadReport) -> list[Event]:
-    """The folder's name is the cascade's. If the source is broken, the rest still comes, and has no root."""
+    """Reads a thread, whose folder's name is the cascade's id.
+
+    If the source post is broken, the replies are still returned, without a root.
+    """
     cascade = thread.name
 
     def as_root(data: bytes) -> Event:
@@ -59,7 +65,8 @@ def read_thread(thread: Entry, report: ReadReport) -> list[Event]:
     def as_reply(data: bytes) -> Event:
         post = read_post(data, cascade)
         if post.id == cascade:
-            # A copy of the source, fetched with the replies. Without its later counts it loses to the source.
+            # This is a copy of the source post that was fetched with the replies, so its counts are later ones. Without
+            # them, the source post is the copy that is kept.
             return msgspec.structs.replace(as_root(data), followers=None, followees=None)
         if post.kind == "post":  # it names no parent
             post.kind, post.parent = "reply", parents.get(str(post.id))
@@ -82,6 +89,8 @@ def read_thread(thread: Entry, report: ReadReport) -> list[Event]:
 
 
 def _parents(data: bytes) -> dict[str, str | None]:
+    """Maps each post in structure.json to its parent."""
+
     def walk(below: Any, above: str | None) -> Iterator[tuple[str, str | None]]:
         for post, answers in below.items() if isinstance(below, dict) else ():
             yield post, above

@@ -18,7 +18,7 @@ _EDGE = re.compile(rf"{_NODE}\s*->\s*{_NODE}", re.ASCII)
 _TREE = re.compile(r"[0-9]{1,19}\.txt")
 
 
-def _claims(entry: Entry) -> bool:
+def _matches(entry: Entry) -> bool:
     return entry.name == "tree" and any(name.endswith(".txt") for name in entry.children)
 
 
@@ -41,7 +41,7 @@ def _events(found: FoundFiles, report: ReadReport) -> Iterator[list[Event]]:
 
 
 def _read_tree(tree: Entry, cascade: str, texts: dict[str, str], report: ReadReport) -> list[Event]:
-    """A node is a user and a tweet: retweets repeat the id of the tweet that they spread."""
+    """A node is a pair of a user and a tweet, because retweets repeat the id of the tweet that they spread."""
     roots: list[tuple[str, str]] = []
     edges: list[Edge] = []
     rejected = report.count
@@ -89,4 +89,4 @@ def _labels(found: FoundFiles, report: ReadReport) -> tuple[list[LabelRow], Spli
     return with_events(sets, found.groups, report)
 
 
-TWITTER15 = DataSet("Twitter15/16", _claims, _events, _labels)
+TWITTER15 = DataSet("Twitter15/16", _matches, _events, _labels)

@@ -17,7 +17,11 @@ FOLDS = 5
 def with_events(
     sets: Sequence[tuple[Entry, list[LabelRow]]], named: Entry | None, report: ReadReport
 ) -> tuple[list[LabelRow], Splits]:
-    """Adds groups to the labels of each set's folder. `named` is an event file, or a folder to look in."""
+    """Gives the labels of each set their events as groups, and finds the published splits.
+
+    `sets` has each set's folder and label rows. `named` is the value of --groups: an event file, or a folder to look
+    in.
+    """
     groups: dict[str, str] = {}
     splits: Splits = {}
     for folder, rows in sets:
@@ -34,7 +38,7 @@ def with_events(
             )
         groups = best | groups
         for name, folds in _published(tops, report):
-            # The sets share a few trees, which does not make one's split the other's.
+            # The two sets share a few trees, so a split belongs to a set only if it has most of the set's trees.
             if folds and 2 * len(folds[0].keys() & cascades) > len(cascades):
                 splits[name] = folds
     if named and not groups:
@@ -43,7 +47,7 @@ def with_events(
 
 
 def _nearby(tops: Sequence[Entry], path: str) -> Iterator[Entry]:
-    """The file under any of the folders, with any number of the folders of its own path left out."""
+    """Looks for the file under each of `tops`, with any number of the leading folders of its path left out."""
     parts = f"twitter15_16_events/{path}".split("/")
     return filter(None, (top.find("/".join(parts[start:])) for top in tops for start in reversed(range(len(parts)))))
 

@@ -18,7 +18,7 @@ from rumorwatch.sources.tables.csv_rows import CSV
 from rumorwatch.sources.tables.ids import NULLS, as_text
 from rumorwatch.sources.tables.table import Table, open_table
 
-# The other columns tell what happened later, or which rumor it is.
+# The other columns are not read: they tell what happened later, or which rumor it is.
 COLUMNS = {
     "cascade": "cascade_id",
     "id": "tid",
@@ -37,7 +37,7 @@ def _table(entry: Entry) -> Table:
 
 
 def _roots(table: Table) -> Iterator[tuple[str, list[str]]]:
-    """The place, and the cascade's number, tweet, label and rumor."""
+    """Yields each root's place, with its cascade number, tweet id, label and rumor id."""
     for numbers, (parents, *columns) in table.batches(["parent", "cascade", "id", "label", "group"], None):
         for row, parent in enumerate(parents):
             if as_text(parent) in NO_PARENT:
@@ -54,6 +54,7 @@ def _events(found: FoundFiles, report: ReadReport) -> Iterator[list[Event]]:
 
 
 def _as_events(table: Table, roots: dict[str, str]) -> Table:
+    """Presents the table as one of events. `roots` maps each cascade's number to the id of its root."""
     fields = ["cascade", "id", "parent", "time", "followers", "followees"]
 
     def read(wanted: Sequence[str], rejections: Rejections | None) -> Iterator[RowBatch]:

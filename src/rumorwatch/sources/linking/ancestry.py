@@ -51,7 +51,7 @@ class Ancestry:
     def ids(self) -> dict[int, str]:
         """The id of each post that is another's top or quote, by its key."""
         wanted, ids = np.union1d(self._tops, self._quotes), dict[int, str]()
-        for ancestors in map(msgspec.json.decode, self._ancestor_ids.pieces(0)):
+        for ancestors in map(msgspec.json.decode, self._ancestor_ids.chunks(0)):
             keys, rows = np.unique(keys_of(ancestors), return_index=True)
             is_wanted = positions(wanted, keys) >= 0
             ids.update(

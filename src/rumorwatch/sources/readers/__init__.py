@@ -1,1 +1,1 @@
-"""From a SOURCE to events and labels: recognising it, and reading what is not a public data set."""
+"""Recognises what a source is, and reads those that are not public data sets. `detect.open_source` is the way in."""

@@ -1,4 +1,4 @@
-"""Opens a SOURCE, whatever its format."""
+"""Opens a source of any format, on disk or in memory."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -52,6 +52,8 @@ _GROUPS_MISPLACED = "--groups is for Twitter15/16's own labels; a labels file ha
 
 @dataclass(frozen=True)
 class _Contents:
+    """What a source holds, before the options for labels and follows are applied."""
+
     format: str
     read: Callable[[ReadReport], Iterator[list[Event]]]
     labels: Callable[[Rejections], dict[str, Label]]
@@ -140,6 +142,7 @@ def _label_rows_in(top: Entry, options: TableOptions, rejections: Rejections) ->
 
 
 def _contents(source: SourceData, groups: Path | None, options: TableOptions) -> _Contents:
+    """A public data set is parsed once, and then read from the cache. Data in memory is never cached."""
     path = Path(source) if isinstance(source, _PATH) else None
     cache_entry = CacheEntry(path and (str(path), str(path.resolve()), groups and str(groups.resolve()), options))
     if not (stored := cache_entry.load()):
@@ -163,6 +166,7 @@ def _contents(source: SourceData, groups: Path | None, options: TableOptions) ->
 
 
 def _files(top: Entry, entries: list[Entry], options: TableOptions, scan_report: ReadReport) -> _Contents:
+    """Tells the user's files of events from the files of labels and splits beside them."""
     beside: list[Entry] = []
     if entries != [top]:
         beside = [entry for entry in entries if stem(entry) in ("labels", "splits")]
@@ -171,7 +175,7 @@ def _files(top: Entry, entries: list[Entry], options: TableOptions, scan_report:
         beside = list(filter(None, map(top.parent.find, [*names, SPLITS_FILE])))
     files = EventFiles(top, [entry for entry in entries if entry not in beside], options)
     label_files = [entry for entry in beside if stem(entry) == "labels"]
-    # Where our own labels.csv is, another spelling of it is most likely an older copy.
+    # If a folder has our own labels.csv, a labels file in another format is most likely an older copy.
     label_files = [entry for entry in label_files if entry.name == LABELS_FILE or not entry.parent.find(LABELS_FILE)]
 
     def read(report: ReadReport) -> Iterator[list[Event]]:

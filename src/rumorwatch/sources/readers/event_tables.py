@@ -1,4 +1,4 @@
-"""Events as a table, with the user's own column names and spellings."""
+"""Reads events from a table, which may have the user's own column names and spellings."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,6 +23,7 @@ def open_event_table(entry: Entry, options: TableOptions) -> Table:
 
 
 def require_columns(table: Table, options: TableOptions) -> None:
+    """Raises unless the table has the columns that every event needs, and those that --column names."""
     for ours, theirs in options.columns.items():
         if ours in EVENT_FIELDS and not table.has(ours):
             raise RumorwatchError(
@@ -32,6 +33,8 @@ def require_columns(table: Table, options: TableOptions) -> None:
 
 
 def read_event_table(table: Table, options: TableOptions, rejections: Rejections) -> Iterator[list[Event]]:
+    """Yields the valid events of each batch of rows, and reports the other rows with their first error."""
+
     def whole_column() -> Iterator[Any]:
         return (cell for block in table.batches(["time"], None) for cell in block.columns[0])
 
@@ -45,22 +48,23 @@ def read_event_table(table: Table, options: TableOptions, rejections: Rejections
         cells |= {name: read_ids(name, cells[name], errors) for name in _IDS if name in cells}
         cells |= {name: _counts(cells[name]) for name in ("followers", "followees") if name in cells}
         cells["time"] = times.read(cells["time"], numbers, errors)
-        cells["kind"] = _tidy_kinds(cells["kind"])
-        cells |= {name: _whole(cells[name], cells["id"]) for name in ("parent", "author") if name in cells}
+        cells["kind"] = _normalized_kinds(cells["kind"])
+        cells |= {name: _without_point_zero(cells[name], cells["id"]) for name in ("parent", "author") if name in cells}
         if "text" in cells:
             cells["text"] = [str(text) if (text or text == 0) and text == text else None for text in cells["text"]]
 
-        sound = [row for row in range(len(numbers)) if row not in errors] if errors else range(len(numbers))
+        valid = [row for row in range(len(numbers)) if row not in errors] if errors else range(len(numbers))
         if errors:
-            cells = {name: [column[row] for row in sound] for name, column in cells.items()}
-        events, failures = convert_columns([cells.get(name, [None] * len(sound)) for name in EVENT_FIELDS])
-        errors |= {sound[position]: reason for position, reason in failures.items()}
+            cells = {name: [column[row] for row in valid] for name, column in cells.items()}
+        events, failures = convert_columns([cells.get(name, [None] * len(valid)) for name in EVENT_FIELDS])
+        errors |= {valid[position]: reason for position, reason in failures.items()}
         for row, cause in sorted(errors.items()):
             rejections.add(f"{table.place}:{numbers[row]}", cause)
         yield events
 
 
 def _counts(cells: Sequence[Any]) -> list[Any]:
+    """Turns cells of digits into numbers, and missing values into None. Decoding judges the rest."""
     return [
         (int(cell) if cell.isdecimal() and len(cell) < 19 else None if cell.strip() in NULLS else cell.strip())
         if type(cell) is str
@@ -69,13 +73,13 @@ def _counts(cells: Sequence[Any]) -> list[Any]:
     ]
 
 
-def _tidy_kinds(cells: Sequence[Any]) -> list[Any]:
-    """Spares a column of `Reply` or `repost` the slow path."""
+def _normalized_kinds(cells: Sequence[Any]) -> list[Any]:
+    """Normalizes spellings such as `Reply` or `repost` here, so that the rows avoid the slow path of decoding."""
     return [plain_kind(cell) or None if type(cell) is str else cell for cell in cells]
 
 
-def _whole(cells: Sequence[Any], ids: Sequence[Any]) -> Sequence[Any]:
-    """pandas writes 7 as 7.0 in a column that has empty cells, as that of parents has for the roots."""
+def _without_point_zero(cells: Sequence[Any], ids: Sequence[Any]) -> Sequence[Any]:
+    """pandas writes 7 as 7.0 in a column that has empty cells, as the column of parents has for the roots."""
     if "." in str(ids[:100]) or not re.fullmatch(r"\d+\.0", next(filter(None, cells), "")):
         return cells
     return [cell and cell.removesuffix(".0") for cell in cells]

@@ -1,4 +1,4 @@
-"""Files of a platform's records."""
+"""Reads exports, which are files of a platform's own records."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -24,11 +24,12 @@ PLATFORMS: dict[str, tuple[Callable[[dict[str, Any]], bool], Parse]] = {
 
 
 def platform_of(records: Sequence[dict[str, Any]]) -> str | None:
+    """Names the platform of the first record that any platform recognises."""
     return next((name for record in records for name, (knows, _) in PLATFORMS.items() if knows(record)), None)
 
 
 def read_exports(files: Sequence[tuple[Entry, str]], report: ReadReport) -> Iterator[list[Event]]:
-    """All files are linked together, since a thread may go on in the next one."""
+    """Reads files, each with its platform. They are linked together, because a thread may go on in the next file."""
     read = parse_exports(files, report, parsed := Parsed())
     if parsed.deleted_accounts:
         read = spill(with_account_deletes(read, parsed.deleted_accounts, report))
@@ -36,7 +37,7 @@ def read_exports(files: Sequence[tuple[Entry, str]], report: ReadReport) -> Iter
 
 
 def parse_exports(files: Sequence[tuple[Entry, str]], report: ReadReport, parsed: Parsed) -> ReadEvents:
-    """The events as a feed would give them: each `cascade` is the ancestor that its record names."""
+    """Parses the files into unlinked events, as a feed would: each `cascade` is the ancestor that its record names."""
 
     def parse_all() -> Iterator[list[Event]]:
         for entry, platform in files:
@@ -55,7 +56,7 @@ def parse_exports(files: Sequence[tuple[Entry, str]], report: ReadReport, parsed
 
 
 def _resyncs(entries: Sequence[Entry]) -> dict[str, float]:
-    """They are looked for first, because the records that one sends again may stand before it."""
+    """Finds Jetstream's resyncs first, because the records that one sends again may stand before it in the files."""
     found, mark = Parsed(), f'{bluesky.SYNC}"'.encode()
     for entry in entries:
         for _, records in read_records(entry, None):

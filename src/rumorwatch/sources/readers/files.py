@@ -1,4 +1,4 @@
-"""A source that is the user's own files: events, tables and platform exports, one or many."""
+"""Reads a source that is the user's own files: events, tables and platform exports, one or many."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,10 @@ log = logging.getLogger("rumorwatch")
 
 
 class EventFiles:
-    """Recognises each file by its first records."""
+    """Sorts files into plain events, tables and exports by their first records, and reads each in its own way.
+
+    An unusable file is an error if there is nothing else to read, and otherwise a rejection.
+    """
 
     def __init__(self, top: Entry, entries: Sequence[Entry], options: TableOptions) -> None:
         self._options, self._is_in_memory = options, isinstance(top, MemoryEntry)
@@ -78,7 +81,7 @@ class EventFiles:
             report.add(place, cause)
         for entry in self._empty:
             log.warning("%s: the %s is empty", entry.place, entry.noun)
-        # An empty start is no proof: it may be damaged, or have events after it.
+        # A file that looks empty is read anyway: it may be damaged, or have events after much white space.
         for entry in self._events + self._empty:
             yield from read_events(entry, report)
         for table in self._tables:
@@ -88,7 +91,11 @@ class EventFiles:
 
 
 def _are_plain_events(records: list[dict[str, Any]]) -> bool:
-    """Whether what is wrong with them, if anything, is a slip rather than the habit of the tool that wrote them."""
+    """Whether these records can be read by the strict rules for events, which are quicker than those for tables.
+
+    They can if any errors are stray ones. They cannot if the tool that wrote them spells all times or parents in its
+    own way.
+    """
     parents = [record["parent"] for record in records if record.get("parent") is not None]
     has_float_parents = len(parents) > 1 and all(isinstance(parent, float) for parent in parents)
     has_our_times = any(event.time is not None for event in convert_events(records).events)

@@ -1,4 +1,4 @@
-"""Who follows whom: a table of `follower` and `followee`, or bare pairs as in the PHEME rumour scheme."""
+"""Reads who follows whom: a table of `follower` and `followee`, or bare pairs as in the PHEME rumour scheme."""
 
 import io
 import re
@@ -39,7 +39,7 @@ def follows_in_memory(data: Any) -> MemoryEntry:
 
 
 def read_follows(entry: Entry, rejections: Rejections) -> Array:
-    """A row for each pair, with the keys of the follower and of the followee."""
+    """Returns a row for each pair, with the keys of the follower and of the followee."""
     table = open_table(entry, NAMES)
     if not table.has(*NAMES) and (table.format is not CSV or "follow" in table.header_text.lower()):
         raise RumorwatchError(f"{entry.place}: the columns must be `follower` and `followee`, not {table.header_text}")

@@ -1,4 +1,4 @@
-"""Labels as a table: as we write them, and as people do."""
+"""Reads and writes tables of labels. Reading accepts the spellings that people and spreadsheets use."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,23 +20,24 @@ from rumorwatch.sources.tables.writing import unescaped, write_csv
 COLUMNS = ("cascade", "label", "group")
 _SPELLINGS = {name.replace("-", ""): name for name in CLASSES}
 _SPELLINGS |= {"notrumor": "non-rumor", "notarumor": "non-rumor", "norumor": "non-rumor", "mixed": "unverified"}
-# A spreadsheet takes these two for truth values, and saves them in its own language.
+# A spreadsheet reads `true` and `false` as truth values, and saves them in its own language.
 _SPELLINGS |= dict.fromkeys(["real", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"], "true")
 _SPELLINGS |= dict.fromkeys(["fake", "falsch", "faux", "falso", "onwaar"], "false")
 
 LabelRow = tuple[str, str, str, str]
-"""The place in its file, the cascade, the label and the group."""
+"""The row's place, its cascade, its label as it is spelled, and its group."""
 
 
 def label_rows(entry: Entry, options: TableOptions, rejections: Rejections) -> Iterator[LabelRow]:
+    """Yields the rows of a table of labels that are not empty."""
     names = {name: [options.columns.get(name, name)] for name in COLUMNS}
-    names["cascade"].append("cascade")  # --column may have meant only the events
+    names["cascade"].append("cascade")  # --column may have been meant only for the events
     table = open_table(entry, names, is_ragged=True)
     if not table.raw.header:
         rejections.add(entry.place, f"the {entry.noun} is empty")
         return
     table.require("cascade", "label", *options.columns.keys() & {"group"})
-    # Our own labels.csv has the ids as the events have them, whatever they look like.
+    # Our own labels.csv has the ids exactly as the events have them, so it is not checked for rounding.
     if table.raw.header != list(COLUMNS) or not entry.parent.find("events.jsonl"):
         refuse_zero_filled(entry.place, "cascade", (cells[0] for _, cells in table.rows(["cascade"], None)))
     for place, cells in table.rows(COLUMNS, rejections):
@@ -64,13 +65,14 @@ def label_rows_in_memory(data: Any, options: TableOptions, rejections: Rejection
 
 
 def root_label_rows(events: Table) -> Iterator[LabelRow]:
-    """Of a table of events that has labels too. Its broken rows are reported with the events."""
+    """Yields the labels in the root rows of a table of events. Broken rows are reported when the events are read."""
     for place, (cascade, own, label, group) in events.rows(["cascade", "id", "label", "group"], None):
         if cascade and own == cascade and not rounding_error("cascade", cascade):
             yield place, ungrouped(cascade), label, group
 
 
 def collect_labels(rows: Iterable[LabelRow], rejections: Rejections) -> dict[str, Label]:
+    """Checks the rows and normalizes their labels. If two rows disagree about a cascade, it gets no label."""
     labels: dict[str, Label] = {}
     disputed = set()
     for place, cascade, spelling, group in rows:

@@ -1,4 +1,4 @@
-"""Events as JSON, in our own spelling: the fast path."""
+"""Reads JSON events that have our own field names and spellings. This is the fast path."""
 
 from collections.abc import Iterator
 
@@ -10,14 +10,14 @@ from rumorwatch.sources.tables.json_records import JsonRecords, LineSplitter, re
 
 
 class LineDecoder:
-    """Takes a stream's bytes in pieces of any size, and reports broken lines by their number."""
+    """Decodes a stream of JSON Lines that comes in blocks of any size, and reports broken lines by their number."""
 
     def __init__(self, name: str, rejections: Rejections) -> None:
         self._name, self._rejections = name, rejections
         self._lines = LineSplitter(MAX_RECORD_BYTES)
 
     def feed(self, block: bytes) -> list[Event]:
-        """The events of the lines that this block completes. An empty block ends the stream."""
+        """Returns the events of the lines that this block completes. An empty block ends the stream."""
         return _decode(self._lines.feed(block), self._name, self._rejections)
 
 

@@ -1,4 +1,4 @@
-"""A data set that has been parsed once, to the cache, and is read from there."""
+"""Writes a parsed data set to the cache, and reads it from there."""
 
 import json
 import zipfile
@@ -17,10 +17,11 @@ from rumorwatch.sources.readers.labels import collect_labels
 from rumorwatch.sources.source import Label, Splits
 from rumorwatch.sources.storage.compression import BLOCK_BYTES
 
-_EVENTS, _ABOUT = "events.jsonl", "about.json"
+_EVENTS, _METADATA = "events.jsonl", "metadata.json"
 
 
 def parse(data_set: DataSet, found: FoundFiles, report: ReadReport, stored: zipfile.ZipFile) -> None:
+    """Parses the data set into `stored`, with its labels, its splits and all that parsing reported."""
     label_report = ReadReport()
     rows, splits = data_set.labels(found, label_report)
     labels = collect_labels(rows, label_report)
@@ -30,7 +31,7 @@ def parse(data_set: DataSet, found: FoundFiles, report: ReadReport, stored: zipf
         for events in data_set.events(found, report):
             file.write(encode_lines(events))
             progress.advance(len(events))
-    about = {
+    metadata = {
         "format": data_set.name,
         "place": found.top.place,
         "labels": labels,
@@ -38,29 +39,29 @@ def parse(data_set: DataSet, found: FoundFiles, report: ReadReport, stored: zipf
         "label_report": label_report.snapshot(),
         "report": report.snapshot(),
     }
-    stored.writestr(_ABOUT, json.dumps(about))
+    stored.writestr(_METADATA, json.dumps(metadata))
 
 
 class ParsedSet:
-    """It reports all that parsing did, however long ago that was."""
+    """A data set in the cache. Reading it repeats the messages and rejections of parsing, however long ago that was."""
 
     def __init__(self, stored: zipfile.ZipFile) -> None:
         self._stored = stored
-        self._about: dict[str, Any] = json.loads(stored.read(_ABOUT))
-        self.format: str = self._about["format"]
-        self.splits: Splits = self._about["splits"]
+        self._metadata: dict[str, Any] = json.loads(stored.read(_METADATA))
+        self.format: str = self._metadata["format"]
+        self.splits: Splits = self._metadata["splits"]
 
     def labels(self, rejections: Rejections) -> dict[str, Label]:
-        ReadReport(rejections).restore(self._about["label_report"])
-        return {cascade: Label(*label) for cascade, label in self._about["labels"].items()}
+        ReadReport(rejections).restore(self._metadata["label_report"])
+        return {cascade: Label(*label) for cascade, label in self._metadata["labels"].items()}
 
     def read(self, report: ReadReport) -> Iterator[list[Event]]:
-        report.restore(self._about["report"])
+        report.restore(self._metadata["report"])
         with self._stored.open(_EVENTS) as file:
             while block := file.read(BLOCK_BYTES) + file.readline():
                 lines = block.splitlines()
                 events, failures = decode_events(lines)
                 for position, cause in failures.items():
                     event = json.loads(lines[position])
-                    report.add(f"{self._about['place']}: {event['cascade'][:80]}/{event['id'][:80]}", cause)
+                    report.add(f"{self._metadata['place']}: {event['cascade'][:80]}/{event['id'][:80]}", cause)
                 yield events

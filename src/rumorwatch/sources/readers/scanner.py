@@ -1,4 +1,4 @@
-"""Looks through a SOURCE for a data set, or else for files of events and labels."""
+"""Looks through a source for a public data set, or else for files of events and labels."""
 
 import os
 import re
@@ -31,7 +31,10 @@ _FILE_NAME = re.compile(rf"(.+?)\.(\w+){SUFFIXES}", re.IGNORECASE)
 
 
 def stem(entry: Entry) -> str | None:
-    """Of a file that is named like a table. Spark writes one as a folder of parts."""
+    """Returns the lower-case name without suffixes of a file that is named like a table, and otherwise None.
+
+    Spark writes a table as a folder of parts, so a part has its folder's name.
+    """
     name, suffix = _stem_and_suffix(entry)
     if suffix not in table_suffixes():
         return None
@@ -45,14 +48,16 @@ def _stem_and_suffix(entry: Entry) -> tuple[str, str]:
 
 
 class SourceScanner:
+    """Walks a source's folders and archives when it is made, and keeps what it finds."""
+
     def __init__(self, top: Entry, report: ReadReport, by_header: bool) -> None:
-        """`by_header` is off for a user who names columns: their table is their own."""
+        """With `by_header`, a table's columns may show it to be a data set. It is off if the user names the columns."""
         self._top, self._report = top, report
-        self._claimed: defaultdict[DataSet, list[Entry]] = defaultdict(list)
+        self._matched: defaultdict[DataSet, list[Entry]] = defaultdict(list)
         self._visited: set[str] = set()
         self._entries = 0
         self.files: list[Entry] = []
-        """Tables and exports. They count only if there is no data set."""
+        """The tables and exports. They are read only if there is no data set."""
         self._archives: list[Entry] = []
         self._others: list[Entry] = []
 
@@ -62,13 +67,13 @@ class SourceScanner:
             self._walk(top, 0)
         for _ in range(MAX_NESTED_ARCHIVES):
             # An archive beside a data set is most likely the one that it was unpacked from.
-            if not self._claimed:
+            if not self._matched:
                 waiting, self._archives = self._archives, []
                 for archive in waiting:
                     self._walk(self._open(archive), 0)
         report.notes += [f"{archive.place}: this archive is not read" for archive in self._archives]
         for file in self.files if by_header else ():
-            self._claim_by_header(file)
+            self._match_by_header(file)
 
     def _open(self, archive: Entry) -> Entry:
         opened = archives.open_archive(archive, self._report)
@@ -84,10 +89,10 @@ class SourceScanner:
             )
         if entry.is_folder and not self._is_new(entry):
             return
-        if data_set := next((data_set for data_set in BY_LAYOUT if data_set.claims(entry)), None):
-            self._claimed[data_set].append(entry)
+        if data_set := next((data_set for data_set in BY_LAYOUT if data_set.matches(entry)), None):
+            self._matched[data_set].append(entry)
         elif entry.is_folder:
-            # What lies beside events.jsonl, such as scores, is not more events.
+            # In a cascade folder, other files such as scores are not read as more events.
             is_cascade_folder = EVENTS_FILE in entry.children
             for child in entry.children.values():
                 if not is_cascade_folder or child.name == EVENTS_FILE or stem(child) in ("labels", "splits"):
@@ -100,6 +105,7 @@ class SourceScanner:
             self._others.append(entry)
 
     def unread_notes(self) -> list[str]:
+        """Returns a note on the files that are not read, if there are any."""
         if not self._others:
             return []
         return [
@@ -107,7 +113,7 @@ class SourceScanner:
         ]
 
     def _is_new(self, folder: Entry) -> bool:
-        """Whether it can be listed, and no link has led to it before."""
+        """Whether the folder can be listed, and no symbolic link has led to it before."""
         if not isinstance(folder, DiskEntry):
             return True
         if (real := os.path.realpath(folder.path)) in self._visited:
@@ -121,20 +127,21 @@ class SourceScanner:
             self._report.add(folder.place, str(error.strerror))
             return False
 
-    def _claim_by_header(self, file: Entry) -> None:
+    def _match_by_header(self, file: Entry) -> None:
         if _stem_and_suffix(file)[1] in JSON.suffixes or stem(file) in ("labels", "splits"):
             return
         try:
-            data_set = next((data_set for data_set in BY_HEADER if data_set.claims(file)), None)
-        except (RumorwatchError, OSError):  # it is reported if it is read as a table
+            data_set = next((data_set for data_set in BY_HEADER if data_set.matches(file)), None)
+        except (RumorwatchError, OSError):  # the error is reported when the file is read as a table
             return
-        if data_set is TWITTER16_REPLIES and TWITTER15 in self._claimed:
+        if data_set is TWITTER16_REPLIES and TWITTER15 in self._matched:
             self._report.notes.append(f"{file.place}: these reply texts are a source of their own, and are not read")
         elif data_set:
-            self._claimed[data_set].append(file)
+            self._matched[data_set].append(file)
 
     def data_set(self) -> tuple[DataSet, list[Entry]] | None:
-        if len(self._claimed) > 1:
-            sets = ", ".join(f"{data_set.name} ({entries[0].place})" for data_set, entries in self._claimed.items())
+        """Returns the data set that was found, with its files or folders. Finding several is an error."""
+        if len(self._matched) > 1:
+            sets = ", ".join(f"{data_set.name} ({entries[0].place})" for data_set, entries in self._matched.items())
             raise RumorwatchError(f"{self._top.place}: holds several data sets; name the folder of one: {sets}")
-        return next(iter(self._claimed.items()), None)
+        return next(iter(self._matched.items()), None)

@@ -1,4 +1,4 @@
-"""splits.csv, in which a cascade folder keeps its source's published splits."""
+"""Reads and writes splits.csv, in which a cascade folder keeps its source's published splits."""
 
 from collections import defaultdict
 from typing import cast, get_args
@@ -14,7 +14,7 @@ PARTS = get_args(Part)
 
 
 def read_splits(entry: Entry, rejections: Rejections) -> Splits:
-    """A file of this name with other columns is not ours, and is passed over."""
+    """A splits.csv with other columns is not ours, and gives no splits."""
     table = open_table(entry, {name: [name] for name in COLUMNS})
     folds: defaultdict[str, defaultdict[str, dict[str, Part]]] = defaultdict(lambda: defaultdict(dict))
     for place, cells in table.rows(COLUMNS, rejections) if table.has(*COLUMNS) else ():

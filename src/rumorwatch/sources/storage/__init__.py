@@ -1,1 +1,1 @@
-"""Where a source's bytes are: folders, archives, compressed files, and the cache."""
+"""Access to a source's bytes: in folders, archives, compressed files and the cache."""

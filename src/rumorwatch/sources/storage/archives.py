@@ -1,4 +1,4 @@
-"""A zip or tar archive as a folder. Nothing is extracted, so no member's name can reach the disk."""
+"""Presents a zip or tar archive as a folder. Nothing is extracted, so no member's name is ever used as a path."""
 
 import re
 import tarfile
@@ -24,6 +24,8 @@ Opener = Callable[[], Any]
 
 
 class ArchiveMember(Entry):
+    """A file or folder in an archive. A folder has no opener."""
+
     def __init__(self, name: str, place: str, parent: Entry, opener: Opener | None = None) -> None:
         self.name, self.place, self.is_folder = name, place, opener is None
         self._parent, self._opener = parent, opener
@@ -42,7 +44,7 @@ class ArchiveMember(Entry):
             raise ValueError("it is a folder, not a file")
         try:
             return self._opener()  # type: ignore[no-any-return]
-        except RuntimeError as error:  # a password, or a method that zipfile lacks
+        except RuntimeError as error:  # it needs a password, or a compression that zipfile lacks
             raise RumorwatchError(f"{self.place}: {error}; unpack the archive first") from None
 
 
@@ -52,6 +54,7 @@ def is_archive(entry: Entry) -> bool:
 
 
 def open_archive(entry: Entry, rejections: Rejections) -> Entry:
+    """Returns the archive's top folder. Of an archive that is cut short, the files before the cut are kept."""
     top = ArchiveMember(NAME.sub("", entry.name), entry.place, entry.parent)
     file = seekable(entry, rejections)
     weakref.finalize(top, file.close)
@@ -83,7 +86,7 @@ def open_archive(entry: Entry, rejections: Rejections) -> Entry:
 
 
 def seekable(entry: Entry, rejections: Rejections | None) -> IO[bytes]:
-    """The decompressed bytes, for formats that are read out of order."""
+    """Opens the decompressed bytes for a format that is read out of order. If need be, they go to a temporary file."""
     if not isinstance(entry, ArchiveMember) and not is_compressed(entry):
         return entry.open()
     copy = tempfile.TemporaryFile()  # noqa: SIM115

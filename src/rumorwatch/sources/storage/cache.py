@@ -1,4 +1,4 @@
-"""Keeps what was parsed from a data set, for as long as none of the files that were looked at changes."""
+"""Caches what was parsed from a data set, until any file that was looked at changes."""
 
 import hashlib
 import io
@@ -25,6 +25,7 @@ _FINGERPRINTS, _SUFFIX = "fingerprints", ".parsed"
 
 
 def folder() -> Path | None:
+    """The cache's folder, or None if the cache is turned off."""
     named = os.environ.get("RUMORWATCH_CACHE")
     if named:
         return None if named.lower() == "off" else Path(named)
@@ -32,20 +33,22 @@ def folder() -> Path | None:
 
 
 class CacheEntry:
-    """The place of one request: a zip file, whose checksums show damage."""
+    """The cached result of one request. It is a zip file, whose checksums reveal damage."""
 
     def __init__(self, request: object) -> None:
         """With a request of None, nothing is found and nothing is kept."""
         self._path: Path | None = None
-        if request is None or not (home := folder()):
+        if request is None or not (directory := folder()):
             return
-        # Any change to the package may change what is parsed, so entries need no version of their own.
+        # The key covers the package's code, since any change to it may change the result. So entries need no version
+        # number.
         digest = hashlib.sha256(ascii(request).encode())
         for module in sorted(Path(rumorwatch.__file__).parent.rglob("*.py")):
             digest.update(module.read_bytes())
-        self._path = home / (digest.hexdigest()[:32] + _SUFFIX)
+        self._path = directory / (digest.hexdigest()[:32] + _SUFFIX)
 
     def load(self) -> zipfile.ZipFile | None:
+        """Returns the result, or None if it is missing, damaged or out of date."""
         with suppress(*DAMAGE, KeyError, ValueError, RuntimeError):
             if self._path:
                 stored = zipfile.ZipFile(self._path)
@@ -56,7 +59,7 @@ class CacheEntry:
         return None
 
     def store(self, fill: Callable[[zipfile.ZipFile], None], fingerprints: FileFingerprints) -> zipfile.ZipFile:
-        """Returns what was stored, which can be read even if it could not be kept."""
+        """Calls `fill` to write the result, and returns it. It can be read even if the cache could not keep it."""
         pending = _PendingEntry(self._path and self._path.parent)
         try:
             with zipfile.ZipFile(pending, "w") as stored:
@@ -72,23 +75,26 @@ class CacheEntry:
 
 
 class _PendingEntry(io.RawIOBase):
-    """An entry that is being written: in the cache, or else in a temporary file, and in memory once a disk is full."""
+    """A cache entry that is being written.
 
-    def __init__(self, home: Path | None) -> None:
+    It goes to the cache's folder, or failing that to a temporary file. If the disk fills up, it moves to memory.
+    """
+
+    def __init__(self, directory: Path | None) -> None:
         self.path: Path | None = None
         self._file: IO[bytes] = io.BytesIO()
-        if home:
+        if directory:
             try:
-                home.mkdir(0o700, parents=True, exist_ok=True)
-                self._open_in(home)
+                directory.mkdir(0o700, parents=True, exist_ok=True)
+                self._open_in(directory)
                 return
             except OSError as error:
-                _warn(home, error)
+                _warn(directory, error)
         with suppress(OSError):
             self._open_in(None)
 
-    def _open_in(self, home: Path | None) -> None:
-        descriptor, name = tempfile.mkstemp(_SUFFIX, "rumorwatch-", home)
+    def _open_in(self, directory: Path | None) -> None:
+        descriptor, name = tempfile.mkstemp(_SUFFIX, "rumorwatch-", directory)
         self.path, self._file = Path(name), io.FileIO(descriptor, "r+")
 
     def write(self, data: Any) -> int:
@@ -126,11 +132,12 @@ class _PendingEntry(io.RawIOBase):
         self._file.close()
 
 
-def _warn(home: Path | None, error: OSError) -> None:
-    log.warning("no cache in %s: %s; RUMORWATCH_CACHE names another folder", home, error.strerror)
+def _warn(directory: Path | None, error: OSError) -> None:
+    log.warning("no cache in %s: %s; RUMORWATCH_CACHE names another folder", directory, error.strerror)
 
 
 def _prune(newest: Path) -> None:
+    """Deletes the entries that are long unused, and the least recently used ones beyond the size limit."""
     total = 0
     for path in sorted(newest.parent.glob(f"*{_SUFFIX}"), key=os.path.getmtime, reverse=True):
         total += path.stat().st_size

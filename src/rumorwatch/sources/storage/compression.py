@@ -1,4 +1,4 @@
-"""Reads a file through whatever compression its first bytes show. Names lie: PHEME's .tar.bz2 is gzip."""
+"""Decompresses a file as its first bytes show. Its name is not trusted: PHEME's .tar.bz2, for one, is gzip."""
 
 import bz2
 import gzip
@@ -35,7 +35,7 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 
 
 class _TruncatingReader(io.RawIOBase):
-    """Ends where a stream is cut short or damaged, so that all before that point is kept."""
+    """Ends where a stream is cut short or damaged, so that everything before that point is kept."""
 
     def __init__(self, stream: Any, place: str, rejections: Rejections | None) -> None:
         self._stream, self._place, self._rejections = stream, place, rejections
@@ -55,6 +55,7 @@ class _TruncatingReader(io.RawIOBase):
 
 
 def opener_of(file: IO[bytes]) -> Callable[[IO[bytes]], Any] | None:
+    """Returns the function that decompresses this file, or None if it is not compressed."""
     start = file.read(10)
     file.seek(0)
     return next((opener for magic, opener in _OPENERS.items() if re.match(magic, start)), None)
@@ -67,12 +68,14 @@ def is_compressed(entry: Entry) -> bool:
 
 @contextmanager
 def decompressed(entry: Entry, rejections: Rejections | None) -> Iterator[io.BufferedReader]:
+    """Opens the file's content. Damage ends it early, and is reported to `rejections`."""
     with entry.open() as file:
         opener = opener_of(file)
         yield io.BufferedReader(_TruncatingReader(opener(file) if opener else file, entry.place, rejections))
 
 
 def head(entry: Entry, size: int = 1 << 16) -> bytes:
+    """The first bytes of the file's content, after decompression."""
     with decompressed(entry, None) as file:
         return file.read(size)
 

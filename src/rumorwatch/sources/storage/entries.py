@@ -1,4 +1,4 @@
-"""Files and folders, as readers see them whether they are on disk or in an archive."""
+"""One interface for files and folders, whether they are on disk or in an archive."""
 
 import os
 import shutil
@@ -18,9 +18,11 @@ MAX_WHOLE_FILE_BYTES = 256 << 20
 
 
 class Entry(ABC):
+    """A file or a folder that a reader can look at."""
+
     name: str
     place: str
-    """What messages call it."""
+    """The path by which messages name it."""
     is_folder: bool
     noun = "file"
     """What kind of thing messages say that it is."""
@@ -28,25 +30,27 @@ class Entry(ABC):
     @property
     @abstractmethod
     def parent(self) -> "Entry":
-        """The top of the file system is its own parent."""
+        """The folder that holds it. The top of the file system is its own parent."""
 
     @property
     @abstractmethod
     def children(self) -> dict[str, "Entry"]:
-        """By name, in order, without hidden files. A file has none."""
+        """A folder's entries by name, sorted, and without hidden files. A file has none."""
 
     @abstractmethod
     def open(self) -> IO[bytes]:
-        """The bytes as they are stored, seekable."""
+        """Opens the bytes as they are stored, which may be compressed. The file is seekable."""
 
     def find(self, path: str) -> "Entry | None":
+        """Returns the entry at this relative path, or None."""
         name, _, rest = path.partition("/")
         child = self.children.get(name)
         return child.find(rest) if child and rest else child
 
     def read(self) -> bytes:
+        """Reads the whole file, without decompressing it."""
         with self.open() as file:
-            # Asking for the limit at once would allocate it, for each of many small files.
+            # Asking for the limit at once would allocate that much memory for each of many small files.
             data = file.read(1 << 16)
             if len(data) == 1 << 16:
                 data += file.read(MAX_WHOLE_FILE_BYTES)
@@ -55,7 +59,7 @@ class Entry(ABC):
         return data
 
     def with_ancestors(self, levels: int) -> Iterator["Entry"]:
-        """Itself, and then as many folders above it."""
+        """Yields the entry, and then up to `levels` folders above it."""
         yield self
         if levels and self.parent is not self:
             yield from self.parent.with_ancestors(levels - 1)
@@ -67,18 +71,18 @@ def is_hidden(name: str) -> bool:
 
 @dataclass
 class FileFingerprints:
-    """All that was looked at on disk, so that a change to any of it can be noticed."""
+    """Hashes of the folders and files that were looked at on disk, so that a change to any of them is noticed."""
 
     listings: dict[str, int] = field(default_factory=dict)
-    stamps: dict[str, int] = field(default_factory=dict)
-    """Of each file that was opened, and of each path that was looked for in vain."""
+    stats: dict[str, int] = field(default_factory=dict)
+    """A hash of the status of each file that was opened. A path that was looked for in vain is marked as absent."""
 
     def is_current(self) -> bool:
         try:
             listed = all(_digest(os.listdir(path)) == digest for path, digest in self.listings.items())
         except OSError:
             return False
-        return listed and all(_stamp(path) == stamp for path, stamp in self.stamps.items())
+        return listed and all(_stat_hash(path) == stat_hash for path, stat_hash in self.stats.items())
 
 
 _ABSENT, _UNREADABLE = 0, -1
@@ -88,7 +92,7 @@ def _digest(names: list[str]) -> int:
     return zlib.crc32(os.fsencode("/".join(sorted(name for name in names if not is_hidden(name)))))
 
 
-def _stamp(path: str) -> int:
+def _stat_hash(path: str) -> int:
     try:
         status = os.stat(path)
     except OSError:
@@ -98,6 +102,8 @@ def _stamp(path: str) -> int:
 
 
 class DiskEntry(Entry):
+    """A file or folder on disk. Each look at it is recorded in `fingerprints`."""
+
     def __init__(
         self, path: str, place: str, is_folder: bool, fingerprints: FileFingerprints, parent: Entry | None = None
     ) -> None:
@@ -126,27 +132,27 @@ class DiskEntry(Entry):
         }
 
     def find(self, path: str) -> Entry | None:
-        """Looks without listing, because a folder above the source may be huge, busy or private."""
+        """Does not list the folder, because a folder above the source may be huge, busy or private."""
         if "children" in self.__dict__:
             return super().find(path)
         name, _, rest = path.partition("/")
         full = os.path.join(self.path, name)
         if not os.path.exists(full):
-            self.fingerprints.stamps[full] = _ABSENT
+            self.fingerprints.stats[full] = _ABSENT
             return None
         child = DiskEntry(full, os.path.join(self.place, name), os.path.isdir(full), self.fingerprints, self)
         return child.find(rest) if rest else child
 
     def open(self) -> IO[bytes]:
-        stamp = self.fingerprints.stamps.get(self.path) or _stamp(self.path)
-        self.fingerprints.stamps[self.path] = _UNREADABLE
+        stat_hash = self.fingerprints.stats.get(self.path) or _stat_hash(self.path)
+        self.fingerprints.stats[self.path] = _UNREADABLE
         file = open(self.path, "rb")  # noqa: SIM115
-        self.fingerprints.stamps[self.path] = stamp
+        self.fingerprints.stats[self.path] = stat_hash
         return file
 
 
 class _PipeEntry(DiskEntry):
-    """A pipe can be read only once, and a format is recognised by reading."""
+    """A pipe, copied to a temporary file. Recognising a format reads its start, and a pipe can be read only once."""
 
     def __init__(self, path: Path, fingerprints: FileFingerprints) -> None:
         super().__init__(os.path.abspath(path), str(path), False, fingerprints)
@@ -156,7 +162,7 @@ class _PipeEntry(DiskEntry):
             self._copy.flush()
 
     def open(self) -> IO[bytes]:
-        self.fingerprints.stamps[self.path] = _UNREADABLE
+        self.fingerprints.stats[self.path] = _UNREADABLE
         return open(self._copy.name, "rb")
 
 
@@ -164,6 +170,6 @@ def on_disk(path: Path, fingerprints: FileFingerprints) -> DiskEntry:
     mode = path.stat().st_mode
     if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
         return _PipeEntry(path, fingerprints)
-    # A link to a file keeps its own name and neighbours; one to a folder leads to that folder's.
+    # A symbolic link to a file keeps its own name and neighbours. A link to a folder gets those of its target.
     full = path.resolve() if stat.S_ISDIR(mode) else path.parent.resolve() / path.name
     return DiskEntry(str(full), str(path), stat.S_ISDIR(mode), fingerprints)

@@ -1,1 +1,1 @@
-"""Users' tables, in any of their formats and as people save them."""
+"""Reads users' tables, as people save them or hold them in memory. `formats` is the registry of formats."""

@@ -1,4 +1,4 @@
-"""CSV and its kin, with any usual separator, and with title rows above the header."""
+"""The CSV format, with any usual separator, and with title rows allowed above the header."""
 
 import csv
 import io
@@ -37,7 +37,7 @@ class _Rows(NamedTuple):
     numbers: Sequence[int]
     rows: list[list[str]]
     errors: dict[int, str]
-    """By line number."""
+    """The error of each broken row, by its line number."""
 
 
 def _open(entry: Entry, hints: TableHints) -> RawTable:
@@ -50,22 +50,30 @@ CSV = TableFormat("CSV", ("csv", "tsv"), lambda start: True, _open)
 
 
 def _find_header(entry: Entry, wanted: Collection[str]) -> Header:
-    """The first row that has the most of the wanted names, or else the most cells."""
+    """Finds the header and the separator.
+
+    The header is the first row that has the most of the wanted names. If no row has any, it is the one with the most
+    cells that start with a letter.
+    """
     with _text(entry, None) as file:
         lines = _split(file.read(BLOCK_BYTES // 4))[:HEADER_WITHIN_LINES]
     if lines and "\0" in lines[0]:
         raise RumorwatchError(f"{entry.place}: not UTF-8 text; save it as CSV or JSON in UTF-8")
     candidates = (
-        Header([cell.strip() for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True))], mark, number)
+        Header(
+            [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))],
+            separator,
+            number,
+        )
         for number, line in enumerate(lines, 1)
-        for mark in SEPARATORS
+        for separator in SEPARATORS
     )
 
-    def merit(header: Header) -> tuple[int, int]:
+    def rank(header: Header) -> tuple[int, int]:
         known = len({normalized(name) for name in header.names}.intersection(wanted))
         return known, 0 if known else sum(name[:1].isalpha() for name in header.names)
 
-    return max(candidates, key=merit, default=Header([], ",", 0))
+    return max(candidates, key=rank, default=Header([], ",", 0))
 
 
 @contextmanager
@@ -82,7 +90,7 @@ def _read(
     for numbers, rows, errors in _rows(entry, header, rejections, is_ragged):
         columns = list(zip_longest(*rows, fillvalue=""))
         firsts = columns[positions[0]] if len(columns) > positions[0] else [""]
-        # Nearly every block is regular, and is spared a look at each row.
+        # Nearly every batch is regular, and needs no look at each row.
         if errors or len(columns) != width or names[0] in firsts or not all(map(str.strip, firsts)):
             kept = []
             for number, row in zip(numbers, rows, strict=True):
@@ -105,19 +113,20 @@ def _split(text: str) -> list[str]:
 
 
 def _rows(entry: Entry, header: Header, rejections: Rejections | None, is_ragged: bool) -> Iterator[_Rows]:
-    first, waiting, shortest = 1, "", len(header.names)
+    """Parses the rows below the header, one block of text at a time."""
+    first, leftover, shortest = 1, "", len(header.names)
     with _text(entry, rejections) as file:
         while True:
             more = file.read(BLOCK_BYTES) + file.readline(MAX_RECORD_BYTES)
             is_last = not more.endswith(("\n", "\r"))
             if is_last and file.read(1):
-                line = first + len(_split(waiting + more)) - 1
+                line = first + len(_split(leftover + more)) - 1
                 raise RumorwatchError(f"{entry.place}:{line}: the line is longer than the limit of 1 MiB")
-            lines = _split(waiting + more)
+            lines = _split(leftover + more)
             above = min(len(lines), max(0, header.line + 1 - first))
             lines, first = lines[above:], first + above
             parsed, used = _parse(lines, first, header, is_last)
-            if not (waiting + more).isascii() and _NOT_UTF8.search(waiting + more):
+            if not (leftover + more).isascii() and _NOT_UTF8.search(leftover + more):
                 for number, row in zip(parsed.numbers, parsed.rows, strict=True):
                     if _NOT_UTF8.search("".join(row)):
                         parsed.errors[number] = "the row is not UTF-8; save the file as CSV in UTF-8"
@@ -132,11 +141,15 @@ def _rows(entry: Entry, header: Header, rejections: Rejections | None, is_ragged
             yield parsed
             if is_last:
                 return
-            first, waiting = first + used, "".join(lines[used:])
+            first, leftover = first + used, "".join(lines[used:])
 
 
 def _is_cut(rows: list[list[str]], shortest: int) -> bool:
-    """Whether a last row with no line end lacks cells, or has less of a long id or time than all above it."""
+    """Whether the last row, which has no line end, is cut short.
+
+    It is if it has too few cells. It also is if the rows above all end in a long id or time of one length, and its own
+    is shorter.
+    """
     *above, last = rows[-20:]
     lengths = {len(row[-1]) for row in above if row}
     is_long = len(above) > 1 and len(lengths) == 1 and min(lengths) >= 10
@@ -144,7 +157,7 @@ def _is_cut(rows: list[list[str]], shortest: int) -> bool:
 
 
 def _parse(lines: list[str], first: int, header: Header, is_last: bool) -> tuple[_Rows, int]:
-    """Also returns how many lines were used: a quoted cell may go on in the next block."""
+    """Parses whole rows, and also returns how many lines they used. A quoted cell may go on in the next block."""
     with suppress(csv.Error):
         rows = list(csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True))
         if len(rows) == len(lines) and set(map(len, rows)) <= {len(header.names)}:
@@ -166,27 +179,33 @@ def _parse(lines: list[str], first: int, header: Header, is_last: bool) -> tuple
 
 
 def _record(lines: list[str], start: int, header: Header, is_last: bool) -> tuple[list[str] | None, int]:
-    """The row that starts at this line and its number of lines, which is 0 if more are needed.
+    """Returns the row that starts at this line, and its number of lines, which is 0 if more lines are needed.
 
-    Quotes within a cell may be doubled, or escaped as Spark does. Databases write them as plain text.
+    The row is None if a quote is not closed. Quotes within a cell may be doubled, or escaped as Spark does. Databases
+    write them as plain text.
     """
-    width, mark = len(header.names), header.separator
+    width, separator = len(header.names), header.separator
     fallback: tuple[list[str] | None, int] = (None, 1)
     for escape in (None, "\\") if '\\"' in lines[start] else (None,):
         rest = map(lines.__getitem__, range(start, len(lines)))
-        reader = csv.reader(rest, delimiter=mark, skipinitialspace=True, strict=True, escapechar=escape)
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True, escapechar=escape)
         try:
             row, span = next(reader), reader.line_num
         except csv.Error:
             if start + reader.line_num == len(lines) and not is_last:
                 return None, 0
             continue
-        # Two stray quotes must not swallow the rows between them. Only commas are common enough in text to mislead.
-        if span > 1 and mark != "," and all(lines[at].count(mark) >= width - 1 for at in (start, start + span - 1)):
+        # Two stray quotes must not swallow the rows between them. A first and last line that each have a whole row's
+        # separators show that case, except with commas, which are common in text.
+        if (
+            span > 1
+            and separator != ","
+            and all(lines[at].count(separator) >= width - 1 for at in (start, start + span - 1))
+        ):
             continue
         if len(row) == width:
             return row, span
         fallback = (row, span) if fallback[0] is None else fallback
-    plain_cells = lines[start].rstrip("\r\n").split(mark)
-    is_whole = lines[start].endswith(("\n", "\r")) or (mark == "\t" and fallback[0] is None)
+    plain_cells = lines[start].rstrip("\r\n").split(separator)
+    is_whole = lines[start].endswith(("\n", "\r")) or (separator == "\t" and fallback[0] is None)
     return (plain_cells, 1) if len(plain_cells) == width and is_whole and fallback[1] == 1 else fallback

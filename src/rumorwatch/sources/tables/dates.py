@@ -1,4 +1,4 @@
-"""Dates and times as people and spreadsheets write them."""
+"""Parses dates and times as people and spreadsheets write them."""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta, timezone
@@ -17,7 +17,7 @@ class AmbiguousDateError(ValueError):
 
 
 def parse(text: str, day_first: bool | None) -> datetime:
-    """Naive if the text names no zone."""
+    """Returns a naive datetime if the text names no zone. `day_first` is None while the order is unknown."""
     if not (clock := _CLOCK.search(text)):
         raise ValueError("has no time of day" if _is_date(text) else "is not a date and time")
     hour, minute, second, fraction, half, utc, sign, offset_hours, offset_minutes = clock.groups()
@@ -31,7 +31,7 @@ def parse(text: str, day_first: bool | None) -> datetime:
 
 
 def shows_day_first(text: str) -> bool | None:
-    """What a number above 12 says about the order of day and month."""
+    """Whether the day comes before the month, if a number above 12 shows that, and otherwise None."""
     clock = _CLOCK.search(text)
     numeric = clock and _NUMERIC_DATE.fullmatch(_without(clock, text))
     if not numeric or len(numeric[1]) > 2 or (int(numeric[1]) > 12) == (int(numeric[3]) > 12):
@@ -67,7 +67,7 @@ def _date(text: str, day_first: bool | None) -> date:
     from dateutil import parser  # slow to import, and needed only for the names of months
 
     try:
-        # dateutil fills in what is missing from its default, which two defaults reveal.
+        # dateutil fills in missing parts from its default. Parsing with two defaults reveals whether it did.
         one, other = (parser.parse(text, default=datetime(2000 + 4 * n, n + 1, n + 1)) for n in (0, 2))
     except (ValueError, OverflowError):
         raise ValueError("is not a date and time, or has a zone other than UTC or an offset") from None

@@ -1,4 +1,4 @@
-"""Ids in tables. A long one that has passed through a float is beyond repair, and is refused."""
+"""Reads the ids in tables. A long id that has passed through a float is beyond repair, and is rejected."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -18,14 +18,14 @@ _ZERO_FILLED = re.compile(r"\d{15}0{2,}")
 
 
 def rounding_error(name: str, value: str) -> str | None:
-    """Why the id cannot be trusted, if it is written as a float."""
+    """Returns the cause for rejecting an id that is written as a large float, and None for any other id."""
     if _ROUNDED.fullmatch(value):
         return f"`{name}` {value} is an id that a spreadsheet has rounded; export that column as text"
     return None
 
 
 def read_ids(name: str, cells: Sequence[Any], errors: dict[int, str]) -> list[str | None]:
-    """Ids as text, and None for empty cells. Adds a cause for the row of each rounded one."""
+    """Returns the ids as text, with None for empty cells. The row of each rounded id gets an entry in `errors`."""
     try:
         ids = list(map(str.strip, cells))
     except TypeError:
@@ -41,7 +41,7 @@ def read_ids(name: str, cells: Sequence[Any], errors: dict[int, str]) -> list[st
 
 
 def as_text(cell: Any) -> str:
-    """A float is a whole number only as long as it is exact."""
+    """Returns the cell as text, or "" if it is missing. A float loses its `.0` only if it is an exact integer."""
     if isinstance(cell, float):
         return "" if cell != cell else str(int(cell)) if is_exact_integer(cell) else str(cell)
     return "" if cell is None else str(cell).strip()
@@ -58,12 +58,19 @@ def short_float(value: float) -> float | str:
 
 
 def ungrouped(value: str) -> str:
-    """A long number without the marks that a spreadsheet puts between thousands. Four groups may be an address."""
+    """Removes the marks that a spreadsheet puts between the thousands of a long number.
+
+    It takes five groups of digits or more, because four may be an IP address.
+    """
     return re.sub(r"\D", "", value) if _GROUPED.fullmatch(value) else value
 
 
 def refuse_zero_filled(place: str, name: str, ids: Iterable[Any]) -> None:
-    """A spreadsheet keeps 15 digits, and may write zeros for the rest. One id alone does not show that."""
+    """Raises if all long ids end in zeros.
+
+    A spreadsheet keeps 15 digits, and may write zeros for the rest. One id alone does not show that, so it takes at
+    least four.
+    """
     long = {one for one in map(as_text, islice(ids, 1000)) if len(one) > 16 and one.isdecimal()}
     if len(long) >= 4 and all(map(_ZERO_FILLED.fullmatch, long)):
         raise RumorwatchError(

@@ -1,4 +1,4 @@
-"""Splits a file into its JSON records: lines, the items of an array, or indented objects."""
+"""The JSON format. It splits a file into records, which are its lines, the items of an array, or indented objects."""
 
 import io
 import json
@@ -24,13 +24,18 @@ _BETWEEN_RECORDS = re.compile(r"[\s,\[\]]*")
 
 
 class JsonRecords(NamedTuple):
+    """Some records of a file, not yet decoded."""
+
     numbers: Sequence[int]
-    """The line on which each one starts."""
+    """The line on which each record starts."""
     records: list[bytes]
 
 
 class LineSplitter:
-    """Takes bytes in pieces of any size. A line is cut one byte past the limit, which is enough to refuse it."""
+    """Splits bytes that come in blocks of any size into lines.
+
+    A line that is too long is cut one byte past the limit, which is enough for its reader to reject it.
+    """
 
     def __init__(self, limit: int, end: bytes = b"\n") -> None:
         self._limit, self._end = limit, end
@@ -38,12 +43,13 @@ class LineSplitter:
         self._next = 1
 
     def feed(self, block: bytes) -> JsonRecords:
-        """The lines that this block completes, which may keep their ends. An empty block ends the file."""
-        # Four times as fast as `split`.
+        """Returns the lines that this block completes, with or without their ends. An empty block ends the file."""
+        # `readlines` is four times as fast as `split`.
         lines = io.BytesIO(block.replace(self._end, b"\n") if self._end != b"\n" else block).readlines()
         if not block or block.endswith((self._end, b"\n")):
             lines.append(b"")
-        # Blocks are read no longer than a limit, so this line alone could be taken past one by its end.
+        # No block is longer than the limit. So only this line, which began in an earlier block, could be taken past the
+        # limit by its line end.
         rest = lines[0].removesuffix(b"\n")
         lines[0] = self._unfinished + rest if len(self._unfinished) <= self._limit else self._unfinished
         self._unfinished = lines.pop()[: self._limit + 1] if block else b""
@@ -52,13 +58,14 @@ class LineSplitter:
 
 
 def _is_json(start: bytes) -> bool:
-    """Also if the first lines are something else, such as the rest of a line that was cut."""
+    """Also accepts a file whose first lines are something else, such as the rest of a line that was cut."""
     lines = start.splitlines()[:50]
     objects = sum(bool(re.match(rb'\s*\{\s*"[^"]+"\s*:', line)) for line in lines)
     return bool(_DOCUMENT.match(start)) or start.lstrip().startswith(b"{") or 2 * objects >= len(lines) > 0
 
 
 def read_records(entry: Entry, rejections: Rejections | None) -> Iterator[JsonRecords]:
+    """Yields the file's records in batches, without decoding them."""
     start = head(entry).removeprefix(BOM)
     refuse_utf16(entry.place, start)
     progress = Progress(f"reading {entry.place}, in MiB")
@@ -74,7 +81,7 @@ def read_records(entry: Entry, rejections: Rejections | None) -> Iterator[JsonRe
 
 
 def _document(file: io.TextIOWrapper, progress: Progress) -> Iterator[JsonRecords]:
-    """Finds where each record ends. A broken one is passed on as it is, for its reader to report."""
+    """Splits an array or a series of indented objects. A broken record is passed on, for its reader to report."""
     find_end = json.JSONDecoder(strict=False).raw_decode
     text, line, is_whole = "", 1, False
     indent = ""
@@ -88,7 +95,8 @@ def _document(file: io.TextIOWrapper, progress: Progress) -> Iterator[JsonRecord
             try:
                 end = find_end(text, start)[1]
             except (ValueError, RecursionError):
-                # It ends where the next one starts: on a new line and indented alike, or with the same field.
+                # A broken record ends where the next one starts: on a new line with the same indent, or with the same
+                # first field.
                 opening = _FIRST_FIELD.match(text, start)
                 alike = rf"|(?<=\}}),\s*{re.escape(opening[0])}" if opening else ""
                 following = re.compile(rf"\n[\[,]?{re.escape(indent)}\{{{alike}").search(text, start)
@@ -104,13 +112,14 @@ def _document(file: io.TextIOWrapper, progress: Progress) -> Iterator[JsonRecord
 
 
 def without_padding(record: bytes) -> bytes:
-    """Raises ValueError for a record that is past the limit."""
+    """Strips white space and a byte order mark. Raises ValueError for a record that is past the size limit."""
     if len(record) > MAX_BYTES:
         raise ValueError("the record is longer than the limit of 64 MiB")
     return record.removeprefix(BOM).strip()
 
 
 def read_objects(entry: Entry, rejections: Rejections | None) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
+    """Yields batches of line numbers and decoded objects, and reports each record that is no object."""
     for numbers, records in read_records(entry, rejections):
         kept, objects = [], []
         for number, record in zip(numbers, records, strict=True):
@@ -129,6 +138,7 @@ _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def first_objects(entry: Entry) -> list[dict[str, Any]]:
+    """Returns up to 1,000 objects from the start of the file."""
     return next(read_objects(entry, None), ([], []))[1][:1000]
 
 

@@ -1,4 +1,4 @@
-"""What the user says about their tables."""
+"""The options with which users describe their tables."""
 
 import re
 from collections.abc import Mapping
@@ -16,21 +16,26 @@ FIELDS = (*EVENT_FIELDS, "label", "group")
 
 @dataclass(frozen=True)
 class TableOptions:
+    """The checked values of --column, --time-format and --timezone."""
+
     columns: Mapping[str, str]
-    """Their name for each of our fields."""
+    """The table's own name for each of our fields that the user has named."""
     time_format: str | None
     zone: tzinfo | None
 
     @property
     def names_events(self) -> bool:
+        """Whether --column names any field of an event, rather than only those of labels."""
         return not self.columns.keys().isdisjoint(EVENT_FIELDS)
 
     @property
     def describes_events(self) -> bool:
+        """Whether any option says how the events are written."""
         return bool(self.names_events or self.time_format or self.zone)
 
 
 def table_options(columns: Mapping[str, str] | None, time_format: str | None, timezone: str | None) -> TableOptions:
+    """Checks the options. A pair in `columns` may have our field on either side."""
     named = {}
     for ours, theirs in (columns or {}).items():
         if ours.strip().lower() not in FIELDS:

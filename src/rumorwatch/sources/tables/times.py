@@ -1,4 +1,7 @@
-"""A table's column of times. What one cell leaves open, the column settles; what it cannot, the user must."""
+"""Reads a table's column of times.
+
+Where one cell is ambiguous, the rest of the column decides. Where the whole column is, the user is asked for an option.
+"""
 
 import logging
 import re
@@ -29,21 +32,25 @@ _ZONED = list[Moment]
 
 
 class TimeColumn:
-    """`whole_column` reads the column from its start, and is called only if a date could be read two ways."""
+    """Reads one column of times, a batch at a time.
+
+    `whole_column` reads the column from its start. It is called only if a date could be read in two ways.
+    """
 
     def __init__(
-        self, place: str, spelling: str | None, zone: tzinfo | None, whole_column: Callable[[], Iterable[Any]]
+        self, place: str, time_format: str | None, zone: tzinfo | None, whole_column: Callable[[], Iterable[Any]]
     ) -> None:
-        self._place, self._spelling, self._zone, self._whole_column = place, spelling, zone, whole_column
+        self._place, self._time_format, self._zone, self._whole_column = place, time_format, zone, whole_column
         self._day_first: bool | None = None
-        self._is_settled = self._is_relative = False
-        self._said: set[str] = set()
-        self._unzoned: tzinfo | None = zone or UTC
+        self._is_profiled = self._is_relative = False
+        self._warned: set[str] = set()
+        self._default_zone: tzinfo | None = zone or UTC
 
     def read(self, cells: Sequence[Any], numbers: Sequence[int], errors: dict[int, str]) -> list[Time | None]:
-        if not self._is_settled:
-            self._settle(cells, numbers[0])
-        if not self._spelling:
+        """Returns the time of each cell. A cell that cannot be read gives None, and an entry in `errors`."""
+        if not self._is_profiled:
+            self._profile(cells, numbers[0])
+        if not self._time_format:
             with suppress(msgspec.ValidationError):
                 return list(msgspec.convert(cells, _ZONED))
         times: list[Time | None] = []
@@ -55,20 +62,20 @@ class TimeColumn:
                 errors.setdefault(row, f"`time` {cell!r}: {error}")
         return times
 
-    def _settle(self, cells: Sequence[Any], line: int) -> None:
-        """The first rows show the column's habits, against which a cut or stray cell stands out."""
+    def _profile(self, cells: Sequence[Any], line: int) -> None:
+        """Learns from the first rows how the column is usually written, so that a cut or stray cell stands out."""
         values = []
         for cell in cells[:1000]:
             with suppress(ValueError, OverflowError):
                 values.append(self._value(cell, line))
         counts = sorted(value for value in values if isinstance(value, int | float))
         zoned = [value.tzinfo is not None for value in values if isinstance(value, datetime)]
-        self._is_settled = bool(counts or zoned)
+        self._is_profiled = bool(counts or zoned)
         if not self._zone and 2 * sum(zoned) + 2 * len(counts) >= len(zoned) + len(counts) > 0:
-            self._unzoned = None
+            self._default_zone = None
         self._is_relative = len(counts) > len(zoned) and counts[len(counts) // 2] < _EARLIEST
         could_be_days = counts and counts[0] > _EXCEL_DAY_OF_1970 and counts[-1] < _EXCEL_DAY_OF_1970 + _LATEST / _DAY
-        if could_be_days and self._is_relative and not self._spelling:
+        if could_be_days and self._is_relative and not self._time_format:
             raise RumorwatchError(
                 f"{self._place}:{line}: `time` {counts[0]} could be a spreadsheet's count of days, or seconds; "
                 "give --time-format excel or --time-format s"
@@ -78,12 +85,12 @@ class TimeColumn:
         value = self._value(cell, line)
         if value is None or isinstance(value, datetime):
             return self._zoned(value) if value and not value.tzinfo else value
-        if self._spelling == "excel":
+        if self._time_format == "excel":
             wall = datetime.fromtimestamp(round((value - _EXCEL_DAY_OF_1970) * _DAY, 3), UTC)
             return wall.replace(tzinfo=self._zone or UTC)
-        if not self._spelling and _EARLIEST <= value < _LATEST:
+        if not self._time_format and _EARLIEST <= value < _LATEST:
             return float(value)
-        seconds = value / PER_SECOND[self._spelling or self._unit(value)]
+        seconds = value / PER_SECOND[self._time_format or self._unit(value)]
         if not 0 <= seconds < MAX_UNIX_SECONDS:
             raise ValueError("is out of range; is it in milliseconds or a finer unit?")
         return seconds
@@ -91,27 +98,30 @@ class TimeColumn:
     def _unit(self, count: float) -> str:
         for unit, per_second in PER_SECOND.items():
             if _EARLIEST <= count / per_second < _LATEST:
-                self._say(f"times are read as Unix {_UNIT_NAMES[unit]}, by their size")
+                self._warn_once(f"times are read as Unix {_UNIT_NAMES[unit]}, by their size")
                 return unit
         if self._is_relative and count < _EARLIEST:
-            self._say("times are too small for dates, and are read as seconds; --time-format ms means milliseconds")
+            self._warn_once(
+                "times are too small for dates, and are read as seconds; --time-format ms means milliseconds"
+            )
             return "s"
         raise ValueError("is no date from 1990 to 2100 in seconds, milliseconds or a finer unit")
 
     def _zoned(self, wall: datetime) -> datetime:
-        if not self._unzoned:
+        if not self._default_zone:
             raise ValueError("has no time zone, unlike the other times; add it, or give --timezone")
         if not self._zone:
-            self._say("times have no zone, and are read as UTC; --timezone names another")
-        return wall.replace(tzinfo=self._unzoned)
+            self._warn_once("times have no zone, and are read as UTC; --timezone names another")
+        return wall.replace(tzinfo=self._default_zone)
 
     def _value(self, cell: Any, line: int) -> float | datetime | None:
-        if type(cell) in (int, float) and (not self._spelling or self._spelling in UNITS):
+        """Parses a cell into a number of any unit, or into a datetime that may lack a zone."""
+        if type(cell) in (int, float) and (not self._time_format or self._time_format in UNITS):
             return None if cell != cell else cell
         if cell is None or (text := str(cell).strip()) in NULLS:
             return None
-        if self._spelling and self._spelling not in UNITS:
-            return datetime.strptime(text, self._spelling)
+        if self._time_format and self._time_format not in UNITS:
+            return datetime.strptime(text, self._time_format)
         if text.isdecimal():
             return int(text)
         if _ISO.match(text):
@@ -130,6 +140,7 @@ class TimeColumn:
             return dates.parse(text, self._day_first)
 
     def _find_order(self, example: str, line: int) -> bool:
+        """Whether the column's dates have the day first. Raises if it does not show one order."""
         orders = {dates.shows_day_first(cell) for cell in self._whole_column() if isinstance(cell, str)} - {None}
         if len(orders) != 1:
             cause = "the column has dates both ways round" if orders else "no date in the column shows which"
@@ -139,9 +150,9 @@ class TimeColumn:
             )
         return bool(orders.pop())
 
-    def _say(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
             log.warning("%s: %s", self._place, message)
 
 

@@ -1,13 +1,14 @@
-"""CSV that is safe to open in a spreadsheet, which takes a cell for text if an apostrophe comes first."""
+"""Writes CSV that is safe to open in a spreadsheet. A spreadsheet reads a cell as text if an apostrophe comes first."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
 
-# What a spreadsheet would run as a formula, and what would lose an apostrophe of its own when it is read.
+# Cells that a spreadsheet would run as a formula, and cells that would lose an apostrophe of their own when read.
 _ESCAPED = re.compile(r"'*[=+\-@\t\r]|'+\d")
-# What it would save in another form: a number of twelve digits or with a leading zero, or something like a date.
+# A spreadsheet saves some cells in another form: a number of twelve digits or more, one with a leading zero, or
+# something like a date.
 _NUMERIC, _SMALL_INTEGER = re.compile(r"\d[\d.,:/ eE+%-]*"), re.compile(r"0|[1-9]\d{0,10}")
 
 
@@ -26,4 +27,5 @@ def _escaped(cell: str, is_id: bool) -> str:
 
 
 def unescaped(cell: str) -> str:
+    """Removes the apostrophe that `write_csv` put before a cell."""
     return cell[1:] if cell.startswith("'") and _ESCAPED.match(cell) else cell

@@ -1,4 +1,4 @@
-"""Which cascades are wanted. The root decides, so a cascade is passed on whole or not at all."""
+"""Filters a feed by language, keyword and sample. The root decides, so a cascade is sent whole or not at all."""
 
 import re
 import unicodedata
@@ -8,11 +8,17 @@ from hashlib import blake2b
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
 
-# Thai, Lao, Burmese, Khmer, Chinese, Japanese and Korean do not set each word apart.
+# A letter of a script that puts spaces between words. Thai, Lao, Burmese, Khmer, Chinese, Japanese and Korean do not
+# set each word apart, so a keyword may match anywhere in them.
 _SPACED_LETTER = r"[^\W\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\U0003ffff]"
 
 
-class Choice:
+class CascadeFilter:
+    """Wants a root that is in the sample, has one of the languages, and has one of the keywords.
+
+    An empty list of languages or of keywords accepts any root.
+    """
+
     def __init__(self, languages: Iterable[str] = (), keywords: Iterable[str] = (), sample: float = 1.0) -> None:
         if not 0 < sample <= 1:
             raise RumorwatchError("the sample must be above 0 and at most 1")
@@ -28,20 +34,23 @@ class Choice:
     def wants(self, root: Event, languages: Iterable[str]) -> bool:
         if self._languages and not any(_tag(tag).startswith(self._languages) for tag in languages):
             return False
-        return self._is_sampled(str(root.id)) and not (self._keywords and not self._keywords.search(_plain(root.text)))
+        return self._is_sampled(str(root.id)) and not (
+            self._keywords and not self._keywords.search(_normalized(root.text))
+        )
 
     def wants_unseen(self, root: str) -> bool:
-        """Whether it is wanted whatever it says."""
+        """Whether the cascade is wanted whatever its root says, so that its events need not wait for the root."""
         return not (self._languages or self._keywords) and self._is_sampled(root)
 
     def _is_sampled(self, root: str) -> bool:
-        """The same in every process, and a smaller sample is part of a larger one."""
+        """A hash decides, so the sample is the same in every process, and a smaller one is part of a larger one."""
         if self._sample == 1:
             return True
         return int.from_bytes(blake2b(root.encode(), digest_size=8, person=b"sample").digest()) < self._sample * 2**64
 
 
 def _listed(given: Iterable[str], what: str) -> list[str]:
+    """Splits the values of an option at commas."""
     texts = [given] if isinstance(given, str) else list(given)
     items = [item.strip() for text in texts for item in text.split(",") if item.strip()]
     if texts and not items:
@@ -50,16 +59,16 @@ def _listed(given: Iterable[str], what: str) -> list[str]:
 
 
 def _tag(language: str) -> str:
-    """With a dash at its end, `en` is the start of `en-US` but not of `enm`."""
+    """Ends the tag with a dash, so that `en` is a prefix of `en-US` but not of `enm`."""
     return language.lower().replace("_", "-") + "-"
 
 
-def _plain(text: str | None) -> str:
+def _normalized(text: str | None) -> str:
     return unicodedata.normalize("NFKC", text or "").casefold().replace("\u2019", "'")
 
 
 def _pattern(keyword: str) -> str:
-    plain = _plain(keyword)
+    plain = _normalized(keyword)
     before = f"(?<!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, plain[0]) else ""
     after = f"(?!{_SPACED_LETTER})" if re.match(_SPACED_LETTER, plain[-1]) else ""
     return before + r"\s+".join(map(re.escape, plain.split())) + after
