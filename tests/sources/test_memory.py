@@ -67,7 +67,9 @@ FORMS = {
     "pandas mixed categories": lambda: frame(id=pd.Categorical([1, "2", 3])),
     "pandas index": lambda: frame(time=pd.to_datetime(TIMES).tz_convert("Asia/Tokyo")).set_index(["id", "time"]),
     "pandas index and column": lambda: frame().set_index("id", drop=False).iloc[::-1],
+    "pandas sparse": lambda: frame(parent=pd.arrays.SparseArray([np.nan, 1, 2])),
     "pandas naive": lambda: frame(time=pd.to_datetime(COLUMNS["time"], unit="s"), z=[1j, 2j, 3j]),
+    "pandas periods": lambda: frame(time=pd.to_datetime(COLUMNS["time"], unit="s").to_period("s")),
     "polars": lambda: pl.DataFrame(COLUMNS | {"time": TIMES}),
     "polars types": lambda: pl.DataFrame(COLUMNS).cast({"kind": pl.Categorical, "id": pl.Int128}),
     "polars objects": lambda: pl.DataFrame(COLUMNS | {"id": pl.Series([1, "2", 3], dtype=pl.Object)}),
@@ -117,6 +119,7 @@ def test_durations_are_seconds_and_naive_times_take_the_named_zone(convert):
     [
         (frame(parent=[None, 1, LONG_ID]), "<DataFrame>:3: `parent` 5.527832384152658e+17"),
         (frame(parent=np.array([np.nan, 1, 123456789], "f4")), "<DataFrame>:3: `parent` 1.234568E+08"),
+        (frame(id=[1, 2, [3, 4]]), "<DataFrame>:3: `id` is a list"),
         (frame(time=[*TIMES[:2], pd.NaT]), "<DataFrame>:3: `time` is empty"),
         (with_column("parent", [None, 1.0, float(LONG_ID)]), "<list>:3: `parent` is the float"),
         ([*RECORDS[:2], None], "<list>:3: an event must be"),
@@ -125,7 +128,7 @@ def test_durations_are_seconds_and_naive_times_take_the_named_zone(convert):
         ([*RECORDS[:2], Event(cascade=1, id=3, kind="reply", time=datetime(2026, 1, 1))], "has no time zone"),
         ([*RECORDS[:2], Event(cascade=1, id="\ud83d", kind="reply", time=T0)], "<list>:3: an id holds half"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_row_is_named_and_costs_only_itself(data, message, caplog):
     found = Read(data)

@@ -104,7 +104,9 @@ def _as_arrow(column: Any) -> Any:
     import pyarrow as pa
 
     with suppress(pa.ArrowException, TypeError, ValueError):
-        return pa.chunked_array(column) if is_instance(column, "polars", "Series") else pa.array(column)
+        array = pa.chunked_array(column) if is_instance(column, "polars", "Series") else pa.array(column)
+        # An extension type, such as pandas' periods, would be read as the bare numbers that store it.
+        return None if isinstance(array.type, pa.BaseExtensionType) else array
     return None
 
 

@@ -25,11 +25,13 @@ def rounding_error(name: str, value: str) -> str | None:
 
 
 def read_ids(name: str, cells: Sequence[Any], errors: dict[int, str]) -> list[str | None]:
-    """Returns the ids as text, with None for empty cells. The row of each rounded id gets an entry in `errors`."""
+    """Returns the ids as text, with None for empty cells. The row of each unusable id gets an entry in `errors`."""
     try:
         ids = list(map(str.strip, cells))
     except TypeError:
         ids = [str(cell) if type(cell) is int else as_text(cell) for cell in cells]
+        if list in map(type, cells):
+            errors |= {row: f"`{name}` is a list, not one id" for row, cell in enumerate(cells) if type(cell) is list}
     joined = "\n".join(ids) + "\n"
     if not joined.isascii() or any(mark in joined for mark in ".,+'"):
         ids = list(map(ungrouped, ids)) if _GROUPS.search(joined) else ids
