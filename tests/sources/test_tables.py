@@ -247,7 +247,8 @@ def test_columns_and_labels_are_found_under_the_users_own_names(tmp_path):
 
 def test_labels_are_found_beside_the_events_or_in_their_roots_rows(tmp_path):
     labelled = as_csv([[*HEADER, "label"], [*ROWS[0], "Rumour"], *([*row, "deny"] for row in ROWS[1:])])
-    assert read(tmp_path, labelled).labels == {str(ROOT): ("rumor", None)}
+    for text in (labelled, labelled.replace(f"\n{ROOT},", f'\n"{ROOT:,}",')):
+        assert read(tmp_path, text).labels == {str(ROOT): ("rumor", None)}
     labels = as_lines([{"cascade": ROOT, "label": "non_rumor", "group": 7}])
     folder = write(tmp_path / "f", {"events.csv": CLEAN, "labels.jsonl.gz": gzip.compress(labels.encode())})
     assert Read(folder).labels == Read(folder / "events.csv").labels == {str(ROOT): ("non-rumor", "7")}

@@ -67,7 +67,8 @@ def label_rows_in_memory(data: Any, options: TableOptions, rejections: Rejection
 def root_label_rows(events: Table) -> Iterator[LabelRow]:
     """Yields the labels in the root rows of a table of events. Broken rows are reported when the events are read."""
     for place, (cascade, own, label, group) in events.rows(["cascade", "id", "label", "group"], None):
-        if cascade and own == cascade and not rounding_error("cascade", cascade):
+        is_root = own == cascade or (not (own + cascade).isalnum() and ungrouped(own) == ungrouped(cascade))
+        if cascade and is_root and not rounding_error("cascade", cascade):
             yield place, ungrouped(cascade), label, group
 
 
