@@ -17,22 +17,21 @@ from rumorwatch import api
 from rumorwatch.evaluation.figures import Tested, measure
 from rumorwatch.evaluation.results import span
 from rumorwatch.models.config import TrainConfig
-from rumorwatch.models.fusion.learners import Labelled
+from rumorwatch.models.fusion.inner_folds import inner_folds
+from rumorwatch.models.fusion.linear_learners import Labels
 from rumorwatch.models.metrics import log_loss
 from rumorwatch.models.model import DEFAULT_FOLDER
 from rumorwatch.models.risk import is_risky, risks
 from rumorwatch.models.thresholds import MIN_ALERTS
-from rumorwatch.replay.alerting import held_out_as_served
-from rumorwatch.training.encoders.choice import spec_for
-from rumorwatch.training.examples import collect
-from rumorwatch.training.fusing import inner_folds
-from rumorwatch.training.train import train
+from rumorwatch.replay.alerting import out_of_fold_as_served
+from rumorwatch.training.collecting import collect
+from rumorwatch.training.train import make_detectors, train
 from rumorwatch.windows import parse_windows
 
 # Twitter15/16 come first, so that the trees which PHEME has too keep their retweets.
 SETS = {"Twitter15": f"{TWITTER}15", "Twitter16": f"{TWITTER}16", "PHEME": "pheme9", "Weibo CED": "weibo_ced"}
 WINDOWS = "5m,15m,1h,24h,72h"
-RECIPE = TrainConfig(root_encoder="static", shareable=True)
+CONFIG = TrainConfig(root_encoder="static", shareable=True)
 
 
 def area(scores, is_positive, groups):
@@ -46,18 +45,19 @@ def area(scores, is_positive, groups):
 def figures(model, examples):
     """Tabulates the model's stored out-of-fold predictions, whose base learners had not seen the cascade's group."""
     sources = np.array([row.source for row in examples.rows])
-    labelled = Labelled(examples.targets, examples.groups, sources, len(examples.classes))
-    held = labelled.take(np.concatenate([test for _, test in inner_folds(labelled, "event", RECIPE.seed)]))
-    assert held.targets.tolist() == model.fused.stored.held_out.targets
+    labels = Labels(examples.targets, examples.groups, sources, len(examples.classes))
+    held = labels.take(np.concatenate([test for _, test in inner_folds(labels, "event", CONFIG.seed)]))
+    record = model.detector.out_of_fold()
+    assert np.array_equal(held.targets, record.targets)
     classes, rows = model.classes, []
     prior = np.tile(model.trained_on / model.trained_on.sum(), (len(sources), 1))
     for number, name in enumerate(SETS):
-        at = np.flatnonzero(held.sources == number)
+        at = np.flatnonzero(held.data_sets == number)
         targets, groups = held.targets[at], held.groups[at]
         truth = "true" if classes.index("true") in targets else "non-rumor"
         is_decided = np.isin(targets, [classes.index(truth), classes.index("false")])
         for window in ("5m", "1h", "24h"):
-            found = model.fused.held_out(window)[at]
+            found = record.probabilities[window][at]
             measured = measure([Tested(np.arange(len(at)), 0 * at, found)], targets, groups, classes, "false", 0)
             rows.append(
                 [
@@ -77,7 +77,7 @@ def figures(model, examples):
 
 
 def in_one_set(judged, number, threshold):
-    found = judged.of_source(number).achieved(threshold)
+    found = judged.of_data_set(number).achieved(threshold)
     if found.alerts < MIN_ALERTS:
         return f"{found.alerts} alerts"
     return f"{found.precision:.2f} / {found.recall:.2f} / {found.lead_s / 3600:.1f} h"
@@ -86,7 +86,7 @@ def in_one_set(judged, number, threshold):
 def alerts(model):
     rows = []
     for base_rate in (None, 0.05):
-        judged = held_out_as_served(model.adjusted(base_rate=base_rate))
+        judged = out_of_fold_as_served(model.adjusted(base_rate=base_rate))
         for precision in (0.3, 0.5, 0.8):
             try:
                 threshold = judged.threshold(precision)
@@ -100,8 +100,9 @@ def alerts(model):
 if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     sources = [api.open_source(Path(sys.argv[1]) / folder) for folder in SETS.values()]
-    examples = collect(sources, parse_windows(WINDOWS), spec_for(RECIPE))
-    train(examples, RECIPE).save(DEFAULT_FOLDER)
+    (detector,) = make_detectors(["fused"], CONFIG, {})
+    (examples,) = collect(sources, parse_windows(WINDOWS), [detector])
+    train(examples, detector, CONFIG).save(DEFAULT_FOLDER)
     model = api.Model.load()
     counts = [
         [name, *(f"{data.cascades.get(label, 0):,}" for label in model.classes)]

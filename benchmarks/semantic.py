@@ -10,7 +10,6 @@ import argparse
 import sys
 import tempfile
 import time
-from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -19,11 +18,12 @@ from pages import DOCS, table, write_sections
 from results import TWITTER
 from rumorwatch import api
 from rumorwatch.evaluation.evaluate import evaluate
-from rumorwatch.evaluation.protocol import settle
+from rumorwatch.evaluation.protocol import resolve
 from rumorwatch.evaluation.results import span
+from rumorwatch.evaluation.windows import Entrant
 from rumorwatch.models.config import TrainConfig
-from rumorwatch.training.encoders.choice import spec_for
-from rumorwatch.training.examples import collect
+from rumorwatch.training.collecting import collect
+from rumorwatch.training.train import make_detectors
 from rumorwatch.windows import parse_windows
 
 SETS = {
@@ -59,12 +59,17 @@ class Runs:
     """Evaluates as `rumorwatch evaluate --detector semantic` does. Consecutive runs share their encoded posts."""
 
     def __init__(self, data, cache):
-        self.data, self.cache = data, cache
+        self.data, self.cache, self._examples = data, cache, {}
 
     def evaluate(self, name, split, **options):
         def measure():
-            protocol, config = settle({"detector": "semantic", "split": split, **options})
-            return evaluate(examples(self.data, name, *config.encoder_names), protocol, config, False)
+            protocol, config, (detector,) = resolve({"split": split, **options}, ["semantic"])
+            if (key := (name, detector.spec.encoding.identity)) not in self._examples:
+                folder, windows = SETS[name]
+                self._examples = {
+                    key: collect([api.open_source(self.data / folder)], parse_windows(windows), [detector])
+                }
+            return evaluate({detector.name: Entrant(detector, *self._examples[key])}, protocol, config, False)
 
         return self.cache.get([name, split, *(x for pair in options.items() for x in pair)], api.Evaluation, measure)
 
@@ -75,20 +80,13 @@ class Runs:
             source = api.open_source(self.data / SETS["PHEME"][0])
             chosen = set(sorted(source.labels)[::100])
             events = [event for some in source.read() for event in some if event.cascade in chosen and event.text]
-            encoding = spec_for(TrainConfig("semantic", **options)).encoding
+            encoding = make_detectors(["semantic"], TrainConfig(**options), options)[0].spec.encoding
             encoding.encode(["warm-up"], [True])
             start = time.process_time()
             encoding.encode([event.text for event in events], [event.kind == "post" for event in events])
             return len(events) / (time.process_time() - start)
 
         return self.cache.get(["speed", *options.values()], float, measure)
-
-
-@lru_cache(1)
-def examples(data, name, encoder, root):
-    folder, windows = SETS[name]
-    spec = spec_for(TrainConfig("semantic", encoder=encoder, root_encoder=root or "none"))
-    return collect([api.open_source(data / folder)], parse_windows(windows), spec)
 
 
 def figures(*values):

@@ -67,6 +67,9 @@ def debated(cascades, seed):
     return api.Source("debated", labels, lambda: iter([events]))
 
 
+SIGNALS = ("shape", "timing", "root text", "replies", "accounts")
+
+
 def telling(cascades, seed, *signals, noise=0.0, false=0.5):
     """A cascade every ten minutes, four to a story. Each signal shows the class, or by `noise` the other.
 
@@ -80,7 +83,7 @@ def telling(cascades, seed, *signals, noise=0.0, false=0.5):
         labels[name] = api.Label("false" if is_false else "non-rumor", story)
         shows = {
             signal: is_false != (rng.random() < noise) if signal in signals else rng.random() < 0.5
-            for signal in ("shape", "timing", "root text", "replies", "accounts")
+            for signal in SIGNALS
         }
         words = ["shocking" if shows["root text"] else "official", rng.choice(FILLERS), story * ("story" in signals)]
         events.append(post(name, start, text=" ".join(words), author=f"anyone{rng.randrange(99)}"))

@@ -12,7 +12,8 @@ import pytest
 from harness import COMMAND, run, write_events
 from layouts import thread, tweet, write
 from rumorwatch.cli import main
-from rumorwatch.training.encoders.choice import MINILM, _for_a_fusion, open_encoder
+from rumorwatch.models.fusion.detector import open_encoders
+from rumorwatch.training.encoders.choice import MINILM, open_encoder
 from streams import post
 
 # Prints a result of compiled code, and whether that code came from the cache.
@@ -135,7 +136,7 @@ def test_a_half_downloaded_encoder_is_fetched_again(hub_cache):
 def test_offline_a_half_downloaded_encoder_is_left_out(hub_cache, monkeypatch, caplog, damage):
     damage(hub_cache[0])
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-    assert [encoder.origin.name for encoder in _for_a_fusion(None)] == ["static"]
+    assert [encoder.origin.name for encoder in open_encoders(None, open_encoder)] == ["static"]
     assert "going on with the static vectors alone" in caplog.text
 
 

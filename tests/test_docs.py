@@ -15,9 +15,11 @@ from harness import COMMAND, REPO, eventually, free_ports, parse_lines
 from manual import example, run_example, section
 
 
-def test_the_python_example_runs(tmp_path):
-    (code,) = re.findall(r"```python\n(.*?)```", (REPO / "docs/python.md").read_text(), re.DOTALL)
-    assert "macro-F1" in subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+def test_the_python_examples_run(tmp_path):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", (REPO / "docs/python.md").read_text(), re.DOTALL))
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert all(part in output for part in ("macro-F1", "rumor_class.false", "DiGraph", "minus wl", "25 posts"))
+    assert (tmp_path / "curves.png").exists()
 
 
 def test_the_engineers_walkthrough_ends_in_scores_and_metrics(tmp_path):

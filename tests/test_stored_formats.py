@@ -9,6 +9,7 @@ from rumorwatch import api
 from rumorwatch.engine.config import EngineConfig
 from rumorwatch.engine.scoring import score_windows
 from rumorwatch.features.batch import to_batch
+from rumorwatch.models.manifest import FORMAT_VERSION
 from rumorwatch.stream.state.journal import Key
 from rumorwatch.stream.state.partition import StatePartition
 from rumorwatch.windows import END_OF_TIME, SECOND
@@ -80,3 +81,27 @@ def test_a_model_that_reads_text_and_its_state_give_the_scores_they_gave(version
     (resumed,) = score_windows(engine.tick(END_OF_TIME), model)
     for scores in (resumed, api.score(api.Source("events", {}, lambda: iter([WORDED])), model)):
         assert {score.window: score.veracity for score in scores} == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "manifest", sorted(STORED.parent.glob("version-*/*/manifest.json")), ids=lambda p: p.parent.name
+)
+def test_a_stored_model_is_saved_in_the_current_version_and_scores_the_same(manifest, tmp_path):
+    stored = api.Model.load(manifest.parent)
+    stored.save(tmp_path)
+    again = api.Model.load(tmp_path)
+    assert again.manifest.format_version == FORMAT_VERSION
+    assert (again.id == stored.id) == (stored.manifest.format_version > 1)  # version 1 laid its weights out otherwise
+    assert (again.manifest.seen, again.manifest.details) == (stored.manifest.seen, stored.manifest.details)
+    events = [*WORDED, post("counted", followers=3, followees=9)]
+    before, after = ([score.rumor_class for score in api.score(events, model)] for model in (stored, again))
+    assert before == after
+
+
+@pytest.mark.parametrize("name", ["wl", "fused", "semantic"])
+def test_a_version_5_model_gives_the_scores_it_gave(name):
+    folder = STORED.with_name("version-5")
+    expected = json.loads((folder / "veracity.json").read_text())[name]
+    assert {score.window: score.veracity for score in api.score(WORDED, folder / name)} == pytest.approx(
+        expected, abs=1e-5
+    )

@@ -9,17 +9,16 @@ import numpy as np
 import pytest
 
 from harness import embedded, eventually, keyed, parse_lines, run, wait_for_finals
-from made_up import changed, telling
+from made_up import SIGNALS, changed, telling
 from rumorwatch import api
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.models.fusion.fused import SOURCES
 from rumorwatch.models.thresholds import OutOfFoldPredictions
 from rumorwatch.windows import parse_windows
 from streams import HOUR, T0, post, reply
 
 
 def stream(cascades, seed, **options):
-    return telling(cascades, seed, *SOURCES, noise=0.3, **options)
+    return telling(cascades, seed, *SIGNALS, noise=0.3, **options)
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +78,7 @@ def test_an_easy_source_does_not_vouch_for_a_hard_one():
     """The first has 900 risky cascades at 0.9, and the second 100 at 0.6, of which half are."""
     is_risky, sources = np.arange(1000) < 950, np.arange(1000) // 900
     pooled = OutOfFoldPredictions(np.where(sources, 0.6, 0.9)[None], parse_windows("1h"), is_risky, 0 * sources)
-    assert (pooled.threshold(0.9), replace(pooled, sources=sources).threshold(0.9)) == (0.6, 0.9)
+    assert (pooled.threshold(0.9), replace(pooled, data_sets=sources).threshold(0.9)) == (0.6, 0.9)
 
 
 def test_alerts_of_two_stories_vouch_for_less_than_as_many_of_their_own():

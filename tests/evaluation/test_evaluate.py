@@ -235,7 +235,7 @@ TWELVE = {f"c{n}": (TWO[n % 2], f"g{n}") for n in range(12)}
         (TWELVE, {"split": "published"}, "no published split"),
         (TWELVE, {"split": "weekly"}, "not one of event"),
         (TWELVE, {"detector": "oracle"}, "not one of fused"),
-        (TWELVE, {"detector": "attributes", "tag": "kind"}, "no --tag"),
+        (TWELVE, {"detector": "attributes", "tag": "kind"}, "--tag does not apply"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -10,7 +10,7 @@ import pytest
 
 from harness import REPO, eventually, keyed, parse_lines, run
 from rumorwatch import api
-from rumorwatch.models.fusion.channels import TfidfFeatures
+from rumorwatch.models.fusion.vectorizers import TfidfFeatures
 from rumorwatch.models.model import DEFAULT_FOLDER
 from streams import HOUR, T0, post, reply, viral
 
@@ -20,7 +20,10 @@ OFFLINE = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": os.devnull}
 def test_it_is_small_holds_no_accounts_and_is_the_one_on_its_card():
     model = api.Model.load()
     assert sum(file.stat().st_size for file in DEFAULT_FOLDER.iterdir()) < 10e6
-    assert {one.bag for one in model.fused.stored.channels if isinstance(one, TfidfFeatures)} == {"wording", "replies"}
+    assert {one.bag for one in model.detector.stored.features if isinstance(one, TfidfFeatures)} == {
+        "wording",
+        "replies",
+    }
     assert model.manifest.seen.hashed
     assert f"`{model.id}`" in (REPO / "docs/model-card.md").read_text()
 

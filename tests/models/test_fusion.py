@@ -11,14 +11,13 @@ from hypothesis import strategies as st
 from scipy.sparse import random as sparse_random
 from sklearn.linear_model import Ridge
 
-from made_up import changed, disguised, telling
+from made_up import SIGNALS, changed, disguised, telling
 from rumorwatch import api
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.tokens import TOKEN, token_sets
-from rumorwatch.models.fusion.fused import SOURCES
-from rumorwatch.models.fusion.learners import LOGIT_SCALE, Labelled, ridge
+from rumorwatch.models.fusion.inner_folds import comparable_data_sets, inner_folds
+from rumorwatch.models.fusion.linear_learners import LOGIT_SCALE, Labels, ridge
 from rumorwatch.training.encoders import transformers
-from rumorwatch.training.fusing import comparable_sources, inner_folds
 from streams import HOUR
 
 QUICK = {"root_encoder": "static", "windows": ["1h"]}
@@ -32,10 +31,10 @@ def judged(source, model):
 
 @pytest.fixture(scope="module")
 def all_round():
-    return api.train(telling(400, 0, *SOURCES, noise=0.25), **QUICK)
+    return api.train(telling(400, 0, *SIGNALS, noise=0.25), **QUICK)
 
 
-@pytest.mark.parametrize("signal", SOURCES)
+@pytest.mark.parametrize("signal", SIGNALS)
 def test_each_source_of_evidence_is_learned_and_named_in_the_explanation(signal):
     model, fresh = api.train(telling(160, 0, signal), **QUICK), telling(40, 1, signal)
     risk, is_false = judged(fresh, model)
@@ -52,7 +51,7 @@ def test_each_source_of_evidence_is_learned_and_named_in_the_explanation(signal)
 
 @pytest.mark.parametrize("lacking", [["text"], ["author"], ["text", "author"]])
 def test_what_is_missing_in_serving_makes_it_less_sure_and_not_wrong(all_round, lacking):
-    fresh = telling(300, 1, *SOURCES, noise=0.25)
+    fresh = telling(300, 1, *SIGNALS, noise=0.25)
     (whole, is_false), (risk, _) = (
         judged(one, all_round) for one in (fresh, changed(fresh, lambda _: dict.fromkeys(lacking)))
     )
@@ -84,7 +83,7 @@ def test_a_fields_absence_does_not_tell_which_set_a_cascade_is_from():
 )
 def test_sources_count_as_one_where_their_classes_could_not_be_compared(classes, expected):
     sources, targets = np.array([(number, int(target)) for number, own in enumerate(classes) for target in own]).T
-    assert comparable_sources(sources, targets, len(classes)).tolist() == expected
+    assert comparable_data_sets(sources, targets, len(classes)).tolist() == expected
 
 
 def test_a_source_for_each_class_teaches_as_much_as_one_with_both():
@@ -103,7 +102,7 @@ def test_what_only_names_a_story_is_trusted_on_random_folds_and_not_on_new_stori
 
 
 def test_a_tested_cascades_label_reaches_no_expert():
-    source = telling(120, 0, *SOURCES, noise=0.25)
+    source = telling(120, 0, *SIGNALS, noise=0.25)
     options = {"split": "time", "predictions": True, **QUICK}
     before = api.evaluate(source, **options).predictions
     swap = {"false": "non-rumor", "non-rumor": "false"}
@@ -113,7 +112,7 @@ def test_a_tested_cascades_label_reaches_no_expert():
 
 
 def test_a_score_depends_on_no_id_date_batch_or_later_event(all_round):
-    source = telling(30, 1, *SOURCES)
+    source = telling(30, 1, *SIGNALS)
     events = [event for some in source.read() for event in some]
     later = [msgspec.structs.replace(e, id=f"{e.id}+", time=e.time + 2 * HOUR, kind="reply") for e in events]
     expected = [score.rumor_class for score in api.score(source, all_round)]
@@ -124,29 +123,27 @@ def test_a_score_depends_on_no_id_date_batch_or_later_event(all_round):
 
 
 def test_evaluate_gives_the_scores_that_replay_serves():
-    source, options = telling(100, 0, *SOURCES, noise=0.2), {"root_encoder": "static", "windows": "5m,1h"}
+    source, options = telling(100, 0, *SIGNALS, noise=0.2), {"root_encoder": "static", "windows": "5m,1h"}
     evaluated = api.evaluate(source, split="holdout", predictions=True, **options).predictions
     served = {(score.cascade, score.window): score.rumor_class for score in api.replay(source, **options).scores}
     assert {(one.cascade, one.window): one.rumor_class for one in evaluated} == served
 
 
 def test_inner_folds_mirror_the_split():
-    labelled = Labelled(np.arange(120) % 2, np.arange(120) // 4, np.zeros(120, int), 2)
+    labels = Labels(np.arange(120) % 2, np.arange(120) // 4, np.zeros(120, int), 2)
     shared = {
-        split: [
-            set(labelled.groups[train]) & set(labelled.groups[test]) for train, test in inner_folds(labelled, split, 0)
-        ]
+        split: [set(labels.groups[train]) & set(labels.groups[test]) for train, test in inner_folds(labels, split, 0)]
         for split in ("event", "random")
     }
     assert (any(shared["event"]), all(shared["random"])) == (False, True)
-    assert all(train.max() < test.min() for train, test in inner_folds(labelled, "time", 0))
+    assert all(train.max() < test.min() for train, test in inner_folds(labels, "time", 0))
 
 
 def test_ridge_agrees_with_scikit_learn():
     matrix, targets = sparse_random(60, 30, 0.4, "csr", np.float32, 0), np.arange(60) % 3
-    labelled = Labelled(targets, targets, 0 * targets, 3)
-    expected = Ridge(2, fit_intercept=False).fit(matrix.toarray(), labelled.answers - 1 / 3).coef_.T
-    assert ridge(matrix, labelled, 2) / LOGIT_SCALE == pytest.approx(expected, abs=0.01)
+    labels = Labels(targets, targets, 0 * targets, 3)
+    expected = Ridge(2, fit_intercept=False).fit(matrix.toarray(), labels.answers - 1 / 3).coef_.T
+    assert ridge(matrix, labels, 2) / LOGIT_SCALE == pytest.approx(expected, abs=0.01)
 
 
 @given(st.lists(st.text(max_size=30), max_size=5), st.booleans())
@@ -163,7 +160,7 @@ def test_words_and_runs_are_counted_as_described():
 
 @pytest.mark.parametrize("cascades", [2, 3, 9])
 def test_a_handful_of_cascades_is_enough_to_train_on(cascades):
-    source = telling(cascades, 0, *SOURCES)
+    source = telling(cascades, 0, *SIGNALS)
     source.labels.update((name, api.Label(["false", "true"][n % 2], "one")) for n, name in enumerate(source.labels))
     assert all(0 < score.risk < 1 for score in api.score(source, api.train(source, **QUICK)))
 
@@ -189,7 +186,7 @@ def test_the_default_root_encoder_is_fetched_only_for_text_and_is_not_a_must(mon
 
 
 def test_a_base_rate_calibrates_the_scores_for_a_stream_with_few_rumors(all_round):
-    stream = telling(1500, 1, *SOURCES, noise=0.25, false=0.03)
+    stream = telling(1500, 1, *SIGNALS, noise=0.25, false=0.03)
     (plain, is_false), (adjusted, _) = (
         judged(stream, model) for model in (all_round, all_round.adjusted(base_rate=0.03))
     )
@@ -200,11 +197,11 @@ def test_a_base_rate_calibrates_the_scores_for_a_stream_with_few_rumors(all_roun
 
 def test_a_shareable_model_holds_no_account_id_or_rare_word(tmp_path):
     rare = random.Random(0).choice(list(telling(80, 0).labels))
-    source = changed(telling(80, 0, *SOURCES), lambda e: {"text": "zyxwv"} if e.cascade == rare else {})
+    source = changed(telling(80, 0, *SIGNALS), lambda e: {"text": "zyxwv"} if e.cascade == rare else {})
     for shareable in (False, True):
         model = api.train(source, shareable=shareable, **QUICK)
         model.save(tmp_path)
         stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())
         found = [token_sets(["zyxwv"], False)[0] in stored, f'"{rare}"'.encode() in stored]
-        assert [*found, any(one.source == "accounts" for one in model.fused.stored.experts)] == [not shareable] * 3
+        assert [*found, any(one.source == "accounts" for one in model.detector.stored.learners)] == [not shareable] * 3
         assert model.manifest.seen.others([rare, "new"]) == {"new"}

@@ -26,7 +26,7 @@ def relabelled(source, names):
 
 def test_the_manifest_says_what_the_model_is_and_has_seen(model, simulated):
     manifest = json.loads((model / "manifest.json").read_text())
-    assert manifest["format_version"] == 2
+    assert (manifest["format_version"], manifest["kind"], manifest["files"]) == (5, "per-window", ["weights.json"])
     assert manifest["features"] == {"iterations": 2, "tag": "children", "neighbours": "children"}
     assert manifest["windows"] == ["1h", "24h", "72h"]
     assert manifest["classes"] == ["non-rumor", "true", "false", "unverified"]
@@ -97,7 +97,7 @@ def test_two_cascades_are_enough_to_train_and_one_class_is_not(replies):
 @pytest.mark.parametrize(
     ("file", "old", "new", "cause"),
     [
-        ("manifest.json", '"format_version": 2', '"format_version": 9', "format version 9"),
+        ("manifest.json", '"format_version": 5', '"format_version": 9', "format version 9"),
         ("manifest.json", '"iterations": 2', '"iterations": 3', "damaged or changed"),
         ("manifest.json", "{", "", "not a model's manifest"),
         ("weights.json", "Tree=0", "", "damaged or changed"),

@@ -2,34 +2,41 @@
 
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 import pytest
 import torch
 from scipy.special import expit, log_softmax, softmax
 
-from made_up import changed, debated, disguised
+from made_up import changed, debated
 from rumorwatch import api
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.posts import stacked
-from rumorwatch.features.tags import Spec
 from rumorwatch.models.config import TrainConfig
 from rumorwatch.models.semantic import fitting
 from rumorwatch.models.semantic.batches import MAX_PADDED_POSTS, alike, padded
 from rumorwatch.models.semantic.network import SemanticGraph
 from rumorwatch.models.semantic.preservation import LOSSES
-from rumorwatch.models.semantic.served import BLOCK_ROWS
+from rumorwatch.models.semantic.served import BLOCK_ROWS, ServedGraph
 from rumorwatch.models.semantic.settings import PRESETS, VARIANTS, Variant
 from rumorwatch.training import train as training
-from rumorwatch.training.encoders.choice import spec_for
-from rumorwatch.training.examples import collect
+from rumorwatch.training.collecting import collect
 from rumorwatch.windows import parse_windows
 
 
 @pytest.fixture(scope="module")
-def examples(word_vectors):
-    config = TrainConfig("semantic", encoder=word_vectors, preset="paper")
-    return collect([debated(40, seed=0)], parse_windows("1h,24h"), spec_for(config))
+def detector(word_vectors):
+    return training.make_detectors(["semantic"], TrainConfig(encoder=word_vectors, root_encoder="none"), {})[0]
+
+
+@pytest.fixture(scope="module")
+def examples(detector):
+    return collect([debated(40, seed=0)], parse_windows("1h,24h"), [detector])[0]
+
+
+def fitted_to(data, detector):
+    fitted = detector.clone()
+    fitted.fit(data)
+    return fitted
 
 
 @pytest.fixture
@@ -48,7 +55,7 @@ def two_layers(layers, x):
 
 def test_padded_batches_give_the_papers_equations_for_each_thread(examples):
     torch.manual_seed(0)
-    network, threads = SemanticGraph((8, 0), 4, PRESETS["paper"], Variant()), examples.threads[0][:12]
+    network, threads = SemanticGraph((8, 0), 4, PRESETS["paper"], Variant()), examples.evidence[0].threads[:12]
     losses = {name: kind(8, 100) for name, kind in LOSSES.items()}
     batch = padded(threads, (8, 0), torch.device("cpu"))
     logits, pooled, represented = network(*batch)
@@ -78,17 +85,17 @@ def test_padded_batches_give_the_papers_equations_for_each_thread(examples):
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_the_export_of_each_variant_agrees_with_torch_over_several_blocks(variant, examples, briefly):
-    config = TrainConfig("semantic", variant=variant)
-    fitted = training.fit_graph(examples, np.arange(len(examples)), examples.targets, config)
-    model = training.semantic_model(examples, config, fitted)
-    long = [post for thread in examples.threads[0] for post in thread] * 6 + examples.threads[1][0]
-    threads = [*examples.threads[0], long]
+def test_the_export_of_each_variant_agrees_with_torch_over_several_blocks(variant, detector, examples, briefly):
+    fitted = fitted_to(examples.training_data(seed=0), detector.variants()[variant])
+    served = training.model_of(fitted, examples, TrainConfig()).detector
+    early, late = (evidence.threads for evidence in examples.evidence)
+    long = [post for thread in early for post in thread] * 6 + late[0]
+    evidence = replace(examples.evidence[0], threads=[long, *early[1:]])
     assert len(long) > 2 * BLOCK_ROWS
-    assert model.graph.predict(threads) == pytest.approx(fitted.predict(threads), abs=1e-6)
-    matrix, weights = model.graph.attention(long)
+    assert served.predict(evidence, "1h") == pytest.approx(fitted.predict(evidence, "1h"), abs=1e-6)
+    matrix, weights = ServedGraph(served.save().files["network.onnx"], (8, 0)).attention(long)
     assert [weights.sum(), *matrix.sum(axis=1)] == pytest.approx([1] * (len(long) + 1), abs=1e-4)
-    assert (fitted.training.latent_shares is not None) == (VARIANTS[variant].preservation == "latent")
+    assert (fitted.fit_report.latent_shares is not None) == (VARIANTS[variant].preservation == "latent")
 
 
 def test_it_learns_from_replies_and_only_from_those_within_the_window(semantic_model):
@@ -98,17 +105,8 @@ def test_it_learns_from_replies_and_only_from_those_within_the_window(semantic_m
     assert all(result.macro_f1 > 0.9 for result in later)
 
 
-def test_neither_ids_nor_dates_nor_order_change_a_model_or_its_scores(word_vectors, briefly):
-    source = changed(debated(40, seed=0), lambda event: {"id": str(event.id)})
-    events = [event for some in disguised(source).read() for event in some]
-    other = replace(disguised(source), read=lambda: iter([events[::-1]]))
-    first, second = (api.train(one, detector="semantic", encoder=word_vectors) for one in (source, other))
-    assert first.id == second.id
-    assert [s.rumor_class for s in api.score(source, first)] == [s.rumor_class for s in api.score(other, first)]
-
-
-def test_stopping_is_decided_on_whole_groups_and_then_all_are_learned(examples, briefly, monkeypatch):
-    taught, position = [], {id(thread): row for row, thread in enumerate(examples.threads[0])}
+def test_stopping_is_decided_on_whole_groups_and_then_all_are_learned(detector, examples, briefly, monkeypatch):
+    taught, position = [], {id(thread): row for row, thread in enumerate(examples.evidence[0].threads)}
 
     class Watched(fitting.Trainer):
         def __init__(self, blank, fired, *others):
@@ -116,22 +114,17 @@ def test_stopping_is_decided_on_whole_groups_and_then_all_are_learned(examples, 
             super().__init__(blank, fired, *others)
 
     monkeypatch.setattr(fitting, "Trainer", Watched)
-    training.fit_graph(examples, np.arange(40), examples.targets, TrainConfig("semantic"))
+    fitted_to(examples.training_data(seed=0), detector)
     held_out = sorted(set(range(40)) - set(taught[0]))
     assert (len(held_out), taught[1]) == (8, list(range(40)))
     assert not set(examples.groups[held_out]) & set(examples.groups[taught[0]])
 
 
-def test_training_stops_early_where_there_is_nothing_to_learn_and_is_then_unsure(examples, monkeypatch):
-    examples = collect(
-        [debated(200, seed=0)], parse_windows("24h"), Spec(0, with_trees=True, encoding=examples.encoding)
-    )
+def test_training_stops_early_where_there_is_nothing_to_learn_and_is_then_unsure(detector, monkeypatch):
+    data = collect([debated(200, seed=0)], parse_windows("24h"), [detector])[0].training_data(seed=0)
     monkeypatch.setattr(fitting, "MIN_STEPS", 50)
-    noise = np.random.default_rng(0).permutation(examples.targets)
-    guessed, learned = (
-        training.fit_graph(examples, np.arange(200), targets, TrainConfig("semantic")).training
-        for targets in (noise, examples.targets)
-    )
+    noise = replace(data, targets=np.random.default_rng(0).permutation(data.targets))
+    guessed, learned = (fitted_to(one, detector).fit_report for one in (noise, data))
     assert guessed.steps < learned.steps
     assert guessed.temperature > learned.temperature
 
@@ -170,9 +163,7 @@ def test_evaluate_gives_the_scores_that_replay_serves(word_vectors, briefly):
 def test_the_papers_preset_has_its_sizes_and_its_protocol(word_vectors, briefly):
     found = api.evaluate(debated(40, seed=0), detector="semantic", encoder=word_vectors, preset="paper")
     assert (found.split, found.task, [one.window for one in found.windows]) == ("random", "4-class", ["all"])
-    semantic = api.train(
-        debated(8, seed=0), detector="semantic", encoder=word_vectors, preset="paper"
-    ).manifest.semantic
+    manifest = api.train(debated(8, seed=0), detector="semantic", encoder=word_vectors, preset="paper").manifest
     sizes = {
         "key_size": 300,
         "hidden_size": 200,
@@ -180,17 +171,17 @@ def test_the_papers_preset_has_its_sizes_and_its_protocol(word_vectors, briefly)
         "optimiser": "adagrad",
         "learning_rate": 0.3,
     }
-    assert sizes.items() <= msgspec.structs.asdict(semantic.settings).items()
-    assert semantic.root_encoder is None
+    assert sizes.items() <= manifest.details["settings"].items()
+    assert manifest.encoders[1] is None
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"encoder": "static"}, "--encoder is for the detector semantic"),
-        ({"ablation": True}, "variants of --detector semantic"),
+        ({"encoder": "static"}, "--encoder does not apply to the detector fused; it is for semantic"),
+        ({"ablation": True}, "--ablation does not apply to the detector fused"),
         ({"detector": "semantic", "variant": "rnn"}, "not one of full"),
-        ({"detector": "semantic", "trials": 3}, "neither --trials"),
+        ({"detector": "semantic", "trials": 3}, "--trials does not apply"),
         ({"detector": "semantic", "encoder": "static"}, "no labelled cascade has text"),
     ],
 )

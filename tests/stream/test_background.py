@@ -10,8 +10,8 @@ import threading
 import pytest
 
 from rumorwatch import api
+from rumorwatch.api import follow_scores
 from rumorwatch.stream.clients.background import BackgroundIterator, run_blocking
-from rumorwatch.stream.clients.score_reader import follow_scores
 
 
 async def counting(log, then=None):

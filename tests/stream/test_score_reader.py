@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import pytest
 from aiokafka import AIOKafkaProducer
 
+from rumorwatch.api import follow_scores
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Score
-from rumorwatch.stream.clients.score_reader import follow_scores
 from rumorwatch.stream.wire import Record, score_records
 
 

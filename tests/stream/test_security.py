@@ -21,8 +21,8 @@ from kafka.admin import (
 from consoles import Console
 from harness import Cluster, Node, eventually, free_ports, keyed, run
 from rumorwatch import api
+from rumorwatch.api import follow_scores
 from rumorwatch.stream.clients.admin import connect
-from rumorwatch.stream.clients.score_reader import follow_scores
 from rumorwatch.stream.topics import Topics
 from streams import HOUR, post
 

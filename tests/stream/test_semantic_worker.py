@@ -12,22 +12,22 @@ from rumorwatch import api
 from rumorwatch.models.config import TrainConfig
 from rumorwatch.stream.state.journal import POSTS, Key
 from rumorwatch.training import train as training
-from rumorwatch.training.encoders.choice import spec_for
-from rumorwatch.training.examples import collect
+from rumorwatch.training.collecting import collect
 from rumorwatch.windows import DEFAULT_WINDOWS, parse_windows
 from streams import HOUR, post, reply, viral
 
 
 def test_pheme_through_kafka_gives_the_torch_models_scores_with_and_without_a_kill(published, cluster, tmp_path):
-    config, pheme = TrainConfig("semantic", encoder="static"), published("pheme9")
-    examples = collect([api.open_source(pheme)], parse_windows(DEFAULT_WINDOWS), spec_for(config))
+    config, pheme = TrainConfig(encoder="static"), published("pheme9")
+    (detector,) = training.make_detectors(["semantic"], config, {})
+    (examples,) = collect([api.open_source(pheme)], parse_windows(DEFAULT_WINDOWS), [detector])
     some = examples.take(np.arange(0, len(examples), 40))
-    fitted = training.fit_graph(some, np.arange(len(some)), some.targets, config)
-    training.semantic_model(some, config, fitted).save(folder := tmp_path / "model")
+    detector.fit(some.training_data(config.seed))
+    training.model_of(detector, some, config).save(folder := tmp_path / "model")
     of_torch = {
         (row.cascade, window): found
-        for window, threads in zip(DEFAULT_WINDOWS, examples.threads, strict=True)
-        for row, found in zip(examples.rows, fitted.predict(threads), strict=True)
+        for window, evidence in zip(DEFAULT_WINDOWS, examples.evidence, strict=True)
+        for row, found in zip(examples.rows, detector.predict(evidence, window), strict=True)
     }
     workers = cluster.start(2, model=folder)
 

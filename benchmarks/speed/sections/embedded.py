@@ -78,7 +78,7 @@ def against_grakel(bench):
         graphs = [Graph(edges, tags, graph_format="dictionary") for edges, tags in _graphs(trees.take(own))]
         WeisfeilerLehman(n_iter=spec.iterations).fit(graphs)
         grakel_s += time.process_time() - began
-        evidence = Evidence.of(fired.counts.take(own), None)
+        evidence = Evidence(fired.counts.take(own))
         counts = evidence.matrix(evidence.common_patterns(1), [])
         gram = WeisfeilerLehman(n_iter=spec.iterations).fit_transform(graphs)
         require(np.array_equal((counts @ counts.T).toarray(), gram), f"GraKeL has another Gram matrix at {name}")

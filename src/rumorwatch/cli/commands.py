@@ -110,7 +110,7 @@ def features(reading: Reading, /, source: Path, **settings: Any) -> None:
 def train(reading: Reading, /, sources: tuple[Path, ...], output: Path, **settings: Any) -> None:
     """Train a model on labelled cascades."""
     from rumorwatch import api
-    from rumorwatch.models.model import require_writable
+    from rumorwatch.models.folder import require_writable
 
     require_writable(output)
     model = api.train(*map(reading.open, sources), **settings)
@@ -143,7 +143,7 @@ def replay(reading: Reading, /, source: Path, scores: Path | None, base_rate: fl
     from rumorwatch import api
     from rumorwatch.models.config import TrainOptions
 
-    own = {"windows", *TrainOptions.__annotations__} - {"detector", "seed"}
+    own = {"windows", *TrainOptions.__annotations__} - {"seed"}
     for_training = options.given(settings).keys() & own
     if settings["model"] and for_training:
         raise click.UsageError(f"--{min(for_training).replace('_', '-')} is for training; a --model has its own")
@@ -151,7 +151,7 @@ def replay(reading: Reading, /, source: Path, scores: Path | None, base_rate: fl
         if not settings["model"]:
             raise click.UsageError("--base-rate is for a --model, to match its workers")
         settings["model"] = api.Model.load(settings["model"]).adjusted(base_rate=base_rate)
-    (opened,) = reading.open_all([source], output=scores)
+    (opened,) = reading.open_all([source], scores)
     with replacing(scores) if scores else nullcontext() as file:
         report = api.replay(opened, **settings)
         if file:

@@ -20,15 +20,38 @@ FAILED, SOME_REJECTED, INTERRUPTED = 1, 3, 130
 
 @click.group(commands=commands.ALL, context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="rumorwatch")
+@click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    type=click.Path(),  # so that the variable lists several as PATH does
+    envvar="RUMORWATCH_PLUGINS",
+    metavar="FILE.py",
+    help="Import this file or module first, so that models of the detectors that it defines can be opened.",
+)
 @click.pass_context
-def cli(context: click.Context) -> None:
+def cli(context: click.Context, plugins: tuple[str, ...]) -> None:
     """Early warning for rumors: scores cascades 1h, 24h and 72h after their first post.
 
     A SOURCE is a table of events (such as JSON Lines or CSV), an export from X or Bluesky, a cascade
     folder, or a public data set such as PHEME. Folders, archives and compressed files are read as they are.
     """
     set_up_logging()
-    if context.invoked_subcommand in ("demo", "score", "alerts", "explain", "worker", "console", "reviews", "compare"):
+    if plugins:
+        from rumorwatch.models.registry import import_plugin
+
+        for plugin in plugins:
+            import_plugin(plugin)
+    elif context.invoked_subcommand in (
+        "demo",
+        "score",
+        "alerts",
+        "explain",
+        "worker",
+        "console",
+        "reviews",
+        "compare",
+    ):
         # LightGBM imports scikit-learn if it is installed, which takes a second. These commands fit no linear model, so
         # the import is blocked.
         sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]

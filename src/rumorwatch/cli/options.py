@@ -51,12 +51,27 @@ neighbours = click.option(
     default="children",
     help="With both, a node's parent is its neighbour too.",
 )
+_DETECTORS = (
+    "fused, wl, wl-linear, wl-followees, wl-linear-followees, shape, semantic, attributes, attributes-linear, "
+    "attribute:NAME, no-information, or FILE.py:NAME for your own."
+)
+
+
+def _only_one(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> str:
+    if len(names) > 1:
+        raise click.BadParameter("a model has one detector; `evaluate` compares several")
+    return names[0]
+
+
 detector = click.option(
+    "--detector", metavar="NAME", multiple=True, default=["fused"], callback=_only_one, help=_DETECTORS
+)
+detectors = click.option(
     "--detector",
     metavar="NAME",
-    default="fused",
-    help="fused, wl, wl-linear, wl-followees, wl-linear-followees, shape, semantic, attributes, attributes-linear, "
-    "attribute:NAME or no-information.",
+    multiple=True,
+    default=["fused"],
+    help=f"{_DETECTORS} Repeat it to compare others with the first.",
 )
 trials = click.option("--trials", type=click.IntRange(0, 10_000), default=0, help="Of Bayesian tuning, on inner folds.")
 seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Seeds all that is random.")

@@ -14,11 +14,16 @@ if TYPE_CHECKING:
     from rumorwatch.api import Evaluation, Study
 
 STUDIES = ["baselines", "iterations", "min-size", "time", "depth", "patterns"]
+CURVE_WINDOWS, CURVE_POSTS = "5m,15m,1h,6h,24h,72h", "1,5,10,25,50,100"
 _ALIASES = {"rumor": "rumor-or-not", "veracity": "true-or-false", "loeo": "leave-one-event-out"}
 
 
 def _spelled(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
     return value and _ALIASES.get(value.lower(), value)
+
+
+def _counts(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> list[int]:
+    return [click.IntRange(1)(count, option, context) for value in values for count in value.split(",")]
 
 
 # None has a default here, so that a preset can tell which were given.
@@ -47,29 +52,58 @@ def _show(result: "Evaluation | Study", as_json: bool) -> None:
 
 @click.command()
 @options.sources
-@options.detector
+@options.detectors
 @_protocol
 @click.option("--ablation", is_flag=True, help="Also compare the variants of semantic, by default over three seeds.")
 @options.alert_precision
 @click.option("--predictions", is_flag=True, help="As --json, with each cascade's prediction.")
 @click.option("--report", type=options.PATH, metavar="FILE.html", help="Also write a self-contained page.")
+@click.option(
+    "--posts",
+    multiple=True,
+    callback=_counts,
+    metavar="N",
+    help="Also test each cascade as it stood at its Nth post. Repeat it, or list several with commas.",
+)
+@click.option(
+    "--curves",
+    type=options.PATH,
+    metavar="FILE.png",
+    help=f"Draw F1 by time and by posts, by default at {CURVE_WINDOWS} and at {CURVE_POSTS}.",
+)
 @options.training
 @options.of_text
 @reads_sources(with_labels=True)
 def evaluate(
-    reading: Reading, /, sources: tuple[Path, ...], as_json: bool, report: Path | None, **settings: Any
+    reading: Reading,
+    /,
+    sources: tuple[Path, ...],
+    as_json: bool,
+    report: Path | None,
+    curves: Path | None,
+    **settings: Any,
 ) -> None:
-    """Cross-validate a detector in each window, beside three controls.
+    """Cross-validate detectors in each window, beside three controls.
 
     By default: all the source's classes, in five folds of whole groups, pooled.
     """
     from rumorwatch import api
 
-    opened = reading.open_all(sources, output=report)
-    result = api.evaluate(*opened, **options.given(settings))
+    given = options.given(settings)
+    if curves:
+        from rumorwatch.evaluation.plots import require_format
+
+        require_format(curves.suffix)
+        given.setdefault("windows", CURVE_WINDOWS)
+        if given.get("min_size", 1) == 1 and "preset" not in given:
+            given.setdefault("posts", list(map(int, CURVE_POSTS.split(","))))
+    result = api.evaluate(*reading.open_all(sources, report, curves), **given)
     _show(result, as_json or settings["predictions"])
     if report:
         api.write_report(result, report)
+    if curves:
+        api.write_plot(result, curves)
+        log.info("wrote %s", curves)
 
 
 @click.command()
@@ -92,7 +126,7 @@ def study(
 
     plot = plot or Path(f"study-{name}.png")
     require_format(plot.suffix)
-    result = api.study(name, *reading.open_all(sources, output=plot), **options.given(settings))
+    result = api.study(name, *reading.open_all(sources, plot), **options.given(settings))
     _show(result, as_json)
     api.write_plot(result, plot)
     log.info("wrote %s", plot)

@@ -97,7 +97,7 @@ def explain(reading: Reading, /, source: Path, plot: Path, as_json: bool, **sett
     from rumorwatch.evaluation.plots import require_format
 
     require_format(plot.suffix)
-    (opened,), model = reading.open_all([source], output=plot), load_model(settings)
+    (opened,), model = reading.open_all([source], plot), load_model(settings)
     found = api.explain(opened, model=model, **settings)
     if as_json:
         print_records([found])

@@ -61,13 +61,14 @@ class Reading:
 
         return open_source(path, self.rejections, **self._options)
 
-    def open_all(self, paths: Sequence[Path], output: Path | None) -> list["Source"]:
-        """Opens the sources, and fails before any long work if `output` is a folder or one of their files."""
-        if output and output.is_dir():
-            raise RumorwatchError(f"{output}: is a folder; name a file")
+    def open_all(self, paths: Sequence[Path], *outputs: Path | None) -> list["Source"]:
+        """Opens the sources, and fails before any long work if an output is a folder or one of their files."""
         opened = list(map(self.open, paths))
-        if output and any(source.reads(output) for source in opened):
-            raise RumorwatchError(f"{output}: is the source itself; write elsewhere")
+        for output in filter(None, outputs):
+            if output.is_dir():
+                raise RumorwatchError(f"{output}: is a folder; name a file")
+            if any(source.reads(output) for source in opened):
+                raise RumorwatchError(f"{output}: is the source itself; write elsewhere")
         return opened
 
 

@@ -5,7 +5,7 @@ import msgspec
 from rumorwatch.console.intake import decode_score, is_by, stored_events
 from rumorwatch.console.store import Store
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.explain.explain import explain
+from rumorwatch.explain.explain import NoReasons, explain
 from rumorwatch.explain.explanation import Explanation
 from rumorwatch.models.model import Model
 from rumorwatch.sources.source import Source
@@ -31,14 +31,14 @@ def why(store: Store, model: Model, cascade: str, window: str) -> Why:
             caveat=f"This score is by the model {given.model}, and the console has {model.manifest.id}. "
             "To see the reasons, start the console with the workers' --model."
         )
-    if not (model.fused or model.graph):
-        return Why(caveat=f"The detector {model.manifest.detector} gives no reasons; fused and semantic do.")
     if not any(event.kind == "post" for event in events):
         return Why(caveat="Its events are not in the store, so the score cannot be explained.")
     try:
         if base_rate := given.model.partition("@")[2]:
             model = model.adjusted(base_rate=float(base_rate))
         found = explain(Source("the store", {}, lambda: iter([events])), model, cascade, window, REPLIES_SHOWN)
+    except NoReasons:
+        return Why(caveat=f"The detector {model.manifest.detector} gives no reasons; fused and semantic do.")
     except (RumorwatchError, ValueError) as error:
         return Why(caveat=f"The score cannot be explained: {error}.")
     again = found.score

@@ -8,7 +8,6 @@ from rumorwatch.engine.fired import FiredWindows
 from rumorwatch.engine.scoring import Scored, evidence_at, predict_cuts
 from rumorwatch.events import Alert
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.fusion.fused import SOURCES, shapley_values
 from rumorwatch.models.model import Model
 from rumorwatch.models.risk import is_risky, risks
 
@@ -33,15 +32,16 @@ def score_and_alert(
 
 
 def reasons(fired: FiredWindows, rows: Array, model: Model) -> list[dict[str, float] | None]:
-    """For each, what each source of evidence added to the risk, the weightiest first."""
-    if not model.fused:
-        return [None] * len(rows)
-    values = np.empty((len(rows), len(SOURCES)))
+    """For each row, what each source of evidence added to the risk, largest first, if the detector can tell."""
+    found: list[dict[str, float] | None] = [None] * len(rows)
     for number, (window, _) in enumerate(model.windows):
-        prior = model.at_base_rate(model.prior(window), window)
         own = np.flatnonzero(fired.windows[rows] == number)
         for some in (own[start : start + _AT_A_TIME] for start in range(0, len(own), _AT_A_TIME)):
-            parts, _ = model.fused.parts(window, evidence_at(fired, rows[some]))
-            values[some] = shapley_values(prior, parts, is_risky(model.classes))
-    each = (zip(SOURCES, row, strict=True) for row in values.round(4).tolist())
-    return [dict(sorted(pairs, key=lambda pair: -abs(pair[1]))) for pairs in each]
+            if not (contributions := model.detector.contributions(evidence_at(fired, rows[some]), window)):
+                return found
+            prior = model.at_base_rate(model.prior(window), window)
+            values = contributions.shapley_values(prior, is_risky(model.classes)).round(4)
+            for row, own_values in zip(some.tolist(), values.tolist(), strict=True):
+                pairs = zip(contributions.names, own_values, strict=True)
+                found[row] = dict(sorted(pairs, key=lambda pair: -abs(pair[1])))
+    return found

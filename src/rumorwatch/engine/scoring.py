@@ -99,9 +99,7 @@ def provisional(fired: FiredWindows, model: Model) -> Score:
 
 
 def evidence_at(fired: FiredWindows, rows: Array) -> Evidence:
-    trees = None if fired.trees is None else fired.trees.take(rows)
-    threads = None if fired.threads is None else list(map(fired.threads.__getitem__, rows.tolist()))
-    return Evidence.of(fired.counts.take(rows), trees, threads)
+    return Evidence(fired.counts, fired.trees, fired.threads).take(rows).detached()
 
 
 def _slices(fired: FiredWindows) -> list[Array]:

@@ -1,29 +1,24 @@
 """The Semantic Graph's ablation: each variant on the same folds, over several seeds."""
 
-from dataclasses import replace
 from statistics import fmean, stdev
 
 import numpy as np
 
 from rumorwatch.evaluation.figures import Tested, interval, point, resampled
 from rumorwatch.evaluation.results import Ablated
-from rumorwatch.evaluation.shared_fits import SharedFits
-from rumorwatch.evaluation.validation import Validation
-from rumorwatch.models.config import TrainConfig
-from rumorwatch.models.semantic.settings import VARIANTS
+from rumorwatch.evaluation.validation import Fit, Validation
 
 
-def ablate(validation: Validation, window: int, config: TrainConfig, graphs: dict[str, SharedFits]) -> list[Ablated]:
-    """`graphs` has, by variant, those that were fitted for another window of the same cascades."""
-    examples, name = validation.examples, validation.examples.windows[window].name
+def ablate(validation: Validation, name: str, variants: dict[str, list[Fit]]) -> list[Ablated]:
+    """Compares the fits of each variant, in the window `name`, with those of the first, the full model."""
+    examples = validation.examples
     rows, full = [], np.empty(0)
-    for variant in VARIANTS:
-        own = graphs.setdefault(variant, SharedFits(validation, replace(config, variant=variant)))
-        tested = validation.run(f"window {name}, {variant}", own.contender(window))
-        found = resampled(tested, examples.targets, examples.groups, examples.classes, config.seed)
+    for variant, fits in variants.items():
+        tested = validation.tested(fits, name)
+        found = resampled(tested, examples.targets, examples.groups, examples.classes, validation.seed)
         full = found["accuracy"] if variant == "full" else full
         gain = found["accuracy"] - full
-        largest = [max(one.latent_shares) for one in own.trainings if one.latent_shares]
+        largest = [max(fit.report.latent_shares) for fit in fits if fit.report.latent_shares]
         rows.append(
             Ablated(
                 window=name,

@@ -5,25 +5,27 @@ from contextlib import suppress
 import numpy as np
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.evaluation.shared_fits import Fit
+from rumorwatch.evaluation.validation import Fit
 from rumorwatch.models.risk import is_risky, risks
 from rumorwatch.models.thresholds import Achieved, OutOfFoldPredictions
 from rumorwatch.training.examples import Examples
 
 
 def achieved(examples: Examples, fits: list[Fit], precision: float) -> tuple[Achieved, list[str]]:
-    """With its notes."""
+    """Returns the figures, and notes on where they fall short."""
     thresholds = np.full(len(fits), np.inf)
     for number, fit in enumerate(fits):
-        assert fit.held_out
+        assert fit.out_of_fold
         with suppress(RumorwatchError):
-            thresholds[number] = fit.held_out.threshold(precision)
+            thresholds[number] = fit.out_of_fold.predictions(examples.windows, fit.classes).threshold(precision)
     rows = np.concatenate([fit.test for fit in fits])
+    trees = (examples.hindsight or examples.evidence[-1]).trees
+    assert trees is not None
     tested = OutOfFoldPredictions(
-        np.hstack([risks(np.array(fit.probabilities), fit.classes) for fit in fits]),
+        np.hstack([risks(np.array(list(fit.probabilities.values())), fit.classes) for fit in fits]),
         examples.windows,
         is_risky(examples.classes)[examples.targets[rows]],
-        examples.trees[-1].spread_seconds()[rows],
+        trees.spread_seconds()[rows],
     )
     found, notes = tested.achieved(np.repeat(thresholds, [len(fit.test) for fit in fits])), []
     if lacking := int(np.isinf(thresholds).sum()):

@@ -1,9 +1,11 @@
-"""What a split does that its user might not expect."""
+"""Notes on what flatters or limits an evaluation: its split, and controls that do as well as the detector."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from rumorwatch.evaluation.figures import MIN_GROUPS
+from rumorwatch.evaluation.results import WindowFigures
 from rumorwatch.evaluation.splits import GROUPED
 from rumorwatch.evaluation.validation import Validation
 
@@ -40,3 +42,30 @@ def _of_folds(validation: Validation) -> Iterator[str]:
     published = {part for folds in validation.examples.splits.values() for part in folds[0].values()}
     if validation.split.startswith("published") and "test" not in published:
         yield "the published split's test part is not here, so its development part is tested"
+
+
+def comparisons_with_controls(windows: list[WindowFigures], goal: str) -> Iterator[str]:
+    figure, called = ("minority_f1", "minority F1") if goal == "minority-f1" else ("accuracy", "accuracy")
+    if any(window.groups < MIN_GROUPS for window in windows):
+        yield f"fewer than {MIN_GROUPS} groups are tested, which is too few for intervals"
+    if abs((area := windows[0].controls["no_information"].roc_auc or 0.5) - 0.5) > 0.05:
+        yield f"the folds differ in their shares of the classes, so a guess has a pooled ROC-AUC of {area:.2f}, not 0.5"
+    for control, meaning in (
+        ("no_information", "a guess does as well"),
+        ("size_only", "the size alone does as well"),
+        ("date_only", "the posting date alone does as well, since the classes differ in their dates"),
+    ):
+        matched = [
+            window.window
+            for window in windows
+            if (getattr(window.controls[control], figure) or 0) >= (getattr(window, figure) or 0)
+            and (control == "no_information" or _is_informative(window, control, figure))
+        ]
+        if matched:
+            yield f"by {called} at {', '.join(matched)}, {meaning}"
+
+
+def _is_informative(window: WindowFigures, control: str, figure: str) -> bool:
+    """Whether a control is clearly better than a guess."""
+    low, _ = window.controls[control].intervals.get(figure, (0, 0))
+    return bool(low > (getattr(window.controls["no_information"], figure) or 0))

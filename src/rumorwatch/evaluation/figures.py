@@ -47,6 +47,14 @@ class Figures(msgspec.Struct):
     reliability: list[Bin]
 
 
+class Difference(msgspec.Struct):
+    """One detector's figure minus another's, on the same cascades."""
+
+    value: float | None
+    interval: tuple[float, float] | None
+    """95%, from resampling the same groups for both."""
+
+
 def resampled(
     repeats: Sequence[Tested], targets: Array, groups: Array, classes: Sequence[str], seed: int
 ) -> dict[str, Array]:
@@ -112,11 +120,28 @@ def interval(values: Array) -> tuple[float, float] | None:
     return (float(np.quantile(defined, 0.025)), float(np.quantile(defined, 0.975))) if len(defined) else None
 
 
+def samples_of(
+    repeats: Sequence[Tested], targets: Array, groups: Array, classes: Sequence[str], minority: str, seed: int
+) -> dict[str, Array]:
+    """Like `resampled`, with the F1 of the minority class under a name of its own."""
+    found = resampled(repeats, targets, groups, classes, seed)
+    return found | {"minority_f1": found.get(f"f1 {minority}", np.array([np.nan]))}
+
+
+def differences(samples: dict[str, Array], reference: dict[str, Array]) -> dict[str, Difference]:
+    """Subtracts the reference's figures. Both were resampled alike, so the intervals are paired."""
+    gaps = {name: values - reference[name] for name, values in samples.items()}
+    return {name: Difference(point(values), interval(values)) for name, values in gaps.items()}
+
+
 def measure(
     repeats: Sequence[Tested], targets: Array, groups: Array, classes: Sequence[str], minority: str, seed: int
 ) -> Figures:
-    found = resampled(repeats, targets, groups, classes, seed)
-    found["minority_f1"] = found.get(f"f1 {minority}", np.array([np.nan]))
+    return summarise(samples_of(repeats, targets, groups, classes, minority, seed), repeats, targets, classes)
+
+
+def summarise(found: dict[str, Array], repeats: Sequence[Tested], targets: Array, classes: Sequence[str]) -> Figures:
+    """Turns the result of `samples_of` into figures with intervals."""
     truth = targets[np.concatenate([tested.rows for tested in repeats])]
     probabilities = np.vstack([tested.probabilities for tested in repeats])
     predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)

@@ -2,6 +2,7 @@
 
 import base64
 from html import escape
+from itertools import cycle
 
 from matplotlib.figure import Figure
 
@@ -19,6 +20,7 @@ img { max-width: 100% } .quiet { color: #595959 } .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: .85rem; font-variant-numeric: tabular-nums; white-space: nowrap }
 th, td { padding: .2rem .55rem; text-align: right } tr > :nth-child(-n+2) { text-align: left }
 tbody tr { color: #595959 } tbody tr.detector { color: inherit; font-weight: 600; border-top: 1px solid #bbb }
+tbody tr.other { color: inherit; font-weight: 600 }
 """
 
 
@@ -37,8 +39,16 @@ def _table(header: list[str], body: str) -> str:
 
 def page(evaluation: Evaluation) -> str:
     header, *rows = evaluation.cells()
-    per_window = len(rows) // len(evaluation.windows)
-    body = "\n".join(_row(row, "td", "" if number % per_window else "detector") for number, row in enumerate(rows))
+    first = evaluation.windows[0]
+    styles = ["detector", *["other"] * len(first.others), *[""] * len(first.controls)]
+    body = "\n".join(_row(row, "td", style) for row, style in zip(rows, cycle(styles)))
+    differences = ""
+    if first.others:
+        names, *compared = evaluation.difference_cells()
+        differences = (
+            '<h2>Differences</h2><p class="quiet">Each interval is paired: it resamples the same groups for both '
+            "detectors.</p>" + _table(names, "\n".join(_row(row, "td", "other") for row in compared))
+        )
     settings = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in evaluation.settings.items())
     notes = "".join(f"<li>{escape(note)}</li>" for note in evaluation.notes)
     windows = "\n".join(
@@ -61,13 +71,13 @@ def page(evaluation: Evaluation) -> str:
 <h1>{escape(evaluation.title)}</h1>
 <p class="quiet">{escape(settings)}</p>
 {f'<ul class="notes">{notes}</ul>' if notes else ""}
-<h2>F1 over time</h2>
+<h2>Early detection</h2>
 <p class="quiet">The controls meet the same folds. Bands are 95% intervals, from resampling whole groups.</p>
-{_image(plots.over_time(evaluation), "F1 in each window, of the detector and of its controls")}
+{_image(plots.early_detection(evaluation), "F1 in each window, of each detector and of the controls")}
 <h2>Figures</h2>
 {_table(header, body)}
-{ablation}{f"<h2>Alerts</h2><p>{escape(evaluation.alerts.text())}</p>" if evaluation.alerts else ""}
-<h2>Confusion and reliability</h2>
+{differences}{ablation}{f"<h2>Alerts</h2><p>{escape(evaluation.alerts.text())}</p>" if evaluation.alerts else ""}
+<h2>Confusion and reliability of {escape(evaluation.detector)}</h2>
 <p class="quiet">Probabilities mean what they say where the curve lies on the diagonal.
 Larger dots hold more cascades.</p>
 {windows}

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from itertools import cycle, islice
 
 import matplotlib
 import numpy as np
@@ -9,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.evaluation.figures import Figures
 from rumorwatch.evaluation.results import Evaluation, WindowFigures
 from rumorwatch.evaluation.selection import Selection
 from rumorwatch.evaluation.studies import NO_INFORMATION, Point, Study
@@ -17,6 +17,7 @@ from rumorwatch.models.motifs import Motif
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"
 COLOURS = {"wl": BLUE, "wl-linear": ORANGE, "size_only": ORANGE, "date_only": GREEN}
+DETECTOR_COLOURS = (BLUE, "#cc79a7", "#000000", "#e69f00", "#56b4e9", "#5d3a9b")
 FORMATS = (".png", ".svg", ".pdf")
 BRANCHES_DRAWN = 3
 
@@ -42,34 +43,44 @@ def _axes(width: float, height: float) -> tuple[Figure, Axes]:
 
 
 def _curve(
-    axes: Axes, name: str, values: Sequence[float | None], bounds: Sequence[tuple[float, float] | None], colour: str
+    axes: Axes,
+    name: str,
+    values: Sequence[float | None],
+    bounds: Sequence[tuple[float, float] | None],
+    colour: str,
+    is_control: bool,
 ) -> None:
+    """Draws a detector as a line within its band of 95% intervals, and a control as a dashed line."""
     steps = np.arange(len(values))
     low, high = np.array([pair or (np.nan, np.nan) for pair in bounds]).T
-    is_guess = colour == GREY
-    axes.plot(steps, np.array(values, float), "--" if is_guess else "-", marker="o", ms=4, color=colour, label=name)
+    axes.plot(steps, np.array(values, float), "--" if is_control else "-", marker="o", ms=4, color=colour, label=name)
     if len(values) == 1:
         axes.vlines(steps, low, high, color=colour, alpha=0.4, linewidth=5)
-    elif not is_guess:
+    elif not is_control:
         axes.fill_between(steps, low, high, color=colour, alpha=0.12, linewidth=0)
 
 
-def over_time(evaluation: Evaluation) -> Figure:
-    figure, axes = _axes(7.5, 3.4)
+def early_detection(evaluation: Evaluation) -> Figure:
+    """The F1 of each detector and control by the time since the root, and beside it by the number of posts."""
+    panels = {"time since the root": evaluation.windows, "posts, counting the root": evaluation.by_posts}
+    panels = {label: windows for label, windows in panels.items() if windows}
+    figure = Figure((3 + 4.5 * len(panels), 3.6), layout="constrained")
     metric = "minority_f1" if evaluation.settings["goal"] == "minority-f1" else "macro_f1"
-    curves: list[tuple[str, str, Sequence[Figures]]] = [(evaluation.detector, BLUE, evaluation.windows)]
-    for name in evaluation.windows[0].controls:
-        each = [window.controls[name] for window in evaluation.windows]
-        curves.append((name.replace("_", " "), COLOURS.get(name, GREY), each))
-    for name, colour, found in curves:
-        _curve(
-            axes, name, [getattr(one, metric) for one in found], [one.intervals.get(metric) for one in found], colour
-        )
-    axes.set_xticks(range(len(evaluation.windows)), [window.window for window in evaluation.windows])
-    axes.set(
-        xlabel="window", ylabel="macro-F1" if metric == "macro_f1" else f"F1 {evaluation.minority}", ylim=(0, 1.02)
-    )
-    figure.legend(loc="outside right upper", frameon=False)
+    first = evaluation.windows[0]
+    colours = [*islice(cycle(DETECTOR_COLOURS), 1 + len(first.others)), *(COLOURS.get(c, GREY) for c in first.controls)]
+    for axes, (label, windows) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+        by_contender = zip(*map(evaluation.contenders, windows), strict=True)
+        for number, (curve, colour) in enumerate(zip(by_contender, colours, strict=True)):
+            values, bounds = [getattr(one, metric) for _, one in curve], [one.intervals.get(metric) for _, one in curve]
+            _curve(axes, curve[0][0], values, bounds, colour, is_control=number > len(first.others))
+        axes.set_xticks(range(len(windows)), [window.window.split()[0] for window in windows])
+        axes.set(xlabel=label, ylim=(0, 1.02))
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].set_ylabel("macro-F1" if metric == "macro_f1" else f"F1 {evaluation.minority}")
+    names = [name for name, _ in evaluation.contenders(first)]
+    legend = figure.legend(figure.axes[0].lines, names, loc="outside right upper", frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
     return figure
 
 
@@ -127,7 +138,8 @@ def _curves(study: Study) -> Figure:
     figure, axes = _axes(7, 3.6)
     for name in ("wl", "wl-linear", NO_INFORMATION):
         points = [one for one in study.points if one.detector == name]
-        _curve(axes, name, [one.f1 for one in points], [one.interval for one in points], COLOURS.get(name, GREY))
+        values, bounds = [one.f1 for one in points], [one.interval for one in points]
+        _curve(axes, name, values, bounds, COLOURS.get(name, GREY), is_control=name == NO_INFORMATION)
     main = [one for one in study.points if one.detector == "wl"]
     ticks, below = [one.setting for one in main], ""
     if study.name == "min-size":

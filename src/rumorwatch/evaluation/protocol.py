@@ -1,13 +1,18 @@
 """How an evaluation is run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.evaluation.splits import require_known
-from rumorwatch.models.config import DEFAULT_DETECTOR, TrainConfig, TrainOptions, find_detector
+from rumorwatch.models.config import TrainConfig, TrainOptions
+from rumorwatch.models.detector import Detector
+from rumorwatch.models.registry import DEFAULT_DETECTOR, DetectorChoice, require_applicable
 from rumorwatch.models.thresholds import require_precision
-from rumorwatch.windows import DEFAULT_WINDOWS
+from rumorwatch.training.train import make_detectors
+from rumorwatch.windows import DEFAULT_WINDOWS, MAX_WINDOWS
 
 GOALS = ("log-loss", "minority-f1")
 PRESETS: dict[str, dict[str, Any]] = {
@@ -23,10 +28,10 @@ PRESETS: dict[str, dict[str, Any]] = {
         "goal": "minority-f1",
     }
 }
-SEMANTIC_PRESETS: dict[str, dict[str, Any]] = {
-    "paper": {"preset": "paper", "split": "random", "windows": ["all"]},
-    "tuned": {},
+OWN_PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "semantic": {"paper": {"preset": "paper", "split": "random", "windows": ["all"]}, "tuned": {}},
 }
+"""By the name of a detector that comes from another paper, the presets that replace those above."""
 ABLATION_REPEATS = 3
 
 
@@ -39,6 +44,7 @@ class EvaluationOptions(TrainOptions, total=False):
     goal: str
     ablation: bool
     alert_precision: float | None
+    posts: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,8 @@ class Protocol:
     goal: str = "log-loss"
     ablation: bool = False
     alert_precision: float | None = None
+    posts: Sequence[int] = ()
+    """Numbers of posts, counting the root, at which cascades are tested too."""
 
     def __post_init__(self) -> None:
         require_known(self.split)
@@ -58,24 +66,32 @@ class Protocol:
             raise RumorwatchError(f"the goal {self.goal!r} is not one of {', '.join(GOALS)}")
         if self.repeats < 1:
             raise RumorwatchError(f"repeats must be at least 1, not {self.repeats}")
+        if self.alert_precision is not None:
+            require_precision(self.alert_precision)
+        if len(self.posts) > MAX_WINDOWS or not all(isinstance(count, Integral) and count > 0 for count in self.posts):
+            raise RumorwatchError(f"--posts takes up to {MAX_WINDOWS} whole numbers from 1 up, not {list(self.posts)}")
+        if self.min_size > 1 and (self.posts or self.alert_precision):
+            option = "--posts" if self.posts else "--alert-precision"
+            raise RumorwatchError(f"{option} is measured on all cascades, with no --min-size")
 
 
-def settle(options: EvaluationOptions) -> tuple[Protocol, TrainConfig]:
-    """An option that is given overrides the preset's."""
+def resolve(
+    options: EvaluationOptions, detectors: Sequence[DetectorChoice]
+) -> tuple[Protocol, TrainConfig, list[Detector]]:
+    """Applies the preset, which any option that is given overrides. With no detectors, the preset chooses one."""
     given: dict[str, Any] = dict(options)
-    is_semantic = find_detector(options.get("detector", DEFAULT_DETECTOR)).learner == "semantic"
-    presets, preset = SEMANTIC_PRESETS if is_semantic else PRESETS, given.pop("preset", None)
+    first = detectors[0].lower() if detectors and isinstance(detectors[0], str) else ""
+    presets, preset = OWN_PRESETS.get(first, PRESETS), given.pop("preset", None)
     if preset and preset not in presets:
         raise RumorwatchError(f"the preset {preset!r} is not one of {', '.join(presets)}")
     chosen = presets.get(preset, {}) | given
+    default_detector = chosen.pop("detector", DEFAULT_DETECTOR)
     if chosen.get("ablation"):
-        if not is_semantic:
-            raise RumorwatchError("--ablation compares the variants of --detector semantic")
         chosen.setdefault("repeats", ABLATION_REPEATS)
     protocol = Protocol(**{field.name: chosen.pop(field.name) for field in fields(Protocol) if field.name in chosen})
     config = TrainConfig(**chosen)
-    if protocol.alert_precision is not None:
-        if not config.is_fused or protocol.min_size > 1:
-            raise RumorwatchError("--alert-precision is measured for the detector fused, with no --min-size")
-        require_precision(protocol.alert_precision)
-    return protocol, config
+    made = make_detectors(detectors or [default_detector], config, given)
+    require_applicable(
+        made[:1], ["ablation"] * protocol.ablation + ["alert_precision"] * bool(protocol.alert_precision)
+    )
+    return protocol, config, made

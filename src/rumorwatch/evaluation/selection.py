@@ -10,14 +10,14 @@ import numpy as np
 from rumorwatch.evaluation.validation import Validation
 from rumorwatch.features.wl import parse_pattern, pattern_name
 from rumorwatch.features.wl_batch import count_patterns
-from rumorwatch.models import linear
 from rumorwatch.models.config import TrainConfig
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.folds import Fold
+from rumorwatch.models.learners import linear
+from rumorwatch.models.learners.training_matrix import TrainingMatrix, leaf_size
 from rumorwatch.models.motifs import Motif, find_motifs
-from rumorwatch.models.window_model import prepare
+from rumorwatch.models.parallel import in_turn
 from rumorwatch.replay.report import aligned, decimal
-from rumorwatch.training.parallel import in_parallel
 
 SHOWN = 9
 
@@ -57,18 +57,15 @@ class Selection:
 
 def select_patterns(validation: Validation, config: TrainConfig, minority: str) -> Selection:
     """Fits the minority class against the rest, on each training part."""
-    examples = validation.examples
-    evidence = Evidence(count_patterns(examples.trees[-1], config.spec), None)
+    examples, spec = validation.examples, config.spec("children")
+    evidence = Evidence(count_patterns(examples.trees(-1), spec))
     is_minority = np.array([row.label == minority for row in examples.rows], int)
 
     def fit(fold: Fold) -> dict[str, float]:
-        train = fold.train
-        data, patterns = prepare(
-            replace(config, detector="wl-linear"),
-            evidence.take(train),
-            is_minority[train],
-            examples.groups[train],
-            ["", minority],
+        train, part = fold.train, evidence.take(fold.train)
+        patterns, focus = part.common_patterns(leaf_size(len(train))), 1 if validation.focus else None
+        data = TrainingMatrix(
+            part.matrix(patterns), len(patterns), is_minority[train], examples.groups[train], 2, focus, config.seed
         )
         if not len(patterns) or len(set(data.targets)) < 2:
             return {}
@@ -85,9 +82,8 @@ def select_patterns(validation: Validation, config: TrainConfig, minority: str) 
         }
 
     # The same training part twice would agree with itself, and pass for stability.
-    fits = in_parallel(
-        "selecting", fit, list({f.train.tobytes(): f for folds in validation.folds for f in folds}.values())
-    )
+    # The fits take turns, since liblinear has one random generator for the whole process.
+    fits = in_turn("selecting", fit, list({f.train.tobytes(): f for folds in validation.folds for f in folds}.values()))
     weights = defaultdict(list)
     for chosen in fits:
         for name, weight in chosen.items():
@@ -102,5 +98,5 @@ def select_patterns(validation: Validation, config: TrainConfig, minority: str) 
         stability=fmean(overlaps) if overlaps else None,
         share_of_iteration_0=fmean(name.startswith("0:") for chosen in fits for name in chosen) if weights else None,
         patterns=telling,
-        motifs=find_motifs(shown, examples.trees[-1], config.spec),
+        motifs=find_motifs(shown, examples.trees(-1), spec),
     )

@@ -19,11 +19,13 @@ from rumorwatch.features.snapshot import Trees
 from rumorwatch.features.tags import FOLLOWEES, FOLLOWERS, MAX_ITERATIONS, known_counts, require_counts
 from rumorwatch.features.wl_batch import count_patterns
 from rumorwatch.models.config import TrainConfig
+from rumorwatch.models.detector import Detector
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.metrics import ratio
+from rumorwatch.models.per_window import PerWindowDetector
 from rumorwatch.replay.report import aligned, decimal
 from rumorwatch.sources.source import Source
-from rumorwatch.training.examples import collect
+from rumorwatch.training.collecting import collect
 from rumorwatch.windows import FOREVER, parse_windows
 
 log = logging.getLogger("rumorwatch")
@@ -85,7 +87,7 @@ class Study:
         return aligned(cells, left=2)
 
 
-Cell = tuple[str, Validation, Trees, TrainConfig]
+Cell = tuple[str, Validation, Trees, Detector]
 """A setting, and what is measured at it."""
 
 
@@ -97,18 +99,18 @@ class _Plan:
     validation: Validation
     config: TrainConfig
 
-    def baseline(self, name: str) -> TrainConfig:
-        return replace(self.config, detector=name, tag=self.config.tag if name in PAIR else None)
+    def baseline(self, name: str) -> Detector:
+        return PerWindowDetector(name, self.config if name in PAIR else replace(self.config, tag=None))
 
     def pair(self, setting: str, validation: Validation, trees: Trees, **changes: int) -> Iterator[Cell]:
         for name in PAIR:
-            yield setting, validation, trees, replace(self.config, detector=name, **changes)  # type: ignore[arg-type]
+            yield setting, validation, trees, PerWindowDetector(name, replace(self.config, **changes))  # type: ignore[arg-type]
         yield setting, validation, trees, self.baseline(NO_INFORMATION)
 
 
 def _baselines(plan: _Plan) -> Iterator[Cell]:
     validation = plan.validation
-    trees = validation.examples.trees[-1]
+    trees = validation.examples.trees(-1)
     known = known_counts(trees.entries)
     medians = [f"{name}_median" for name, tag in (("followers", FOLLOWERS), ("followees", FOLLOWEES)) if known & tag]
     names = [NO_INFORMATION, *(f"attribute:{name}" for name in (*SINGLE_ATTRIBUTES, *medians))]
@@ -123,7 +125,7 @@ def _baselines(plan: _Plan) -> Iterator[Cell]:
 def _iterations(plan: _Plan) -> Iterator[Cell]:
     validation = plan.validation
     for iterations in range(MAX_ITERATIONS + 1):
-        yield from plan.pair(str(iterations), validation, validation.examples.trees[-1], iterations=iterations)
+        yield from plan.pair(str(iterations), validation, validation.examples.trees(-1), iterations=iterations)
 
 
 def _min_size(plan: _Plan) -> Iterator[Cell]:
@@ -134,18 +136,18 @@ def _min_size(plan: _Plan) -> Iterator[Cell]:
         except RumorwatchError as error:
             plan.study.notes.append(f"the study stops short of {size} nodes: {error}")
             return
-        yield from plan.pair(str(size), validation, validation.examples.trees[-1])
+        yield from plan.pair(str(size), validation, validation.examples.trees(-1))
 
 
 def _time(plan: _Plan) -> Iterator[Cell]:
     validation = plan.validation
-    for window, trees in zip(validation.examples.windows, validation.examples.trees, strict=True):
-        yield from plan.pair(window.name, validation, trees)
+    for number, window in enumerate(validation.examples.windows):
+        yield from plan.pair(window.name, validation, validation.examples.trees(number))
 
 
 def _depth(plan: _Plan) -> Iterator[Cell]:
     validation = plan.validation
-    whole = validation.examples.trees[-1]
+    whole = validation.examples.trees(-1)
     for depth in DEPTHS:
         yield from plan.pair(str(depth), validation, whole.to_depth(depth))
     yield from plan.pair(WHOLE, validation, whole)
@@ -169,13 +171,13 @@ def run_study(name: str, sources: Sequence[Source], protocol: Protocol, config: 
         windows = parse_windows([*(DURATIONS if windows[0].length == FOREVER else [windows[0].name]), WHOLE])
     elif name != "time" and len(windows) > 1:
         raise RumorwatchError(f"the study {name} takes one --window")
-    examples = for_task(collect(sources, windows, TrainConfig(NO_INFORMATION).spec), protocol.task)
+    examples = for_task(collect(sources, windows, [PerWindowDetector(NO_INFORMATION, config)])[0], protocol.task)
     study = Study(name, examples.sources, varies)
-    known = known_counts(examples.trees[-1].entries)
+    known = known_counts(examples.trees(-1).entries)
     if not config.tag and name != "baselines":
         config = replace(config, tag="followees" if known & FOLLOWEES else "children")
         study.notes.append(f"nodes are tagged with their {config.tag}; --tag chooses another")
-    require_counts(config.spec, known, examples.name)
+    require_counts(config.spec("children"), known, examples.name)
 
     examples = examples.at_least(SIZES[0] if name == "min-size" else protocol.min_size, -1)
     validation = Validation(examples, protocol.split, protocol.repeats, config.seed)
@@ -183,7 +185,7 @@ def run_study(name: str, sources: Sequence[Source], protocol: Protocol, config: 
     study.minority = minority(examples)
     if name == "time" and protocol.min_size > 1:
         study.notes.append("as in the paper, cascades are chosen by their final size, which is not known early on")
-    config = replace(config, focus=study.minority if protocol.goal == "minority-f1" else None)
+    validation = replace(validation, focus=study.minority if protocol.goal == "minority-f1" else None)
     if cells:
         _measure(study, cells(_Plan(study, validation, config)))
     else:
@@ -193,14 +195,15 @@ def run_study(name: str, sources: Sequence[Source], protocol: Protocol, config: 
 
 def _measure(study: Study, cells: Iterator[Cell]) -> None:
     nodes = {}
-    for setting, validation, trees, config in cells:
-        log.info("%s %s: %s", study.varies, setting, config.detector)
+    for setting, validation, trees, detector in cells:
+        log.info("%s %s: %s", study.varies, setting, detector.name)
         examples = validation.examples
-        evidence = Evidence.of(count_patterns(trees, config.spec), trees if config.parts.attributes else None)
-        tested = validation.run(config.detector, validation.detector(config, evidence))
-        found = resampled(tested, examples.targets, examples.groups, examples.classes, config.seed)
-        f1 = study._samples[setting, config.detector] = found.get(f"f1 {study.minority}", np.array([np.nan]))
-        study.points.append(Point(setting, config.detector, len(examples), point(f1), interval(f1)))
+        evidence = Evidence(count_patterns(trees, detector.spec), trees if detector.spec.with_trees else None)
+        data = replace(validation.training_data(examples), windows={setting: evidence})
+        tested = validation.tested(validation.fit(detector, data), setting)
+        found = resampled(tested, examples.targets, examples.groups, examples.classes, validation.seed)
+        f1 = study._samples[setting, detector.name] = found.get(f"f1 {study.minority}", np.array([np.nan]))
+        study.points.append(Point(setting, detector.name, len(examples), point(f1), interval(f1)))
         nodes[setting] = len(trees.entries)
     if study.name in ("time", "depth"):
         full = study.points[-1].setting

@@ -1,8 +1,9 @@
-"""Fits on each training part and predicts its test part."""
+"""Cross-validation: fits a detector to each training part, and predicts the fold's test part."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -11,35 +12,48 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.evaluation.figures import Tested
 from rumorwatch.evaluation.splits import make_folds
 from rumorwatch.features.compiled import Array
-from rumorwatch.models import boosted
-from rumorwatch.models.config import TrainConfig
-from rumorwatch.models.evidence import Evidence
+from rumorwatch.models.detector import Detector, checked_predict
 from rumorwatch.models.folds import Fold
-from rumorwatch.models.training_set import TrainingSet
-from rumorwatch.models.window_model import WindowModel, fit_window
+from rumorwatch.models.learners import boosted
+from rumorwatch.models.learners.training_matrix import TrainingMatrix
+from rumorwatch.models.parallel import in_parallel, in_turn
+from rumorwatch.models.thresholds import OutOfFoldRecord
+from rumorwatch.models.training_data import TrainingData
 from rumorwatch.training.examples import Examples
-from rumorwatch.training.parallel import in_parallel
+
+R = TypeVar("R")
 
 MIN_CASCADES = 10
 # A control must be as strong as its one feature allows, and dates fall into many short runs of one class.
 _ONE_FEATURE = {"rounds": 60, "num_leaves": 31, "min_data_in_leaf": 5, "feature_fraction": 1, "lambda_l2": 1}
 
-FitPredict = Callable[[Fold, Array, list[str], int], Array]
-"""From a fold, its training targets, their classes and a seed, to probabilities for its test part."""
+
+class Fit(NamedTuple):
+    """What came of fitting a detector to one training part."""
+
+    test: Array
+    classes: list[str]
+    """The classes that the training part has."""
+    probabilities: dict[str, Array]
+    """By window, the probabilities of those classes for the test part."""
+    report: Any = None
+    out_of_fold: OutOfFoldRecord | None = None
 
 
 @dataclass(frozen=True)
 class Validation:
-    """Every contender meets the same folds."""
+    """The folds of some examples. Every detector and every control is tested on the same ones."""
 
     examples: Examples
     split: str
     repeats: int
     seed: int
+    focus: str | None = None
+    """A class whose F1 is the goal of training, in place of the log loss."""
 
     @cached_property
     def folds(self) -> list[list[Fold]]:
-        """Of each repeat."""
+        """The folds of each repeat."""
         if len(self.examples) < MIN_CASCADES:
             raise RumorwatchError(
                 f"{self.examples.name}: too few cascades: {len(self.examples)} have a label of the task and are "
@@ -47,17 +61,55 @@ class Validation:
             )
         return [make_folds(self.examples, self.split, self.seed + repeat) for repeat in range(self.repeats)]
 
-    def run(self, job: str, contender: FitPredict) -> list[Tested]:
-        targets, classes = self.examples.targets, self.examples.classes
+    def training_data(self, examples: Examples) -> TrainingData:
+        """All cascades of `examples`, which are those of this validation with some detector's evidence."""
+        return replace(examples.training_data(self.seed), split=self.split, focus=self.focus, is_final=False)
 
-        def predict(work: tuple[int, Fold]) -> Array:
-            repeat, fold = work
-            learned, own = np.unique(targets[fold.train], return_inverse=True)
-            probabilities = np.zeros((len(fold.test), len(classes)))
-            probabilities[:, learned] = contender(fold, own, [classes[k] for k in learned], self.seed + repeat)
+    def fit(self, detector: Detector, data: TrainingData, job: str = "") -> list[Fit]:
+        """Fits a copy of the detector in each fold of each repeat."""
+
+        def fit_fold(fold: Fold, seed: int) -> Fit:
+            fitted, part = detector.clone(), replace(data.take(fold.train), seed=seed)
+            fitted.fit(part)
+            probabilities = {
+                name: checked_predict(fitted, evidence.take(fold.test), name, len(part.classes))
+                for name, evidence in data.windows.items()
+            }
+            return Fit(fold.test, part.classes, probabilities, fitted.fit_report, fitted.out_of_fold())
+
+        return self._in_each_fold(job or detector.name, fit_fold, detector.is_thread_safe)
+
+    def fit_one_feature(self, job: str, values: Sequence[int], is_smooth: bool) -> list[Fit]:
+        """Fits boosted trees to one number, as the window `""`. If it `is_smooth`, inner folds regularise them."""
+        column = csr_matrix((np.array(values) - min(values) + 1.0)[:, None])
+        examples = self.examples
+
+        def fit_fold(fold: Fold, seed: int) -> Fit:
+            present, targets = np.unique(examples.targets[fold.train], return_inverse=True)
+            classes = [examples.classes[number] for number in present]
+            focus = classes.index(self.focus) if self.focus in classes else None
+            matrix = TrainingMatrix(
+                column[fold.train], 0, targets, examples.groups[fold.train], len(classes), focus, seed
+            )
+            fitted = boosted.fit(matrix, boosted.choose(matrix) if is_smooth else _ONE_FEATURE)
+            return Fit(fold.test, classes, {"": fitted.predictor()(column[fold.test])})
+
+        return self._in_each_fold(job, fit_fold, is_thread_safe=True)
+
+    def _in_each_fold(self, job: str, work: Callable[[Fold, int], R], is_thread_safe: bool) -> list[R]:
+        items = [(fold, self.seed + repeat) for repeat, folds in enumerate(self.folds) for fold in folds]
+        return (in_parallel if is_thread_safe else in_turn)(job, lambda item: work(*item), items)
+
+    def tested(self, fits: list[Fit], window: str = "") -> list[Tested]:
+        """Pools the folds of each repeat. A class that a fold could not learn has the probability 0 there."""
+        classes = self.examples.classes
+
+        def with_all_classes(fit: Fit) -> Array:
+            probabilities = np.zeros((len(fit.test), len(classes)))
+            probabilities[:, list(map(classes.index, fit.classes))] = fit.probabilities[window]
             return probabilities
 
-        found = iter(in_parallel(job, predict, [(n, fold) for n, folds in enumerate(self.folds) for fold in folds]))
+        found = map(with_all_classes, fits)
         return [
             Tested(
                 np.concatenate([fold.test for fold in folds]),
@@ -66,25 +118,3 @@ class Validation:
             )
             for folds in self.folds
         ]
-
-    def detector(self, config: TrainConfig, evidence: Evidence) -> FitPredict:
-        def contend(fold: Fold, targets: Array, classes: list[str], seed: int) -> Array:
-            groups = self.examples.groups[fold.train]
-            stored = fit_window(replace(config, seed=seed), evidence.take(fold.train), targets, groups, classes)
-            return WindowModel(stored).predict(evidence.take(fold.test))
-
-        return contend
-
-    def one_feature(self, values: Sequence[int], focus: str | None, is_smooth: bool) -> FitPredict:
-        """Boosted trees on one number, regularised on inner folds if it `is_smooth`."""
-        column = csr_matrix((np.array(values) - min(values) + 1.0)[:, None])
-
-        def contend(fold: Fold, targets: Array, classes: list[str], seed: int) -> Array:
-            aim = classes.index(focus) if focus in classes else None
-            data = TrainingSet(
-                column[fold.train], 0, targets, self.examples.groups[fold.train], len(classes), aim, seed
-            )
-            settings = boosted.choose(data) if is_smooth else _ONE_FEATURE
-            return boosted.fit(data, settings).predictor()(column[fold.test])
-
-        return contend

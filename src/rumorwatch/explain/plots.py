@@ -14,7 +14,8 @@ MAX_WITH_VALUES = 16
 
 
 def explanation_plot(explanation: Explanation) -> Figure:
-    figure, score = _heat_map(explanation) if explanation.attention else _evidence(explanation), explanation.score
+    draw = _heat_map if explanation.attention else _evidence if explanation.evidence else _posts
+    figure, score = draw(explanation), explanation.score
     predicted = predicted_class(score)
     figure.suptitle(
         f"{_drawable(printable(score.cascade))} at {score.window}: "
@@ -50,6 +51,21 @@ def _evidence(explanation: Explanation) -> Figure:
             axes.set_ylim(-0.5, 0.5)
         title = f"nodes with this pattern: {one.count} ({one.effect:+.3f})"
         axes.set_title(title, fontsize=9, color=ORANGE if one.effect > 0 else BLUE)
+    return figure
+
+
+def _posts(explanation: Explanation) -> Figure:
+    """The effect of each post, for a detector that has neither sources of evidence nor attention."""
+    posts = [explanation.root, *explanation.replies]
+    figure = Figure((11, 1.3 + 0.3 * len(posts)), layout="constrained")
+    axes, effects = figure.subplots(), [post.effect for post in posts]
+    axes.barh(range(len(posts)), effects, color=[ORANGE if effect > 0 else BLUE for effect in effects])
+    labels = [f"{_drawable(post.text)}   {post.number or 'root'}" for post in posts]
+    axes.set_yticks(range(len(posts)), labels, fontsize=8, parse_math=False)
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.set_xlabel(f"what {explanation.figure} loses without the post's text")
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 

@@ -8,9 +8,10 @@ from rumorwatch.features.ragged import Ragged
 from rumorwatch.features.tags import delay_of
 from rumorwatch.windows import SECOND, TIMELESS
 
-# A copied node has no post id and no absolute time, so no feature computed from it can depend on either.
+# A copied node has no absolute time, so no feature computed from it can depend on one.
 TREE_NODE = np.dtype(
     [
+        ("key", "u8"),  # the hash of its id, which only joins the node to its text and is never a feature
         ("delay", "i8"),
         ("parent", "i4"),  # the parent's position within the same tree
         ("depth", "i4"),
@@ -32,6 +33,13 @@ class Trees(Ragged):
         sizes, delays = np.diff(self.ends), np.where(self.entries["delay"] == TIMELESS, 0, self.entries["delay"])
         in_order = delays[np.lexsort((delays, np.repeat(np.arange(len(self)), sizes)))]
         return np.asarray(in_order[self.ends[:-1] + (9 * sizes - 1) // 10] // SECOND)
+
+    def delays_of_nth_node(self, count: int) -> Array:
+        """Returns when each tree reached `count` nodes, or else its last node that has a time."""
+        sizes = np.diff(self.ends)
+        delays = self.entries["delay"][np.lexsort((self.entries["delay"], np.repeat(np.arange(len(self)), sizes)))]
+        timed = np.add.reduceat(delays != TIMELESS, self.ends[:-1], dtype=np.int64)
+        return np.asarray(delays[self.ends[:-1] + np.minimum(timed, count) - 1])
 
     def to_depth(self, depth: int) -> "Trees":
         """Returns the trees without the nodes that are deeper than `depth`."""
@@ -70,7 +78,7 @@ def _copy(cascades: Array, nodes: Array, slots: Array, out: Array, ends: Array) 
                 copy.depth = 0 if source.parent == NONE else tree[copy.parent].depth + 1
                 copy.delay, copy.kind = delay_of(source.time, cascade.root_time), source.kind
                 copy.children, copy.followers, copy.followees = source.children, source.followers, source.followees
-                copy.author = source.author
+                copy.key, copy.author = source.key, source.author
                 source.walk, placed = placed, placed + 1
             node = np.int64(nodes[node].previous)
         node = np.int64(cascade.newest)

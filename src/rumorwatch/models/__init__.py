@@ -1,1 +1,1 @@
-"""Detectors and model folders."""
+"""Detectors and model folders. `detector.Detector` is the interface that every detector has."""

@@ -1,8 +1,10 @@
-"""All that a detector may see of a window, and its layout as a matrix."""
+"""All that a detector may see of some cascades at the end of a window."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+import msgspec
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
@@ -12,42 +14,91 @@ from rumorwatch.features.hashing import positions
 from rumorwatch.features.posts import Thread
 from rumorwatch.features.ragged import Counts
 from rumorwatch.features.snapshot import Trees
+from rumorwatch.models.graphs import Graph, graphs_of
+
+_COPIES_AT_A_TIME = 50
 
 
 @dataclass(frozen=True)
 class Evidence:
-    counts: Counts
-    attributes: Array | None
-    threads: list[Thread] | None = None
-    trees: Trees | None = None
-    """Kept only beside threads, for their authors."""
+    """Some cascades, each as it stood when its window closed.
 
-    @staticmethod
-    def of(counts: Counts, trees: Trees | None, threads: list[Thread] | None = None) -> "Evidence":
-        return Evidence(
-            counts, None if trees is None else attributes_of(trees), threads, None if threads is None else trees
-        )
+    A detector of your own reads them through `graphs`, `root_texts`, `matrix` and `attributes`. None of those
+    holds a post's id or a clock time.
+    """
+
+    counts: Counts
+    trees: Trees | None = None
+    threads: list[Thread] | None = None
+    _selected_from: tuple["Evidence", Array] | None = None
+
+    def __len__(self) -> int:
+        return len(self.counts)
 
     def take(self, rows: Array) -> "Evidence":
+        """Selects some cascades by their positions."""
+        trees = None if self.trees is None else self.trees.take(rows)
         threads = None if self.threads is None else list(map(self.threads.__getitem__, rows.tolist()))
-        attributes = None if self.attributes is None else self.attributes[rows]
-        return Evidence(
-            self.counts.take(rows), attributes, threads, None if self.trees is None else self.trees.take(rows)
-        )
+        return Evidence(self.counts.take(rows), trees, threads, (self, rows))
 
-    def common_patterns(self, least: int) -> Array:
-        """Those that at least this many trees have, sorted."""
+    @staticmethod
+    def join(parts: Sequence["Evidence"], order: Array) -> "Evidence":
+        """Joins the parts, and selects cascades of the whole by their positions."""
+        counts = Counts.join([part.counts for part in parts])
+        trees = [part.trees for part in parts if part.trees is not None]
+        threads = [thread for part in parts for thread in part.threads or []]
+        whole = Evidence(counts, Trees.join(trees) if trees else None, None if parts[0].threads is None else threads)
+        return whole.take(order).detached()
+
+    def detached(self) -> "Evidence":
+        """The same cascades, without keeping those that they were selected from in memory."""
+        return replace(self, _selected_from=None)
+
+    def graphs(self) -> list[Graph]:
+        """Each cascade as a graph. Its nodes have texts and authors if the detector `reads_text`."""
+        assert self.trees is not None
+        return list(graphs_of(self.trees, self.threads))
+
+    def root_texts(self) -> list[str]:
+        """The text of each root, which is empty if it has none. The detector must have `reads_text`."""
+        assert self.threads is not None, "the detector needs `reads_text = True`"
+        return [thread[0].vector.decode() for thread in self.threads]
+
+    @cached_property
+    def attributes(self) -> Array:
+        """A row for each cascade and a column for each of `ATTRIBUTES`, with NaN where one is not defined."""
+        if self._selected_from:  # so that all folds share one computation
+            whole, rows = self._selected_from
+            return np.asarray(whole.attributes[rows])
+        assert self.trees is not None
+        return attributes_of(self.trees)
+
+    def common_patterns(self, least: int = 1) -> Array:
+        """The WL patterns that at least this many cascades have, sorted."""
         patterns, trees = np.unique(self.counts.entries["pattern"], return_counts=True)
         return patterns[trees >= least]
 
-    def matrix(self, patterns: Array, attributes: Sequence[str]) -> csr_matrix:
-        """A column for each pattern, and then one for each attribute."""
+    def matrix(self, patterns: Array, attributes: Sequence[str] = ()) -> csr_matrix:
+        """A row for each cascade, with a column of counts for each sorted pattern and then one for each attribute."""
         columns = positions(patterns, self.counts.entries["pattern"])
         known = columns >= 0
         ends = np.concatenate([[0], known.cumsum()])[self.counts.ends]
         values = self.counts.entries["count"][known].astype(np.float64)
-        counts = csr_matrix((values, columns[known], ends), shape=(len(self.counts), len(patterns)))
+        counts = csr_matrix((values, columns[known], ends), shape=(len(self), len(patterns)))
         counts.sort_indices()  # so that sums over a row do not depend on the order in which events came
-        if not attributes or self.attributes is None:
+        if not attributes:
             return counts
         return hstack([counts, csr_matrix(self.attributes[:, list(map(ATTRIBUTES.index, attributes))])], "csr")
+
+    def without_texts(self, posts: Sequence[int]) -> Iterator["Evidence"]:
+        """Copies of one cascade, a few at a time, each of which lacks the text of one of these posts."""
+        (thread,) = self.threads or []
+        for start in range(0, len(posts), _COPIES_AT_A_TIME):
+            threads = [_without_text(thread, number) for number in posts[start : start + _COPIES_AT_A_TIME]]
+            yield replace(self.take(np.zeros(len(threads), int)), threads=threads)
+
+
+def _without_text(thread: Thread, number: int) -> Thread:
+    """A thread always starts with its root, so the root is blanked where a reply is dropped."""
+    blank = [] if number else [msgspec.structs.replace(thread[0], vector=b"", summary=b"")]
+    return [*thread[:number], *blank, *thread[number + 1 :]]

@@ -1,27 +1,23 @@
-"""A trained model, and the folder that holds it."""
+"""A trained model: a fitted detector, with what it was trained on and for."""
 
 import copy
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.tags import parse_spec
-from rumorwatch.files import StrPath, replacing
-from rumorwatch.models.encoders.bag_encoder import BagEncoder
-from rumorwatch.models.encoders.encoder import Encoder, remove_unused
-from rumorwatch.models.encoders.post_encoder import PostEncoder
+from rumorwatch.files import StrPath
+from rumorwatch.models.detector import Detector, Saved, checked_predict
 from rumorwatch.models.evidence import Evidence
-from rumorwatch.models.fusion.fused import Fused, Fusion
-from rumorwatch.models.manifest import MANIFEST, WEIGHTS, Manifest, model_id, read_manifest
+from rumorwatch.models.folder import read_folder, write_folder
+from rumorwatch.models.manifest import Manifest
 from rumorwatch.models.motifs import Motif
+from rumorwatch.models.registry import find_kind
 from rumorwatch.models.risk import reweighted, reweighting
-from rumorwatch.models.semantic.served import ServedGraph
-from rumorwatch.models.window_model import WindowModel, decode_weights
 from rumorwatch.windows import DEFAULT_WINDOWS, parse_windows
 
 DEFAULT_NAME = "default"
@@ -29,21 +25,15 @@ DEFAULT_FOLDER = Path(__file__).parent / "default"
 
 
 class Model:
-    """It has a fusion, a Semantic Graph, or else a detector for each window."""
+    """What scores cascades. `api.train` makes one, and `Model.load` opens one."""
 
-    def __init__(self, manifest: Manifest, weights: bytes, encoding: PostEncoder | BagEncoder | None = None) -> None:
-        self.manifest, self._weights = manifest, weights
-        self._encoders = encoding.encoders if encoding else []
+    def __init__(self, manifest: Manifest, detector: Detector, saved: Saved | None) -> None:
+        self.manifest, self.detector, self._saved = manifest, detector, saved
         self.id, self.classes = manifest.id, manifest.classes
         self.windows = parse_windows(manifest.windows)
         self.base_rate: float | None = None
-        self.graph = ServedGraph(weights, encoding.widths) if isinstance(encoding, PostEncoder) else None
-        self.fused = Fused(msgspec.msgpack.decode(weights, type=Fusion)) if isinstance(encoding, BagEncoder) else None
-        stored = {} if encoding else decode_weights(weights, manifest.format_version)
-        self._detectors = {name: WindowModel(one) for name, one in stored.items()}
-        spec = parse_spec(manifest.features.iterations, manifest.features.tag, manifest.features.neighbours)
-        with_trees = bool(self.fused) or any(one.attributes for one in stored.values())
-        self.spec = spec._replace(with_trees=with_trees, encoding=encoding)
+        patterns = parse_spec(manifest.features.iterations, manifest.features.tag, manifest.features.neighbours)
+        self.spec = patterns._replace(with_trees=detector.spec.with_trees, encoding=detector.spec.encoding)
 
     @property
     def trained_on(self) -> Array:
@@ -67,36 +57,29 @@ class Model:
         return model
 
     def predict(self, windows: Array, evidence: Evidence) -> Array:
-        """The probabilities of `classes` for each tree, given the number of its window."""
-        if self.graph:
-            return self.at_base_rate(self.graph.predict(evidence.threads or []))
+        """Returns the probabilities of `classes` for each cascade. `windows` are positions in `self.windows`."""
         probabilities = np.empty((len(windows), len(self.classes)))
-        # Most cascades of a real stream are tiny, and tiny cascades come in few shapes.
-        kinds = evidence.counts.fingerprints() if evidence.attributes is None else np.arange(len(windows))
         for window in np.unique(windows):
-            trees, name = np.flatnonzero(windows == window), self.windows[window].name
-            _, first, shape = np.unique(kinds[trees], return_index=True, return_inverse=True)
-            distinct = evidence.take(trees[first])
-            found = self.fused.predict(name, distinct) if self.fused else self._detectors[name].predict(distinct)
-            probabilities[trees] = self.at_base_rate(found, name)[shape]
+            rows, name = np.flatnonzero(windows == window), self.windows[window].name
+            found = checked_predict(
+                self.detector, evidence if len(rows) == len(windows) else evidence.take(rows), name, len(self.classes)
+            )
+            probabilities[rows] = self.at_base_rate(found, name)
         return probabilities
 
-    def prior(self, window: str = "") -> Array:
-        """What it says without any evidence, before a base rate. A fusion may not go by its training data's shares."""
-        return (
-            np.array(self.fused.stored.windows[window].prior) if self.fused else self.trained_on / self.trained_on.sum()
-        )
+    def prior(self, window: str) -> Array:
+        """Its probabilities without any evidence, and before a base rate is applied."""
+        prior = self.detector.prior(window)
+        return self.trained_on / self.trained_on.sum() if prior is None else prior
 
-    def at_base_rate(self, probabilities: Array, window: str = "") -> Array:
+    def at_base_rate(self, probabilities: Array, window: str) -> Array:
         if self.base_rate is None:
             return probabilities
         return reweighted(probabilities, reweighting(self.prior(window), self.classes, self.base_rate))
 
     def motifs(self, window: str) -> dict[str, Motif]:
-        """What the patterns of one window's detector look like. A model of format version 1 has none."""
-        if self.fused:
-            return self.fused.stored.windows[window].motifs
-        return {} if self.graph else self._detectors[window].stored.motifs
+        """An example of each WL pattern that the window's detector uses. A model of format version 1 has none."""
+        return self.detector.motifs(window)
 
     def veracity(self, probabilities: Array) -> Array | None:
         """The probability of true rather than false, if the classes allow one."""
@@ -104,45 +87,22 @@ class Model:
         if truth not in self.classes or "false" not in self.classes:
             return None
         true, false = (probabilities[:, self.classes.index(name)] for name in (truth, "false"))
-        return np.asarray(true / (true + false))
+        # A user's detector may rule out both classes, which leaves them even.
+        return np.asarray(np.divide(true, true + false, out=np.full(len(true), 0.5), where=true + false > 0))
 
     def save(self, folder: StrPath) -> None:
-        """As it was trained, whatever was adjusted."""
-        folder = Path(folder)
-        require_writable(folder)
-        name = WEIGHTS[self.manifest.format_version]
-        with replacing(folder / MANIFEST) as manifest, replacing(folder / name) as weights:
-            manifest.write(msgspec.json.format(msgspec.json.encode(self.manifest)) + b"\n")
-            weights.write(self._weights)
-            for encoder in self._encoders:
-                encoder.save(folder)
-        for outdated in set(WEIGHTS.values()) - {name}:
-            (folder / outdated).unlink(missing_ok=True)
-        remove_unused(folder, self._encoders)
+        """Writes the model as it was trained, without what `adjusted` changed. It replaces a model that is there."""
+        if self._saved is None:
+            raise RumorwatchError(
+                f"a model of {self.manifest.detector} lives in memory only, since nothing is pickled; "
+                "to save it, write a `Detector` with `save` and `load`"
+            )
+        write_folder(Path(folder), self.manifest, self._saved)
 
     @staticmethod
     def load(folder: StrPath | None = None) -> "Model":
-        """By default the one that comes with the package."""
+        """Opens a model folder of any format version, or by default the model that comes with the package."""
         if folder is None or (str(folder) == DEFAULT_NAME and not Path(folder).exists()):
             return Model.load(DEFAULT_FOLDER).adjusted(DEFAULT_WINDOWS)
-        folder = Path(folder)
-        manifest = read_manifest(folder)
-        weights = (folder / WEIGHTS[manifest.format_version]).read_bytes()
-        if model_id(manifest, weights) != manifest.id:
-            raise RumorwatchError(f"{folder}: the model's files were damaged or changed after training")
-        if manifest.encoders is not None:
-            encoders = [Encoder.load(origin, folder) for origin in manifest.encoders]
-            return Model(manifest, weights, BagEncoder(lambda: encoders))
-        if not (semantic := manifest.semantic):
-            return Model(manifest, weights)
-        posts, origin = Encoder.load(semantic.encoder, folder), semantic.root_encoder
-        root = posts if origin == posts.origin else Encoder.load(origin, folder) if origin else None
-        return Model(manifest, weights, PostEncoder(posts, root))
-
-
-def require_writable(folder: Path) -> None:
-    """A model may replace another model, but nothing else."""
-    if folder.exists() and not folder.is_dir():
-        raise RumorwatchError(f"{folder}: is a file, and a model is a folder")
-    if (folder / MANIFEST).exists() != any((folder / name).exists() for name in WEIGHTS.values()):
-        raise RumorwatchError(f"{folder}: has a {MANIFEST} or weights that are not a model's; choose another")
+        manifest, saved = read_folder(Path(folder))
+        return Model(manifest, find_kind(manifest.kind, Path(folder)).load(saved, manifest), saved)

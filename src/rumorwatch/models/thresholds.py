@@ -1,7 +1,7 @@
 """The risk at which a cascade raises an alert, and what alerts at that risk achieve."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.compiled import Array
 from rumorwatch.models.folds import effective_sample_size
+from rumorwatch.models.risk import is_risky, risks
 from rumorwatch.windows import FOREVER, SECOND, Window
 
 MIN_ALERTS = 10
@@ -54,15 +55,16 @@ class OutOfFoldPredictions:
     spread_s: Array
     weights: Array | None = None
     """Of each cascade, where the base rate is another than theirs."""
-    sources: Array | None = None
+    data_sets: Array | None = None
     stories: Array | None = None
+    data_set_names: dict[int, str] = field(default_factory=dict)
 
     @property
     def _weights(self) -> Array:
         return np.ones(len(self.is_risky)) if self.weights is None else self.weights
 
-    def of_source(self, number: int) -> "OutOfFoldPredictions":
-        at = self.sources == number
+    def of_data_set(self, number: int) -> "OutOfFoldPredictions":
+        at = self.data_sets == number
         return OutOfFoldPredictions(
             self.risks[:, at], self.windows, self.is_risky[at], self.spread_s[at], self._weights[at]
         )
@@ -73,8 +75,8 @@ class OutOfFoldPredictions:
         peaks = self.risks.max(axis=0)
         order = np.argsort(-peaks, kind="stable")
         least = np.nan_to_num(self._vouched_for(order, np.ones(len(order), bool)))
-        for source in () if self.sources is None else np.unique(self.sources):
-            least = np.fmin(least, self._vouched_for(order, self.sources == source))
+        for data_set in () if self.data_sets is None else np.unique(self.data_sets):
+            least = np.fmin(least, self._vouched_for(order, self.data_sets == data_set))
         least[np.diff(peaks[order], append=-1) == 0] = 0  # no threshold parts equal risks
         if not (least >= precision).any():
             raise RumorwatchError(
@@ -118,6 +120,27 @@ class OutOfFoldPredictions:
             recall=float(hits / self._weights[self.is_risky].sum()) if self.is_risky.any() else None,
             delay_s=float(np.median(delays)) if is_hit.any() else None,
             lead_s=float(np.median(self.spread_s[is_hit] - delays)) if is_hit.any() else None,
+        )
+
+
+@dataclass(frozen=True)
+class OutOfFoldRecord:
+    """A detector's predictions for its training cascades, each made without the cascade's story."""
+
+    probabilities: dict[str, Array]
+    """By the window's name, a row of class probabilities for each cascade."""
+    targets: Array
+    data_sets: Array
+    stories: Array
+    spread_s: Array
+    """How long each cascade took to reach nine tenths of its size."""
+    data_set_names: dict[int, str]
+
+    def predictions(self, windows: Sequence[Window], classes: Sequence[str]) -> OutOfFoldPredictions:
+        found = risks(np.array([self.probabilities[window.name] for window in windows]), classes)
+        labels = is_risky(classes)[self.targets]
+        return OutOfFoldPredictions(
+            found, windows, labels, self.spread_s, None, self.data_sets, self.stories, self.data_set_names
         )
 
 

@@ -1,7 +1,7 @@
 """From what a user asks of alerts to a threshold, and the alerts of a whole source."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,14 +12,13 @@ from rumorwatch.engine.scoring import predict_cuts
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import RISKY, Alert
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.fusion.fused import Fused
 from rumorwatch.models.model import Model
-from rumorwatch.models.risk import is_risky, reweighting, risks
+from rumorwatch.models.risk import is_risky, reweighting
 from rumorwatch.models.thresholds import OutOfFoldPredictions, threshold_for_count
 from rumorwatch.rejections import printable
 from rumorwatch.replay.embedded import fire_windows
 from rumorwatch.sources.source import Source
-from rumorwatch.windows import UNITS, Window
+from rumorwatch.windows import UNITS
 
 log = logging.getLogger("rumorwatch")
 
@@ -42,13 +41,13 @@ def choose_threshold(
         raise RumorwatchError("--alert-sample is for --alerts-per-day")
     if not wishes:
         return None
-    judged = held_out_as_served(model)
+    out_of_fold = out_of_fold_as_served(model)
     if precision is not None:
-        if not judged:
+        if not out_of_fold:
             raise RumorwatchError(
                 f"only a `fused` model knows its precision, not {model.id}; use --alerts-per-day or --alert-risk"
             )
-        risk = judged.threshold(precision)
+        risk = out_of_fold.threshold(precision)
     elif per_day is not None:
         if not sample:
             raise RumorwatchError("--alerts-per-day needs --alert-sample SOURCE: all your traffic of some days")
@@ -57,31 +56,22 @@ def choose_threshold(
     if not is_risky(model.classes).any():
         raise RumorwatchError(f"the model {model.id} has no class that is a risk: {', '.join(RISKY)}")
     log.info("alerts are raised at a risk of %.4g", risk)
-    if model.fused and judged:
-        for number, name in model.fused.stored.held_out.names.items():
-            log.info("on held-out stories of %s: %s", printable(name), judged.of_source(number).achieved(risk).text())
+    if out_of_fold:
+        for number, name in out_of_fold.data_set_names.items():
+            achieved = out_of_fold.of_data_set(number).achieved(risk)
+            log.info("on held-out stories of %s: %s", printable(name), achieved.text())
     return risk
 
 
-def held_out(fused: Fused, windows: Sequence[Window], classes: Sequence[str]) -> OutOfFoldPredictions:
-    stored, probabilities = fused.stored.held_out, np.array([fused.held_out(window.name) for window in windows])
-    labels, spread = is_risky(classes)[np.array(stored.targets, int)], np.array(stored.spread_s)
-    sources, stories = np.array(stored.sources), np.array(stored.stories)
-    return OutOfFoldPredictions(
-        risks(probabilities, classes), windows, labels, spread, sources=sources, stories=stories
-    )
-
-
-def held_out_as_served(model: Model) -> OutOfFoldPredictions | None:
-    """At the model's base rate."""
-    if not model.fused:
+def out_of_fold_as_served(model: Model) -> OutOfFoldPredictions | None:
+    """The model's out-of-fold predictions, in the windows that it serves and at its base rate."""
+    if not (record := model.detector.out_of_fold()):
         return None
-    judged = held_out(model.fused, model.windows, model.classes)
     if model.base_rate is None:
-        return judged
-    found = np.array([model.at_base_rate(model.fused.held_out(name), name) for name, _ in model.windows])
-    weights = reweighting(model.trained_on, model.classes, model.base_rate)[model.fused.stored.held_out.targets]
-    return replace(judged, risks=risks(found, model.classes), weights=weights)
+        return record.predictions(model.windows, model.classes)
+    adjusted = {name: model.at_base_rate(record.probabilities[name], name) for name, _ in model.windows}
+    weights = reweighting(model.trained_on, model.classes, model.base_rate)[record.targets]
+    return replace(replace(record, probabilities=adjusted).predictions(model.windows, model.classes), weights=weights)
 
 
 def _for_a_number(model: Model, per_day: float, sample: Source, config: EngineConfig) -> float:

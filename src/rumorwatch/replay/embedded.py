@@ -5,6 +5,7 @@ import os
 import select
 from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
 
 from rumorwatch.engine.config import EngineConfig, require_finite
 from rumorwatch.engine.engine import Engine
@@ -13,6 +14,7 @@ from rumorwatch.engine.runner import Runner
 from rumorwatch.engine.scoring import Scored, predict_cuts
 from rumorwatch.engine.watermarks import TICK_S, LiveClock, combine
 from rumorwatch.events import Score
+from rumorwatch.features.batch import Batch
 from rumorwatch.features.tags import Spec, known_counts, require_counts
 from rumorwatch.models.model import Model
 from rumorwatch.progress import Progress
@@ -27,26 +29,39 @@ from rumorwatch.windows import END_OF_TIME, FOREVER, SECOND, START_OF_TIME, TIME
 log = logging.getLogger("rumorwatch")
 
 
-def fire_windows(
-    source: Source, windows: tuple[Window, ...], spec: Spec, config: EngineConfig
-) -> Iterator[FiredWindows]:
-    """Yields every window of every cascade, one shard at a time.
+class ShardRunner:
+    """Fires every window of the cascades in a shard.
 
     Event time does not move until the whole shard has been added, so the order of the events does not matter.
     """
-    outcomes: Counter[str] = Counter()
-    for batch, _, _ in shards(source, with_texts=spec.with_texts):
-        if not outcomes and len(batch.rows):
-            require_counts(spec, known_counts(batch.rows), source.name)
+
+    def __init__(self, source: str, windows: tuple[Window, ...], spec: Spec, config: EngineConfig) -> None:
+        self._source, self._windows, self._spec, self._config = source, windows, spec, config
+        self._outcomes: Counter[str] = Counter()
+
+    def fire(self, batch: Batch) -> FiredWindows:
+        spec = self._spec
+        if not self._outcomes and len(batch.rows):
+            require_counts(spec, known_counts(batch.rows), self._source)
             if spec.encoding and not (spec.encoding.is_optional or batch.texts):
-                log.warning("%s: no event has text, and the model reads nothing else", source.name)
-        engine = Engine(windows, spec, config)
+                log.warning("%s: no event has text, which the model reads", self._source)
+        engine = Engine(self._windows, spec, self._config)
         engine.add(batch)
         fired = engine.tick(END_OF_TIME)
-        outcomes.update(engine.outcomes, timeless=int((batch.rows["time"] == TIMELESS).sum()))
-        del engine, batch
-        yield fired
-    warn_of_unscored(outcomes, source.name, windows)
+        self._outcomes.update(engine.outcomes, timeless=int((batch.rows["time"] == TIMELESS).sum()))
+        return fired
+
+    def warn_of_unscored(self) -> None:
+        warn_of_unscored(self._outcomes, self._source, self._windows)
+
+
+def fire_windows(
+    source: Source, windows: tuple[Window, ...], spec: Spec, config: EngineConfig
+) -> Iterator[FiredWindows]:
+    """Yields every window of every cascade, one shard at a time."""
+    runner = ShardRunner(source.name, windows, spec, config)
+    yield from map(runner.fire, map(attrgetter("batch"), shards(source, with_texts=spec.with_texts)))
+    runner.warn_of_unscored()
 
 
 def score_source(source: Source, model: Model, config: EngineConfig) -> Iterator[list[Score]]:

@@ -14,6 +14,7 @@ from dataclasses import asdict
 from rumorwatch.engine.config import EngineConfig
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.models.model import Model
+from rumorwatch.models.registry import import_plugin, plugins_for
 from rumorwatch.stream.clients.admin import Admin
 from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.topics import Topics
@@ -28,6 +29,7 @@ def private_worker(admin: Admin, broker: Broker, topics: Topics, model: Model, c
     with tempfile.TemporaryDirectory(prefix="rumorwatch-") as folder, tempfile.TemporaryFile("w+") as output:
         model.save(folder)
         command = [sys.executable, "-P", "-m", __name__, topics.prefix, folder, json.dumps(asdict(config))]
+        command += plugins_for(model.detector)
         # The password goes in the environment, since any user of the machine can list a process's arguments.
         secrets = {_BROKER: json.dumps(asdict(broker), default=os.fspath)}
         worker = subprocess.Popen(
@@ -61,6 +63,8 @@ if __name__ == "__main__":
     from rumorwatch.stream.app.worker import run_worker
 
     threading.Thread(target=_stop_when_input_closes, daemon=True).start()
-    prefix, folder, config = sys.argv[1:]
+    prefix, folder, config, *plugins = sys.argv[1:]
+    for plugin in plugins:
+        import_plugin(plugin)
     setup = Setup(Model.load(folder), EngineConfig(**json.loads(config)))
     run_worker(Broker(**json.loads(os.environ[_BROKER])), lambda: setup, Topics(prefix), port=0)

@@ -23,7 +23,11 @@ PROCESSES = {
 
 
 def simulate(cascades: int, seed: int) -> Source:
-    """Returns a labelled source of made-up cascades. The same seed gives the same source."""
+    """Returns a labelled source of made-up cascades. The same seed gives the same source.
+
+    >>> sorted({label.name for label in simulate(cascades=40, seed=0).labels.values()})
+    ['false', 'non-rumor', 'true', 'unverified']
+    """
     rng, words = np.random.default_rng(seed), random.Random(seed)
     events: list[Event] = []
     labels = {}

@@ -1,1 +1,1 @@
-"""The default detector: an expert on each source of evidence, weighed by how it does on unseen cascades."""
+"""The default detector, `fused`: base learners on each source of evidence, combined by stacking."""

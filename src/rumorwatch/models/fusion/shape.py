@@ -1,22 +1,28 @@
-"""The expert on a cascade's shape and timing: boosted trees that start from each source's class shares."""
+"""The base learner on a cascade's shape and timing: boosted trees that start from each data set's class shares."""
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from rumorwatch.features.attributes import ATTRIBUTES, PAPER_ATTRIBUTES
 from rumorwatch.features.compiled import Array
-from rumorwatch.models import boosted
-from rumorwatch.models.fusion.learners import Labelled, centred
-from rumorwatch.models.training_set import Settings, TrainingSet
+from rumorwatch.models.fusion.linear_learners import Labels, centred
+from rumorwatch.models.learners import boosted
+from rumorwatch.models.learners.training_matrix import Settings, TrainingMatrix
 
+SHAPE, TIMING = "shape", "timing"
+# Follower counts added nothing on the one public set that has them.
+SHAPE_ATTRIBUTES = [name for name in ATTRIBUTES if not name.startswith("follow")]
+TIMING_ATTRIBUTES = {*ATTRIBUTES} - {*PAPER_ATTRIBUTES, "retweets", "replies", "quotes"} | {"nodes_1d", "nodes_1w"}
+"""Explanations count these attributes as timing, and all other columns as shape."""
 SETTINGS = {"rounds": 60, "feature_fraction": 0.3, "max_bin": 63}
 
 
-def fit_shape(data: TrainingSet, labelled: Labelled, settings: Settings) -> str:
-    start = np.log(labelled.shares(labelled.sources))
+def fit_shape(data: TrainingMatrix, labels: Labels, settings: Settings) -> str:
+    start = np.log(labels.shares(labels.data_sets))
     return boosted.fit(data, SETTINGS | settings, start[:, 1] - start[:, 0] if data.classes == 2 else start).text
 
 
-class ShapeExpert:
+class ShapeLearner:
     def __init__(self, text: str, classes: int) -> None:
         import lightgbm
 

@@ -1,8 +1,7 @@
-"""Fits the experts, and how far to trust each: on inner folds that are split as the test will be."""
+"""Fits the base learners, and then their stacking weights on out-of-fold logits."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,179 +10,150 @@ from scipy.special import log_softmax, softmax
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.wl import pattern_name
-from rumorwatch.models import boosted
 from rumorwatch.models.config import TrainConfig
-from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.folds import Fold, effective_sample_size
-from rumorwatch.models.fusion.channels import BAGS, HALF, EmbeddingFeatures, TfidfFeatures, meanings
-from rumorwatch.models.fusion.fused import (
-    ACCOUNTS,
-    REPLIES,
-    ROOT_TEXT,
-    SHAPE,
-    SHAPE_ATTRIBUTES,
-    BaseLearner,
-    Fusion,
-    HeldOut,
-    WindowFusion,
-)
-from rumorwatch.models.fusion.learners import Labelled, records, ridge
-from rumorwatch.models.fusion.shape import ShapeExpert, fit_shape
-from rumorwatch.models.training_set import TrainingSet, leaf_size
-from rumorwatch.models.tuning import tune
+from rumorwatch.models.fusion.evidence_sources import EVIDENCE_SOURCES
+from rumorwatch.models.fusion.evidence_sources.base import LinearLearner, TrainingWindows
+from rumorwatch.models.fusion.inner_folds import comparable_data_sets, inner_folds, kept_whole
+from rumorwatch.models.fusion.linear_learners import Labels
+from rumorwatch.models.fusion.shape import SHAPE, SHAPE_ATTRIBUTES, ShapeLearner, fit_shape
+from rumorwatch.models.fusion.stored import BaseLearner, Fusion, StoredOutOfFold, WindowFusion
+from rumorwatch.models.fusion.vectorizers import HALF
+from rumorwatch.models.learners import boosted
+from rumorwatch.models.learners.training_matrix import TrainingMatrix, leaf_size
+from rumorwatch.models.learners.tuning import tune
+from rumorwatch.models.training_data import TrainingData
 
-# The fewest cascades that must have a token, and the most tokens of one kind.
-OWN_VOCABULARY, SHAREABLE_VOCABULARY = (1, 1_000_000), (5, 120_000)
-# Where the inner folds say little, an expert is trusted a little, alike for all classes, and the class shares are not.
-USUAL_TRUST, PULL, PULL_TOGETHER = 0.2, 2.0, 5.0
+# Where the inner folds say little, these pull each learner towards a small weight that is the same for all
+# classes, and pull the weight of the class shares towards 0.
+USUAL_WEIGHT, PENALTY, PENALTY_BETWEEN_CLASSES = 0.2, 2.0, 5.0
 _NEVER = 1e-6
 
-Each = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
-"""A `map`, which may be a parallel one."""
 
+class _Candidate(NamedTuple):
+    """A linear learner with its inputs. It is kept if stacking gives it any weight."""
 
-class _Plan(NamedTuple):
-    name: str
+    learner: LinearLearner
     source: str
-    channel: TfidfFeatures | EmbeddingFeatures
-    learn: Callable[[csr_matrix, Labelled], Array]
     matrices: list[csr_matrix]
-    """Of the training cascades, in each window."""
-    taught_in: tuple[int, ...]
+    """The training cascades in each window."""
 
 
-def _plans(windows: list[Evidence], widths: Sequence[int], shareable: bool) -> Iterator[_Plan]:
-    """One expert serves all windows. What grows is learned in the first and in the last, which knows the most."""
-    limits = SHAREABLE_VOCABULARY if shareable else OWN_VOCABULARY
-    both = tuple(sorted({0, len(windows) - 1}))
-
-    def tokens(bag: str, source: str, strength: float, taught_in: tuple[int, ...]) -> _Plan:
-        channel = TfidfFeatures.of(bag, BAGS[bag].read(windows[taught_in[-1]]), *limits)
-        learn = partial(ridge, strength=strength * len(taught_in))
-        return _Plan(bag, source, channel, learn, list(map(channel.matrix, windows)), taught_in)
-
-    yield tokens("wording", ROOT_TEXT, 0.3, (0,))
-    for number, channel in enumerate(meanings(widths, windows[0])):
-        matrices = list(map(channel.matrix, windows))
-        yield _Plan(f"meaning {number}", ROOT_TEXT, channel, partial(ridge, strength=20), matrices, (0,))
-    yield tokens("replies", REPLIES, 2, both)
-    if not shareable:
-        yield tokens("poster", ACCOUNTS, 1, (0,))
-        yield (spreaders := tokens("spreaders", ACCOUNTS, 1, both))
-        yield spreaders._replace(name="records", learn=records, taught_in=both[-1:])
-
-
-@dataclass(frozen=True)
-class _Experts:
-    """As fitted to some of the training cascades."""
+class _FittedLearners(NamedTuple):
+    """The base learners, as fitted to some of the training cascades."""
 
     weights: list[Array]
     boosters: list[str]
 
 
-def fit_fusion(
-    windows: list[str],
-    evidences: list[Evidence],
-    labelled: Labelled,
-    folds: list[Fold],
-    stories: Array,
-    widths: Sequence[int],
-    config: TrainConfig,
-    each: Each,
-) -> Fusion:
-    """There is evidence for each window, and there may be one more, of later, which is only learned from.
+def _candidates(windows: TrainingWindows) -> Iterator[_Candidate]:
+    """Leaves out the learners whose evidence no training cascade has."""
+    for source in EVIDENCE_SOURCES:
+        features, matrices = None, []
+        for learner in source.learners(windows):
+            if learner.features is not features:
+                features = learner.features
+                matrices = [source.transform(features, evidence) for evidence in windows.evidence]
+            if matrices[learner.learns_from[-1]].nnz:
+                yield _Candidate(learner, source.name, matrices)
 
-    `stories` are what the folds keep whole.
-    """
-    classes = labelled.classes
-    plans = [plan for plan in _plans(evidences, widths, config.shareable) if plan.matrices[plan.taught_in[-1]].nnz]
-    patterns = [evidence.common_patterns(leaf_size(len(labelled.targets))) for evidence in evidences[: len(windows)]]
-    training_sets = [
-        TrainingSet(
-            one.matrix(own, SHAPE_ATTRIBUTES), len(own), labelled.targets, labelled.groups, classes, None, config.seed
-        )
-        for one, own in zip(evidences, patterns, strict=False)
+
+def fit_fusion(data: TrainingData, encoder_widths: Sequence[int], config: TrainConfig) -> Fusion[Any]:
+    strata, classes = comparable_data_sets(data.data_sets, data.targets, len(data.data_set_names)), len(data.classes)
+    labels = Labels(data.targets, data.groups, strata[data.data_sets], classes)
+    folds = inner_folds(labels, data.split, data.seed)
+    evidence = [*data.windows.values(), *([] if data.hindsight is None else [data.hindsight])]
+    candidates = list(_candidates(TrainingWindows(evidence, encoder_widths, config.shareable)))
+    patterns = [one.common_patterns(leaf_size(len(data))) for one in data.windows.values()]
+    shapes = [
+        TrainingMatrix(one.matrix(own, SHAPE_ATTRIBUTES), len(own), data.targets, data.groups, classes, None, data.seed)
+        for one, own in zip(data.windows.values(), patterns, strict=True)
     ]
-    settings = [tune(boosted, data, config.trials) if config.trials else {} for data in training_sets]
+    settings = [tune(boosted, shape, config.trials) if config.trials else {} for shape in shapes]
 
-    def learn(rows: Array) -> _Experts:
+    def fit_learners(rows: Array) -> _FittedLearners:
         weights = []
-        for plan in plans:
-            matrix = vstack([plan.matrices[window][rows] for window in plan.taught_in], "csr")
-            weights.append(plan.learn(matrix, labelled.take(np.tile(rows, len(plan.taught_in)))))
-        shapes = zip(training_sets, settings, strict=True)
-        return _Experts(weights, [fit_shape(data.take(rows), labelled.take(rows), own) for data, own in shapes])
+        for learner, _, matrices in candidates:
+            matrix = vstack([matrices[window][rows] for window in learner.learns_from], "csr")
+            weights.append(learner.fit(matrix, labels.take(np.tile(rows, len(learner.learns_from)))))
+        by_window = zip(shapes, settings, strict=True)
+        return _FittedLearners(
+            weights, [fit_shape(shape.take(rows), labels.take(rows), own) for shape, own in by_window]
+        )
 
-    def opinions(window: int) -> Array:
-        """On the cascades that each fold held out, by cascade, class and expert."""
-        found = [np.zeros((0, classes, 1 + len(plans)))]
-        for (_, test), experts in zip(folds, inner, strict=True):
-            shape = ShapeExpert(experts.boosters[window], classes).logits(training_sets[window].matrix[test])
-            linear = (plan.matrices[window][test] @ own for plan, own in zip(plans, experts.weights, strict=True))
+    def out_of_fold_logits(window: int) -> Array:
+        """By held-out cascade, class and base learner."""
+        found = [np.zeros((0, classes, 1 + len(candidates)))]
+        for (_, test), fitted in zip(folds, inner, strict=True):
+            shape = ShapeLearner(fitted.boosters[window], classes).logits(shapes[window].matrix[test])
+            linear = (one.matrices[window][test] @ own for one, own in zip(candidates, fitted.weights, strict=True))
             found.append(np.stack([shape, *linear], axis=2))
         return np.concatenate(found)
 
-    final, *inner = each(learn, [np.arange(len(labelled.targets)), *(fold.train for fold in folds)])
+    final, *inner = data.map(fit_learners, [np.arange(len(data)), *(fold.train for fold in folds)])
     tested = np.concatenate([np.empty(0, int), *(fold.test for fold in folds)])
-    story = np.unique(stories[tested], return_inverse=True)[1]
+    story = np.unique(kept_whole(labels, data.split)[tested], return_inverse=True)[1]
     sizes = np.bincount(story)[story]
-    own_priors, pooled_priors = _priors(labelled, folds)
-    fusions, held_out = {}, []
-    for window, name in enumerate(windows):
-        found = opinions(window)
-        prior_trust, trust = _weigh(own_priors, found, labelled.targets[tested], effective_sample_size(sizes) / sizes)
-        prior_trust *= config.focus is None  # where one class's F1 is the goal, all classes weigh the same
-        held_out.append(softmax(prior_trust * pooled_priors + (found * trust).sum(axis=2), axis=1))
-        fusions[name] = WindowFusion(
-            softmax(prior_trust * _log_shares(labelled.targets, classes)).tolist(),
-            dict(zip([SHAPE, *(plan.name for plan in plans)], trust.T.tolist(), strict=True)),
+    own_priors, pooled_priors = _priors(labels, folds)
+    windows, probabilities = {}, []
+    for window, name in enumerate(data.windows):
+        logits = out_of_fold_logits(window)
+        prior_weight, stacking = _stacking_weights(
+            own_priors, logits, data.targets[tested], effective_sample_size(sizes) / sizes
+        )
+        prior_weight *= data.focus is None  # where one class's F1 is the goal, all classes weigh the same
+        probabilities.append(softmax(prior_weight * pooled_priors + (logits * stacking).sum(axis=2), axis=1))
+        windows[name] = WindowFusion(
+            softmax(prior_weight * _log_shares(data.targets, classes)).tolist(),
+            dict(zip([SHAPE, *(one.learner.name for one in candidates)], stacking.T.tolist(), strict=True)),
             list(map(pattern_name, patterns[window].tolist())),
             SHAPE_ATTRIBUTES,
             final.boosters[window],
         )
 
-    trusted = [n for n, plan in enumerate(plans) if any(any(one.trust[plan.name]) for one in fusions.values())]
-    channels = list({id(plans[n].channel): plans[n].channel for n in trusted}.values())
-    experts = [
-        BaseLearner(*plans[n][:2], channels.index(plans[n].channel), final.weights[n].astype(HALF).tobytes())
-        for n in trusted
-    ]
-    assert evidences[-1].trees is not None
-    spread = evidences[-1].trees.spread_seconds()[tested].tolist()
-    judged = HeldOut(
-        labelled.targets[tested].tolist(),
-        labelled.sources[tested].tolist(),
+    features: list[Any] = []
+    learners = []
+    for (learner, source, _), weights in zip(candidates, final.weights, strict=True):
+        if any(any(one.stacking_weights[learner.name]) for one in windows.values()):
+            features += [] if features and features[-1] is learner.features else [learner.features]
+            learners.append(BaseLearner(learner.name, source, len(features) - 1, weights.astype(HALF).tobytes()))
+    assert evidence[-1].trees is not None
+    out_of_fold = StoredOutOfFold(
+        data.targets[tested].tolist(),
+        labels.data_sets[tested].tolist(),
         story.tolist(),
-        np.array(held_out, np.float32).tobytes(),
-        spread,
+        np.array(probabilities, np.float32).tobytes(),
+        evidence[-1].trees.spread_seconds()[tested].tolist(),
+        {n: " and ".join(compress(data.data_set_names, strata == n)) for n in np.unique(labels.data_sets).tolist()},
     )
-    return Fusion(channels, experts, fusions, judged)
+    return Fusion(features, learners, windows, out_of_fold)
 
 
 def _log_shares(targets: Array, classes: int) -> Array:
     return np.asarray(np.log((np.bincount(targets, minlength=classes) + 0.5) / (len(targets) + classes / 2)))
 
 
-def _priors(labelled: Labelled, folds: list[Fold]) -> tuple[Array, Array]:
-    """For each held-out cascade, the log shares of the classes in its fold's training part: in its source, and in all.
+def _priors(labels: Labels, folds: list[Fold]) -> tuple[Array, Array]:
+    """For each held-out cascade, the log class shares of its fold's training part: in its data set, and in all.
 
-    A class that its source never has is ruled out, so that no expert is trusted for telling sources apart.
+    A class that its data set never has is ruled out, so that no learner gains weight for telling data sets apart.
     """
-    own, pooled = ([np.zeros((0, labelled.classes))] for _ in range(2))
+    own, pooled = ([np.zeros((0, labels.classes))] for _ in range(2))
     for train, test in folds:
-        sources, taught = labelled.sources[test], labelled.take(train)
-        by_source = [
-            _log_shares(taught.targets[taught.sources == n], labelled.classes) for n in range(sources.max() + 1)
+        data_sets, trained = labels.data_sets[test], labels.take(train)
+        by_data_set = [
+            _log_shares(trained.targets[trained.data_sets == n], labels.classes) for n in range(data_sets.max() + 1)
         ]
-        own.append(np.where(labelled.shares(sources) < _NEVER, -np.inf, np.array(by_source)[sources]))
-        pooled.append(np.tile(_log_shares(taught.targets, labelled.classes), (len(test), 1)))
+        own.append(np.where(labels.shares(data_sets) < _NEVER, -np.inf, np.array(by_data_set)[data_sets]))
+        pooled.append(np.tile(_log_shares(trained.targets, labels.classes), (len(test), 1)))
     return np.concatenate(own), np.concatenate(pooled)
 
 
-def _weigh(priors: Array, opinions: Array, targets: Array, weights: Array) -> tuple[float, Array]:
-    """The trust in the class shares, and by class in each expert, with the least log loss. This is the calibration too.
+def _stacking_weights(priors: Array, logits: Array, targets: Array, weights: Array) -> tuple[float, Array]:
+    """Finds the weights with the least log loss: one for the class shares, and one for each class and base learner.
 
-    None is negative: on unseen stories an expert can be wrong by habit, and that would not carry over.
+    This also calibrates the probabilities. No weight is negative: on unseen stories a learner can be wrong by
+    habit, and that would not carry over to other stories.
     """
     from scipy.optimize import minimize  # slow to import, and only training needs it
 
@@ -191,17 +161,17 @@ def _weigh(priors: Array, opinions: Array, targets: Array, weights: Array) -> tu
     priors, answers = np.where(is_ruled_out, 0, priors), np.eye(priors.shape[1])[targets]
 
     def loss(flat: Array) -> tuple[float, Array]:
-        in_shares, trust = flat[0], flat[1:].reshape(opinions.shape[1:])
-        logs = log_softmax(in_shares * priors + (opinions * trust).sum(axis=2) - 50 * is_ruled_out, axis=1)
-        errors, overall = (np.exp(logs) - answers) * weights[:, None], trust.mean(axis=0)
-        penalty = PULL * (in_shares**2 + ((overall - USUAL_TRUST) ** 2).sum())
-        penalty += PULL_TOGETHER * ((trust - overall) ** 2).sum()
-        slopes = np.einsum("nk,nke->ke", errors, opinions) + 2 * PULL * (overall - USUAL_TRUST) / len(trust)
-        slopes += 2 * PULL_TOGETHER * (trust - overall)
+        prior_weight, stacking = flat[0], flat[1:].reshape(logits.shape[1:])
+        logs = log_softmax(prior_weight * priors + (logits * stacking).sum(axis=2) - 50 * is_ruled_out, axis=1)
+        errors, overall = (np.exp(logs) - answers) * weights[:, None], stacking.mean(axis=0)
+        penalty = PENALTY * (prior_weight**2 + ((overall - USUAL_WEIGHT) ** 2).sum())
+        penalty += PENALTY_BETWEEN_CLASSES * ((stacking - overall) ** 2).sum()
+        slopes = np.einsum("nk,nke->ke", errors, logits) + 2 * PENALTY * (overall - USUAL_WEIGHT) / len(stacking)
+        slopes += 2 * PENALTY_BETWEEN_CLASSES * (stacking - overall)
         return penalty - weights @ (logs * answers).sum(axis=1), np.append(
-            (errors * priors).sum() + 2 * PULL * in_shares, slopes
+            (errors * priors).sum() + 2 * PENALTY * prior_weight, slopes
         )
 
-    count = opinions.shape[1] * opinions.shape[2]
-    best = minimize(loss, [1.0] + [USUAL_TRUST] * count, jac=True, bounds=[(0, 1)] + [(0, None)] * count).x
-    return float(best[0]), best[1:].reshape(opinions.shape[1:])
+    count = logits.shape[1] * logits.shape[2]
+    best = minimize(loss, [1.0] + [USUAL_WEIGHT] * count, jac=True, bounds=[(0, 1)] + [(0, None)] * count).x
+    return float(best[0]), best[1:].reshape(logits.shape[1:])

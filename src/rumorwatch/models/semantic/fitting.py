@@ -22,7 +22,7 @@ MIN_GAIN = 1e-3
 TEMPERATURES = torch.logspace(0, 3, 13, base=2)
 
 
-class Fitted(NamedTuple):
+class FittedGraph(NamedTuple):
     network: SemanticGraph
     training: Training
 
@@ -30,7 +30,7 @@ class Fitted(NamedTuple):
         return logits_of(self.network, threads).double().softmax(1).numpy()
 
 
-def fit(blank: SemanticGraph, fired: Cut, targets: Array, groups: Array, seed: int) -> Fitted:
+def fit(blank: SemanticGraph, fired: Cut, targets: Array, groups: Array, seed: int) -> FittedGraph:
     """Every class of the network is among the targets."""
     steps, temperature = MIN_STEPS, 1.0
     if fold := validation_split(targets, groups, seed):
@@ -38,7 +38,7 @@ def fit(blank: SemanticGraph, fired: Cut, targets: Array, groups: Array, seed: i
     trainer = Trainer(blank, fired, targets, seed)
     trainer.advance(steps)
     trainer.network.temperature.fill_(temperature)
-    return Fitted(trainer.network, Training(steps, temperature, trainer.latent_shares()))
+    return FittedGraph(trainer.network, Training(steps, temperature, trainer.latent_shares()))
 
 
 def validation_split(targets: Array, groups: Array, seed: int) -> Fold | None:

@@ -1,23 +1,16 @@
 """The exported network, run on one thread at a time so that no other can change its score."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.posts import Thread, stacked
+from rumorwatch.models.attribution import Attention
 from rumorwatch.models.runtime import open_network
 
 BLOCK_ROWS = 256
 OUTPUTS = ("probabilities", "thread", "mixed", "attention")
-
-
-class Attention(NamedTuple):
-    matrix: Array
-    """A row for each post, which sums to 1 over the posts that it draws on."""
-    weights: Array
-    """Each post's share in the thread's vector: the attention to it, from the rows that max-pooling took."""
 
 
 class ServedGraph:

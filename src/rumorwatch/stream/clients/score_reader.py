@@ -30,20 +30,6 @@ from rumorwatch.stream.topics import Topics
 _decode_score = msgspec.json.Decoder(Score).decode
 
 
-def follow_scores(
-    broker: Broker | str, prefix: str = "rumorwatch", *, from_start: bool = True, idle_timeout_s: float | None = None
-) -> "ScoreReader":
-    """Follows the live scores that the workers of a prefix write. Loop over the result with `for` or `async for`.
-
-    With `from_start=False`, the scores that were written before this call are skipped. With `idle_timeout_s`,
-    the loop ends once the topic has been read to its end and no score has come for that long. Without it,
-    the loop waits for ever, and outlasts a restart of the broker.
-
-    The scores of replays and of aborted transactions are left out. A window's revisions come in rising order.
-    """
-    return ScoreReader(Broker.of(broker), Topics(prefix), from_start, idle_timeout_s)
-
-
 class ScoreReader:
     """The live scores of one topic. Each loop over it starts at the same place, and has a connection of its own."""
 

@@ -14,9 +14,9 @@ from rumorwatch.models.encoders.encoder import Encoder
 from rumorwatch.models.encoders.tables import TOKENIZER
 from rumorwatch.models.encoders.tokenizer import with_settings
 from rumorwatch.models.encoders.transformer import GRAPH
+from rumorwatch.models.extra import require_train_extra
 from rumorwatch.sources.storage.cache import CacheEntry
 from rumorwatch.sources.storage.entries import FileFingerprints
-from rumorwatch.training.encoders.extra import require_train_extra
 from rumorwatch.training.encoders.hub import fetch
 
 log = logging.getLogger("rumorwatch")

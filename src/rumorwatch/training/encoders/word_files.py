@@ -20,9 +20,9 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.features.posts import VECTOR
 from rumorwatch.models.encoders.encoder import Encoder
 from rumorwatch.models.encoders.tables import ROWS_FOR_UNSEEN, VECTORS, WORDS
+from rumorwatch.models.extra import require_train_extra
 from rumorwatch.progress import Progress
 from rumorwatch.sources.storage.compression import DAMAGE, opener_of
-from rumorwatch.training.encoders.extra import require_train_extra
 
 log = logging.getLogger("rumorwatch")
 

@@ -27,3 +27,12 @@ def in_parallel(job: str, work: Callable[[A], R], items: Sequence[A]) -> list[R]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return results
+
+
+def in_turn(job: str, work: Callable[[A], R], items: Sequence[A]) -> list[R]:
+    """Like `in_parallel`, for work that is not thread-safe."""
+    progress, results = Progress(job, len(items)), []
+    for item in items:
+        results.append(work(item))
+        progress.advance()
+    return results

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from rumorwatch.models.learners.training_matrix import Learner, Settings, TrainingMatrix
 from rumorwatch.models.metrics import confusion, f1_scores, log_loss
-from rumorwatch.models.training_set import Learner, Settings, TrainingSet
 
 INNER_FOLDS = 5
 
 
-def tune(learner: Learner, data: TrainingSet, trials: int) -> Settings:
+def tune(learner: Learner, data: TrainingMatrix, trials: int) -> Settings:
     """Optuna's Parzen estimator, for the F1 of the lesson's focus or else for the log loss."""
     if not trials or not (folds := data.inner_folds(INNER_FOLDS)):
         return learner.choose(data)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.training_set import Predict, Settings, TrainingSet
+from rumorwatch.models.learners.training_matrix import Predict, Settings, TrainingMatrix
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -33,7 +33,7 @@ class Linear(msgspec.Struct, tag="linear"):
         return predict
 
 
-def choose(data: TrainingSet, penalty: str = "l2") -> Settings:
+def choose(data: TrainingMatrix, penalty: str = "l2") -> Settings:
     def loss(settings: Settings) -> float:
         total = 0.0
         for train, test in folds:
@@ -50,7 +50,7 @@ def suggest(trial: "Trial") -> Settings:
     return {"C": trial.suggest_float("C", 1e-3, 100, log=True)}
 
 
-def fit(data: TrainingSet, settings: Settings) -> Linear:
+def fit(data: TrainingMatrix, settings: Settings) -> Linear:
     """The `penalty` l1 takes two classes only."""
     from sklearn.linear_model import LogisticRegression
 

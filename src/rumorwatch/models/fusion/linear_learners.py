@@ -1,4 +1,4 @@
-"""How the experts learn. Each learns how a cascade differs from the others *of its own source*.
+"""How the linear base learners are fitted. Each learns how a cascade differs from the others of its own data set.
 
 So neither a data set's class shares, nor a field that only some data sets have, can pass for evidence.
 """
@@ -18,24 +18,24 @@ RECORD_SMOOTHING = 3.0
 
 
 @dataclass(frozen=True)
-class Labelled:
+class Labels:
     targets: Array
     groups: Array
-    sources: Array
+    data_sets: Array
     classes: int
 
-    def take(self, rows: Array) -> "Labelled":
-        return replace(self, targets=self.targets[rows], groups=self.groups[rows], sources=self.sources[rows])
+    def take(self, rows: Array) -> "Labels":
+        return replace(self, targets=self.targets[rows], groups=self.groups[rows], data_sets=self.data_sets[rows])
 
     @property
     def answers(self) -> Array:
         return np.asarray(np.eye(self.classes)[self.targets])
 
-    def shares(self, sources: Array, weights: Array | None = None) -> Array:
-        """A row for each of `sources`: the classes' shares among these cascades of it."""
-        totals = np.full((1 + max(sources.max(initial=0), self.sources.max(initial=0)), self.classes), 1e-9)
-        np.add.at(totals, (self.sources, self.targets), 1 if weights is None else weights)
-        return np.asarray((totals / totals.sum(axis=1, keepdims=True))[sources])
+    def shares(self, data_sets: Array, weights: Array | None = None) -> Array:
+        """A row for each of `data_sets`: the classes' shares among these cascades of it."""
+        totals = np.full((1 + max(data_sets.max(initial=0), self.data_sets.max(initial=0)), self.classes), 1e-9)
+        np.add.at(totals, (self.data_sets, self.targets), 1 if weights is None else weights)
+        return np.asarray((totals / totals.sum(axis=1, keepdims=True))[data_sets])
 
 
 def centred(logits: Array) -> Array:
@@ -43,11 +43,11 @@ def centred(logits: Array) -> Array:
     return np.asarray(logits - logits.mean(axis=-1, keepdims=True))
 
 
-def ridge(matrix: csr_matrix, labelled: Labelled, strength: float) -> Array:
+def ridge(matrix: csr_matrix, labels: Labels, strength: float) -> Array:
     """Least squares by conjugate gradients, for all classes at once, in time linear in the matrix's entries."""
     present = np.flatnonzero(np.diff(matrix.indptr))
-    matrix, labelled = matrix[present], labelled.take(present)
-    residual = (labelled.answers - labelled.shares(labelled.sources)).astype(np.float32)
+    matrix, labels = matrix[present], labels.take(present)
+    residual = (labels.answers - labels.shares(labels.data_sets)).astype(np.float32)
     dual, direction, left = np.zeros_like(residual), residual.copy(), (residual**2).sum(axis=0)
     enough = TOLERANCE * left.sum()
     for _ in range(MAX_ITERATIONS):
@@ -62,16 +62,16 @@ def ridge(matrix: csr_matrix, labelled: Labelled, strength: float) -> Array:
     return centred(LOGIT_SCALE * (matrix.T @ dual))
 
 
-def records(matrix: csr_matrix, labelled: Labelled) -> Array:
+def track_records(matrix: csr_matrix, labels: Labels) -> Array:
     """For each account, the log of how often it spread each class over how often anyone would have.
 
     Its cascades of one story count as the square root of their number.
     """
-    kinds = np.column_stack([labelled.groups, labelled.targets, labelled.sources])
+    kinds = np.column_stack([labels.groups, labels.targets, labels.data_sets])
     _, first, story = np.unique(kinds, axis=0, return_index=True, return_inverse=True)
     by_story = (csr_matrix((np.ones(len(story)), (story, np.arange(len(story))))) @ matrix.sign()).sqrt()
-    stories = labelled.take(first)
-    usual = stories.shares(stories.sources, np.asarray(by_story.sum(axis=1))[:, 0])
+    stories = labels.take(first)
+    usual = stories.shares(stories.data_sets, np.asarray(by_story.sum(axis=1))[:, 0])
     seen, expected = by_story.T @ stories.answers, by_story.T @ usual
     smoothing = RECORD_SMOOTHING * expected / expected.sum(axis=1, keepdims=True).clip(min=1e-9) + 1e-4
     return centred(np.log((seen + smoothing) / (expected + smoothing)))

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from rumorwatch.features.compiled import Array
+from rumorwatch.models.learners.training_matrix import Predict, TrainingMatrix
 from rumorwatch.models.metrics import f1_scores
-from rumorwatch.models.training_set import Predict, TrainingSet
 
 
 class Prior(msgspec.Struct, tag="prior"):
@@ -32,14 +32,14 @@ class Threshold(msgspec.Struct, tag="threshold"):
         return predict
 
 
-def fit_prior(data: TrainingSet) -> Prior:
+def fit_prior(data: TrainingMatrix) -> Prior:
     """Without information, a class's F1 is highest if it is always the answer."""
     if data.focus is not None:
         return Prior(_answer(data.focus, data.classes))
     return Prior((np.bincount(data.targets) / len(data.targets)).tolist())
 
 
-def fit_threshold(data: TrainingSet) -> Threshold:
+def fit_threshold(data: TrainingMatrix) -> Threshold:
     """Tries every threshold, with every answer on each side, for the F1 of the focus or else the macro-F1."""
     lowest = float(np.finfo(np.float32).min)
     values, level = np.unique(np.nan_to_num(data.matrix.toarray()[:, 0], nan=lowest), return_inverse=True)

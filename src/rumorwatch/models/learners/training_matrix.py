@@ -19,7 +19,7 @@ Predict = Callable[[csr_matrix], Array]
 
 
 @dataclass(frozen=True)
-class TrainingSet:
+class TrainingMatrix:
     """Training cascades only. Every class from 0 to `classes` is among the targets."""
 
     matrix: csr_matrix
@@ -31,7 +31,7 @@ class TrainingSet:
     focus: int | None
     seed: int
 
-    def take(self, rows: Array) -> "TrainingSet":
+    def take(self, rows: Array) -> "TrainingMatrix":
         return replace(self, matrix=self.matrix[rows], targets=self.targets[rows], groups=self.groups[rows])
 
     def weights(self, settings: Settings) -> Array:
@@ -51,12 +51,12 @@ class Fitted(Protocol):
 
 
 class Learner(Protocol):
-    def choose(self, data: TrainingSet) -> Settings:
+    def choose(self, data: TrainingMatrix) -> Settings:
         """Good settings, found quickly."""
 
     def suggest(self, trial: "Trial") -> Settings: ...
 
-    def fit(self, data: TrainingSet, settings: Settings) -> Fitted: ...
+    def fit(self, data: TrainingMatrix, settings: Settings) -> Fitted: ...
 
 
 def leaf_size(examples: int) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.training_set import Predict, Settings, TrainingSet, leaf_size
+from rumorwatch.models.learners.training_matrix import Predict, Settings, TrainingMatrix, leaf_size
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -33,7 +33,7 @@ class Booster(msgspec.Struct, tag="boosted"):
         return predict
 
 
-def choose(data: TrainingSet) -> Settings:
+def choose(data: TrainingMatrix) -> Settings:
     import lightgbm
 
     if not (folds := data.inner_folds(3)):
@@ -54,14 +54,14 @@ def suggest(trial: "Trial") -> Settings:
     }
 
 
-def fit(data: TrainingSet, settings: Settings, start: Array | None = None) -> Booster:
+def fit(data: TrainingMatrix, settings: Settings, start: Array | None = None) -> Booster:
     """The trees add to the logits of `start`, which are not kept."""
     import lightgbm
 
     return Booster(lightgbm.train(*_prepare(data, settings, start), settings["rounds"]).model_to_string())
 
 
-def _prepare(data: TrainingSet, settings: Settings, start: Array | None = None) -> tuple[dict[str, Any], Any]:
+def _prepare(data: TrainingMatrix, settings: Settings, start: Array | None = None) -> tuple[dict[str, Any], Any]:
     import lightgbm
 
     parameters = {

@@ -1,0 +1,121 @@
+"""Measures detectors and controls in each window, on the same folds."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from rumorwatch.evaluation.ablation import ablate
+from rumorwatch.evaluation.figures import Tested, differences, samples_of, summarise
+from rumorwatch.evaluation.results import Ablated, Prediction, WindowFigures
+from rumorwatch.evaluation.validation import Fit, Validation
+from rumorwatch.models.config import TrainConfig
+from rumorwatch.models.detector import Detector
+from rumorwatch.models.evidence import Evidence
+from rumorwatch.models.per_window import PerWindowDetector
+from rumorwatch.models.semantic.detector import SemanticDetector
+from rumorwatch.training.examples import Examples
+
+
+class Entrant(NamedTuple):
+    """A detector to be evaluated, and the examples with its evidence."""
+
+    detector: Detector
+    examples: Examples
+
+
+@dataclass
+class Measured:
+    """The results so far. `add` extends them by the windows of one validation."""
+
+    minority: str
+    with_predictions: bool
+    with_ablation: bool
+    windows: list[WindowFigures] = field(default_factory=list)
+    predictions: list[Prediction] = field(default_factory=list)
+    ablation: list[Ablated] = field(default_factory=list)
+    fits: dict[str, list[Fit]] = field(default_factory=dict)
+    """By the name of the detector."""
+
+    def add(self, validation: Validation, entrants: dict[str, Entrant], windows: list[str]) -> None:
+        """Each detector is fitted once in each fold, and serves all of `windows`, which have the same cascades."""
+        fits = {name: _fit(validation, name, entrant, windows) for name, entrant in entrants.items()}
+        for name, own in fits.items():
+            self.fits[name] = self.fits.get(name, []) + own
+        examples, (first, *_) = validation.examples, entrants
+        variants = _fit_variants(validation, entrants[first], fits[first]) if self.with_ablation else {}
+
+        # Neither a guess nor the date changes from window to window.
+        no_evidence = replace(validation.training_data(examples), windows={"": Evidence(examples.evidence[0].counts)})
+        guesses = validation.fit(
+            PerWindowDetector("no-information", TrainConfig()), replace(no_evidence, hindsight=None)
+        )
+        by_date = validation.fit_one_feature("date only", [row.root_time for row in examples.rows], is_smooth=False)
+        for number, (window, _) in enumerate(examples.windows):
+            if window not in windows:
+                continue
+            sizes = np.diff(examples.trees(number).ends).tolist()
+            by_size = validation.fit_one_feature(f"size only at {window}", sizes, is_smooth=True)
+            controls = {"no_information": guesses, "size_only": by_size, "date_only": by_date}
+            tested = {name: validation.tested(own, window) for name, own in fits.items()}
+            self.windows.append(self._figures(validation, window, tested, controls))
+            self.ablation += ablate(validation, window, variants)
+            for name, repeats in tested.items() if self.with_predictions else ():
+                self.predictions += _predictions(examples, window, repeats, name if len(tested) > 1 else None)
+
+    def _figures(
+        self, validation: Validation, window: str, tested: dict[str, list[Tested]], controls: dict[str, list[Fit]]
+    ) -> WindowFigures:
+        examples = validation.examples
+        results = [*tested.values(), *map(validation.tested, controls.values())]
+        samples = [
+            samples_of(one, examples.targets, examples.groups, examples.classes, self.minority, validation.seed)
+            for one in results
+        ]
+        first, *figures = (
+            summarise(own, one, examples.targets, examples.classes) for own, one in zip(samples, results, strict=True)
+        )
+        others = list(tested)[1:]
+        rows = np.unique(np.concatenate([repeat.rows for repeat in results[0]]))
+        labels = Counter(examples.rows[row].label for row in rows.tolist())
+        return WindowFigures(
+            **msgspec.structs.asdict(first),
+            window=window,
+            cascades=len(rows),
+            groups=len(set(examples.groups[rows].tolist())),
+            classes={label: labels[label] for label in examples.classes},
+            controls=dict(zip(controls, figures[len(others) :], strict=True)),
+            others=dict(zip(others, figures, strict=False)),
+            differences={name: differences(own, samples[0]) for name, own in zip(others, samples[1:], strict=False)},
+        )
+
+
+def _fit(validation: Validation, name: str, entrant: Entrant, windows: list[str]) -> list[Fit]:
+    data = validation.training_data(entrant.examples)
+    if entrant.detector.fits_each_window_alone:
+        data = replace(data, windows={window: data.windows[window] for window in windows})
+    return validation.fit(entrant.detector, data, name)
+
+
+def _fit_variants(validation: Validation, entrant: Entrant, own_fits: list[Fit]) -> dict[str, list[Fit]]:
+    detector, data = entrant.detector, validation.training_data(entrant.examples)
+    assert isinstance(detector, SemanticDetector)
+    return {
+        name: own_fits if variant is detector else validation.fit(variant, data, name)
+        for name, variant in detector.variants().items()
+    }
+
+
+def _predictions(examples: Examples, window: str, repeats: list[Tested], detector: str | None) -> Iterator[Prediction]:
+    classes = examples.classes
+    for repeat, (rows, folds, probabilities) in enumerate(repeats):
+        for at, fold, found in zip(rows.tolist(), folds.tolist(), probabilities.tolist(), strict=True):
+            row = examples.rows[at]
+            yield Prediction(
+                *(examples.sources[row.source], row.cascade, window, repeat, fold),
+                *(row.group or f"story {examples.groups[at]}", row.label, classes[found.index(max(found))]),
+                *(dict(zip(classes, found, strict=True)), detector),
+            )

@@ -1,0 +1,66 @@
+"""What a model folder holds of a fitted `fused` detector. Some fields are stored under other names."""
+
+from functools import reduce
+from operator import or_
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.models.fusion.evidence_sources import EVIDENCE_SOURCES
+from rumorwatch.models.motifs import Motif
+
+F = TypeVar("F")
+
+
+class BaseLearner(msgspec.Struct):
+    """A fitted linear learner."""
+
+    name: str
+    source: str
+    """The name of its source of evidence."""
+    features: int = msgspec.field(name="channel")
+    """A position in `Fusion.features`."""
+    weights: bytes
+    """For each column of its matrix, a row of logits that sum to 0."""
+
+
+class WindowFusion(msgspec.Struct):
+    prior: list[float]
+    """The probabilities without any evidence."""
+    stacking_weights: dict[str, list[float]] = msgspec.field(name="trust")
+    """By the name of a base learner, what its logit of each class is multiplied by."""
+    patterns: list[str]
+    attributes: list[str]
+    booster: str
+    """The shape learner, which takes a column for each pattern and then one for each attribute."""
+    motifs: dict[str, Motif] = {}
+
+
+class StoredOutOfFold(msgspec.Struct):
+    """The stored form of an `OutOfFoldRecord`."""
+
+    targets: list[int]
+    data_sets: list[int] = msgspec.field(name="sources")
+    stories: list[int]
+    probabilities: bytes
+    """By window, cascade and class."""
+    spread_s: list[int]
+    data_set_names: dict[int, str] = msgspec.field(name="names", default_factory=dict)
+
+
+class Fusion(msgspec.Struct, Generic[F]):
+    features: list[F] = msgspec.field(name="channels")
+    learners: list[BaseLearner] = msgspec.field(name="experts")
+    windows: dict[str, WindowFusion]
+    out_of_fold: StoredOutOfFold = msgspec.field(name="held_out")
+
+
+def decode_fusion(data: bytes) -> Fusion[Any]:
+    features = reduce(or_, (kind for source in EVIDENCE_SOURCES for kind in source.feature_types))
+    learners = msgspec.msgpack.decode(data, type=Fusion[msgspec.Raw]).learners
+    if unknown := {learner.source for learner in learners} - {source.name for source in EVIDENCE_SOURCES}:
+        raise RumorwatchError(
+            f"the model reads the evidence {min(unknown)!r}, which this release lacks; upgrade rumorwatch"
+        )
+    return msgspec.msgpack.decode(data, type=Fusion[features])  # type: ignore[valid-type]

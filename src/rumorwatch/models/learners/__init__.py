@@ -1,0 +1,1 @@
+"""Learners that fit a matrix of features, and their tuning."""
