@@ -11,9 +11,11 @@ FROM base AS build
 WORKDIR /build
 ENV UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 VIRTUAL_ENV=/opt/rumorwatch
 COPY constraints.txt pyproject.toml README.md ./
+# Only tuning needs Optuna, and only plots need Matplotlib.
 RUN pip install --no-cache-dir -c constraints.txt uv \
+    && printf '%s\n' optuna matplotlib > excluded.txt \
     && uv venv --python 3.11 /opt/rumorwatch \
-    && uv pip install -c constraints.txt -r pyproject.toml
+    && uv pip install -c constraints.txt -r pyproject.toml --excludes excluded.txt
 COPY src src
 COPY deploy/precompile.py ./
 RUN uv pip install --no-deps . \

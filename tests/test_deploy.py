@@ -1,14 +1,17 @@
 """What can be known about the container files without a container engine."""
 
+import os
 import re
 import subprocess
 import sys
+import time
 
 import pytest
 import yaml
 
-from harness import REPO
+from harness import REPO, eventually, keyed, run
 from rumorwatch.cli.workers import worker
+from streams import HOUR, post
 
 DEPLOY = REPO / "deploy"
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
@@ -98,3 +101,16 @@ def test_every_manifest_is_applied_and_selects_the_workers():
     for name in names:
         selector = load(f"kubernetes/{name}")["spec"]["selector"]
         assert selector.get("matchLabels", selector) == TEMPLATE["metadata"]["labels"]
+
+
+def test_a_worker_scores_without_the_packages_that_the_image_leaves_out(cluster, unseen, tmp_path):
+    (excluded,) = re.findall(r"printf '%s.n' (.*) > excluded.txt", DOCKERFILE)
+    for name in excluded.split():
+        (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    cluster.model = None
+    cluster.start(env=env)
+    cluster.send(keyed([post("c", time.time() - 2 * HOUR, text="The bridge is closed")]))
+    assert eventually(cluster.scores)[0]["cascade"] == "c"
+    refused = run("explain", unseen, "--cascade", "sim2-0", status=1, env=os.environ | env)
+    assert "needs the package matplotlib" in refused.stderr

@@ -52,9 +52,10 @@ def cli(context: click.Context, plugins: tuple[str, ...]) -> None:
         "reviews",
         "compare",
     ):
-        # LightGBM imports scikit-learn if it is installed, which takes a second. These commands fit no linear model, so
-        # the import is blocked.
-        sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+        # LightGBM imports these if they are installed, which takes over a second. These commands use neither, so the
+        # imports are blocked.
+        for library in ("sklearn", "pandas"):
+            sys.modules.setdefault(library, None)  # type: ignore[arg-type]
 
 
 def main() -> None:
@@ -75,6 +76,9 @@ def main() -> None:
         if isinstance(abort.__cause__, EOFError):  # Click reads any EOFError as Ctrl-D, but nothing prompts
             raise abort.__cause__ from None
         sys.exit(INTERRUPTED)
+    except ModuleNotFoundError as error:
+        log.error("error: this job needs the package %s, which is not installed", str(error.name).partition(".")[0])
+        sys.exit(FAILED)
     except (RumorwatchError, OSError) as error:
         names_a_file = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if names_a_file else str(error)  # type: ignore[union-attr]
