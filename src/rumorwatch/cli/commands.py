@@ -1,4 +1,4 @@
-"""The commands that read, train and replay, and the list of all."""
+"""The commands that read, train and replay, and the list of all commands."""
 
 from contextlib import nullcontext
 from itertools import islice
@@ -26,7 +26,7 @@ DEMO_CASCADES = 1600
 
 @click.command()
 @connects("Stream through Kafka and a worker.")
-@click.option("-o", "--output", type=options.PATH, help="Also write the cascades as a cascade folder.")
+@options.output(help="Also write the cascades as a cascade folder.")
 @click.option("--console", "in_console", is_flag=True, help="Open the console on a running replay instead.")
 @port_option
 @options.seed
@@ -55,7 +55,7 @@ def demo(broker: "Broker | None", output: Path | None, in_console: bool, port: i
 
 @click.command()
 @options.source
-@click.option("-o", "--output", type=options.PATH, required=True, help="The cascade folder to write.")
+@options.output(required=True, help="The cascade folder to write.")
 @click.option("--sanitize", is_flag=True, help="Keep no text, identity or clock time, and only binned counts.")
 @reads_sources(with_labels=True)
 def convert(reading: Reading, /, source: Path, output: Path, sanitize: bool) -> None:
@@ -69,7 +69,7 @@ def convert(reading: Reading, /, source: Path, output: Path, sanitize: bool) -> 
 @click.command()
 @options.source
 @options.windows
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@options.as_json
 @reads_sources(with_labels=True)
 def inspect(reading: Reading, /, source: Path, windows: tuple[str, ...], as_json: bool) -> None:
     """Describe SOURCE, and account for each of its records."""
@@ -102,10 +102,8 @@ def features(reading: Reading, /, source: Path, **settings: Any) -> None:
 
 @click.command()
 @options.sources
-@click.option("-o", "--output", type=options.PATH, required=True, help="The model folder to write.")
-@options.detector
-@options.training
-@options.of_text
+@options.output(required=True, help="The model folder to write.")
+@options.new_model
 @reads_sources(with_labels=True)
 def train(reading: Reading, /, sources: tuple[Path, ...], output: Path, **settings: Any) -> None:
     """Train a model on labelled cascades."""
@@ -127,12 +125,10 @@ def train(reading: Reading, /, sources: tuple[Path, ...], output: Path, **settin
 @options.speed
 @click.option("--scores", type=options.PATH, help="Write the final scores to this file as JSON Lines.")
 @click.option(
-    "--timeout", "timeout_s", type=click.FloatRange(1), default=60, help="Seconds to wait for silent workers."
+    "--timeout", "timeout_s", type=click.FloatRange(1), default=60, help="Wait this many seconds for silent workers."
 )
 @options.min_size
-@options.detector
-@options.training
-@options.of_text
+@options.new_model
 @reads_sources(with_labels=True)
 def replay(reading: Reading, /, source: Path, scores: Path | None, base_rate: float | None, **settings: Any) -> None:
     """Stream history in time order, and print F1 per window.

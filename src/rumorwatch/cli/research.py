@@ -18,7 +18,7 @@ CURVE_WINDOWS, CURVE_POSTS = "5m,15m,1h,6h,24h,72h", "1,5,10,25,50,100"
 _ALIASES = {"rumor": "rumor-or-not", "veracity": "true-or-false", "loeo": "leave-one-event-out"}
 
 
-def _spelled(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+def _expand_alias(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
     return value and _ALIASES.get(value.lower(), value)
 
 
@@ -26,18 +26,20 @@ def _counts(context: click.Context, option: click.Parameter, values: tuple[str, 
     return [click.IntRange(1)(count, option, context) for value in values for count in value.split(",")]
 
 
-# None has a default here, so that a preset can tell which were given.
+# These options have no defaults here, so that a preset can tell which were given.
 _protocol = options.stacked(
-    click.option("--task", callback=_spelled, help="4-class, 3-class, rumor-or-not or true-or-false."),
+    click.option(
+        "--task", callback=_expand_alias, help="Choose the classes: 4-class, 3-class, rumor-or-not or true-or-false."
+    ),
     click.option(
         "--split",
-        callback=_spelled,
-        help="event, holdout, leave-one-event-out, random, time, published or published:NAME.",
+        callback=_expand_alias,
+        help="Choose the split: event, holdout, leave-one-event-out, random, time, published or published:NAME.",
     ),
-    click.option("--min-size", type=click.IntRange(1), help="Use only cascades of this many nodes."),
+    click.option("--min-size", type=click.IntRange(1), help="Use only cascades of at least this many nodes."),
     click.option("--repeats", type=click.IntRange(1, 1000), help="Repeat with this many seeds."),
-    click.option("--goal", type=click.Choice(["log-loss", "minority-f1"]), help="What training aims at."),
-    click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object."),
+    click.option("--goal", type=click.Choice(["log-loss", "minority-f1"]), help="Have training optimise this figure."),
+    options.as_json,
 )
 
 
@@ -56,7 +58,7 @@ def _show(result: "Evaluation | Study", as_json: bool) -> None:
 @_protocol
 @click.option("--ablation", is_flag=True, help="Also compare the variants of semantic, by default over three seeds.")
 @options.alert_precision
-@click.option("--predictions", is_flag=True, help="As --json, with each cascade's prediction.")
+@click.option("--predictions", is_flag=True, help="Print JSON that includes each cascade's prediction.")
 @click.option("--report", type=options.PATH, metavar="FILE.html", help="Also write a self-contained page.")
 @click.option(
     "--posts",
@@ -72,7 +74,7 @@ def _show(result: "Evaluation | Study", as_json: bool) -> None:
     help=f"Draw F1 by time and by posts, by default at {CURVE_WINDOWS} and at {CURVE_POSTS}.",
 )
 @options.training
-@options.of_text
+@options.detector_options
 @reads_sources(with_labels=True)
 def evaluate(
     reading: Reading,
@@ -85,7 +87,7 @@ def evaluate(
 ) -> None:
     """Cross-validate detectors in each window, beside three controls.
 
-    By default: all the source's classes, in five folds of whole groups, pooled.
+    By default it tests all of the source's classes in five folds of whole groups, and pools the folds.
     """
     from rumorwatch import api
 
@@ -110,7 +112,7 @@ def evaluate(
 @click.argument("name", type=click.Choice(STUDIES))
 @options.sources
 @_protocol
-@click.option("--plot", type=options.PATH, show_default="study-NAME.png", help="A .png, .svg or .pdf file to write.")
+@options.plot(show_default="study-NAME.png")
 @options.training
 @reads_sources(with_labels=True)
 def study(

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def load_model(settings: dict[str, Any]) -> "Model":
-    """Takes its options out of the settings."""
+    """Opens the model that the settings name, and removes the model's options from them."""
     from rumorwatch.models.model import Model
 
     folder = settings.pop("model")
@@ -26,7 +26,7 @@ def load_model(settings: dict[str, Any]) -> "Model":
 
 
 def pop_alert_options(settings: dict[str, Any]) -> dict[str, Any]:
-    """Takes those for alerts out of the settings."""
+    """Removes the options of alerts from the settings, and returns them as keywords for `choose_threshold`."""
     names = {
         "precision": "alert_precision",
         "per_day": "alerts_per_day",
@@ -75,21 +75,21 @@ def alerts(reading: Reading, /, source: Path, **settings: Any) -> None:
     """Print the alerts that a worker would raise, as JSON Lines, and say how good they are."""
     from rumorwatch import api
 
-    model, wishes = load_model(settings), pop_alert_options(settings)
-    wishes["sample"] = wishes["sample"] and reading.open(wishes["sample"])
-    for alert in api.alerts(reading.open(source), model, **wishes, **settings):
+    model, alert_options = load_model(settings), pop_alert_options(settings)
+    alert_options["sample"] = alert_options["sample"] and reading.open(alert_options["sample"])
+    for alert in api.alerts(reading.open(source), model, **alert_options, **settings):
         print_records([alert])
 
 
 @click.command()
 @options.source
-@click.option("--cascade", metavar="ID", required=True, help="The id of its root.")
+@click.option("--cascade", metavar="ID", required=True, help="Explain the cascade whose root has this id.")
 @options.model
 @options.base_rate
-@click.option("--window", show_default="the model's last", help="One of the model's windows.")
-@click.option("--top", type=click.IntRange(0, 50), default=10, help="How many replies to show.")
-@click.option("--plot", type=options.PATH, default="explanation.png", help="A .png, .svg or .pdf file to write.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("--window", show_default="the model's last", help="Explain the score of this window.")
+@click.option("--top", type=click.IntRange(0, 50), default=10, help="Show this many replies.")
+@options.plot(default="explanation.png")
+@options.as_json
 @reads_sources(with_labels=False)
 def explain(reading: Reading, /, source: Path, plot: Path, as_json: bool, **settings: Any) -> None:
     """Show and draw why a cascade has its score: the evidence, and the replies that weighed most."""
