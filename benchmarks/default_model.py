@@ -14,7 +14,7 @@ import numpy as np
 from pages import DOCS, table, write_sections
 from results import TWITTER
 from rumorwatch import api
-from rumorwatch.evaluation.figures import Tested, measure
+from rumorwatch.evaluation.figures import PooledPredictions, measure
 from rumorwatch.evaluation.results import span
 from rumorwatch.models.config import TrainConfig
 from rumorwatch.models.fusion.inner_folds import inner_folds
@@ -36,7 +36,7 @@ CONFIG = TrainConfig(root_encoder="static", shareable=True)
 
 def area(scores, is_positive, groups):
     """Formats the ROC-AUC and its interval, with a mark if the interval reaches down to 0.5."""
-    tested = Tested(np.arange(len(scores)), 0 * groups, np.column_stack([1 - scores, scores]))
+    tested = PooledPredictions(np.arange(len(scores)), 0 * groups, np.column_stack([1 - scores, scores]))
     found = measure([tested], is_positive.astype(int), groups, ["no", "yes"], "yes", 0)
     bounds = found.intervals["roc_auc"]
     return f"{found.roc_auc:.2f} ({span(bounds)})" + ", **chance**" * (bounds[0] <= 0.5)
@@ -58,7 +58,9 @@ def figures(model, examples):
         is_decided = np.isin(targets, [classes.index(truth), classes.index("false")])
         for window in ("5m", "1h", "24h"):
             found = record.probabilities[window][at]
-            measured = measure([Tested(np.arange(len(at)), 0 * at, found)], targets, groups, classes, "false", 0)
+            measured = measure(
+                [PooledPredictions(np.arange(len(at)), 0 * at, found)], targets, groups, classes, "false", 0
+            )
             rows.append(
                 [
                     *(name, window, f"{measured.accuracy:.3f}", f"{np.bincount(targets).max() / len(at):.3f}"),

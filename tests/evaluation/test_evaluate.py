@@ -61,7 +61,7 @@ def test_figures_agree_with_scikit_learn(source, task, cascades):
 
 def test_intervals_resample_groups_and_not_cascades():
     is_right = np.repeat(np.arange(20) % 2, 50)
-    tested = [figures.Tested(np.arange(1000), np.zeros(1000), np.column_stack([is_right, 1 - is_right]))]
+    tested = [figures.PooledPredictions(np.arange(1000), np.zeros(1000), np.column_stack([is_right, 1 - is_right]))]
     widths = [
         np.ptp(figures.measure(tested, np.zeros(1000, int), groups, ["a", "b"], "a", 0).intervals["accuracy"])
         for groups in (np.arange(1000), np.arange(1000) // 50)

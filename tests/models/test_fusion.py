@@ -142,7 +142,7 @@ def test_inner_folds_mirror_the_split():
 def test_ridge_agrees_with_scikit_learn():
     matrix, targets = sparse_random(60, 30, 0.4, "csr", np.float32, 0), np.arange(60) % 3
     labels = Labels(targets, targets, 0 * targets, 3)
-    expected = Ridge(2, fit_intercept=False).fit(matrix.toarray(), labels.answers - 1 / 3).coef_.T
+    expected = Ridge(2, fit_intercept=False).fit(matrix.toarray(), labels.one_hot - 1 / 3).coef_.T
     assert ridge(matrix, labels, 2) / LOGIT_SCALE == pytest.approx(expected, abs=0.01)
 
 
@@ -204,4 +204,4 @@ def test_a_shareable_model_holds_no_account_id_or_rare_word(tmp_path):
         stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())
         found = [token_sets(["zyxwv"], False)[0] in stored, f'"{rare}"'.encode() in stored]
         assert [*found, any(one.source == "accounts" for one in model.detector.stored.learners)] == [not shareable] * 3
-        assert model.manifest.seen.others([rare, "new"]) == {"new"}
+        assert model.manifest.seen.exclude_from([rare, "new"]) == {"new"}

@@ -13,7 +13,7 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.posts import stacked
 from rumorwatch.models.config import TrainConfig
 from rumorwatch.models.semantic import fitting
-from rumorwatch.models.semantic.batches import MAX_PADDED_POSTS, alike, padded
+from rumorwatch.models.semantic.batches import MAX_PADDED_POSTS, by_similar_length, padded
 from rumorwatch.models.semantic.network import SemanticGraph
 from rumorwatch.models.semantic.preservation import LOSSES
 from rumorwatch.models.semantic.served import BLOCK_ROWS, ServedGraph
@@ -131,7 +131,7 @@ def test_training_stops_early_where_there_is_nothing_to_learn_and_is_then_unsure
 
 def test_one_long_thread_does_not_pad_the_others():
     threads = [[None] * length for length in [1000] * 9 + [3] * 500]
-    parts = list(alike(threads))
+    parts = list(by_similar_length(threads))
     assert sorted(np.concatenate(parts).tolist()) == list(range(len(threads)))
     sizes = [len(part) * len(threads[part[0]]) for part in parts]
     assert max(sizes) <= MAX_PADDED_POSTS

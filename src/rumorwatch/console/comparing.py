@@ -62,7 +62,7 @@ def _conclusion(bounds: tuple[float, float] | None) -> str:
 
 def compare(db: Db, name: str, model: Model) -> Comparison:
     source = reviewed_source(db, name)
-    seen = source.labels.keys() - model.manifest.seen.others(source.labels)
+    seen = source.labels.keys() - model.manifest.seen.exclude_from(source.labels)
     seen_stories = {source.labels[cascade].group for cascade in seen}
     unseen = {cascade for cascade, label in source.labels.items() if label.group not in seen_stories}
     if not unseen:

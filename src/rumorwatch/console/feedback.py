@@ -11,7 +11,7 @@ import numpy as np
 from rumorwatch.console.intake import decode_score
 from rumorwatch.console.store import Db, Store, get_meta
 from rumorwatch.evaluation import figures
-from rumorwatch.evaluation.figures import Figures, Tested
+from rumorwatch.evaluation.figures import Figures, PooledPredictions
 from rumorwatch.events import CLASSES, Score
 from rumorwatch.features.compiled import Array
 from rumorwatch.windows import parse_windows
@@ -78,10 +78,10 @@ def _as_model_class(label: str, score: Score) -> str | None:
     return substitute if substitute in classes else label
 
 
-def as_tested(rows: Sequence[ReviewedScore]) -> tuple[list[Tested], Array, Array, Sequence[str]]:
+def as_tested(rows: Sequence[ReviewedScore]) -> tuple[list[PooledPredictions], Array, Array, Sequence[str]]:
     """Converts scores to the first four arguments of the functions in `figures`."""
     probabilities = np.array([[row.score.rumor_class.get(name, 0.0) for name in CLASSES] for row in rows])
-    tested = Tested(np.arange(len(rows)), np.zeros(len(rows), int), probabilities)
+    tested = PooledPredictions(np.arange(len(rows)), np.zeros(len(rows), int), probabilities)
     stories = np.unique([row.story for row in rows], return_inverse=True)[1]
     return [tested], np.array([CLASSES.index(row.truth) for row in rows]), stories, CLASSES
 

@@ -145,7 +145,7 @@ def add_scores(db: Db, scores: Sequence[Score], model: Model) -> None:
         return
     cascades = list(dict.fromkeys(score.cascade for score in scores))
     ensure_cascades(db, cascades)
-    unseen = model.manifest.seen.others(cascades)
+    unseen = model.manifest.seen.exclude_from(cascades)
     db.executemany(
         """INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (cascade, window) DO UPDATE
         SET (revision, as_of, model, risk, class, seen, json) = (excluded.revision, excluded.as_of, excluded.model,

@@ -1,4 +1,4 @@
-"""Explains a score that was given, if the console has the model and the events that gave it."""
+"""Explains a stored score, if the console has the model and the events that produced it."""
 
 import msgspec
 
@@ -15,6 +15,8 @@ _SAME_WITHIN = 0.005
 
 
 class Why(msgspec.Struct):
+    """An explanation, a caveat on why there is none, or both if the explanation does not quite match the score."""
+
     explanation: Explanation | None = None
     caveat: str | None = None
 
@@ -25,27 +27,28 @@ def why(store: Store, model: Model, cascade: str, window: str) -> Why:
         events = stored_events(db, cascade)
     if not row:
         return Why(caveat=f"It has no score at {window}.")
-    given = decode_score(row[0])
-    if not is_by(given, model):
+    stored = decode_score(row[0])
+    if not is_by(stored, model):
         return Why(
-            caveat=f"This score is by the model {given.model}, and the console has {model.manifest.id}. "
+            caveat=f"This score is by the model {stored.model}, and the console has {model.manifest.id}. "
             "To see the reasons, start the console with the workers' --model."
         )
     if not any(event.kind == "post" for event in events):
         return Why(caveat="Its events are not in the store, so the score cannot be explained.")
     try:
-        if base_rate := given.model.partition("@")[2]:
+        if base_rate := stored.model.partition("@")[2]:
             model = model.adjusted(base_rate=float(base_rate))
         found = explain(Source("the store", {}, lambda: iter([events])), model, cascade, window, REPLIES_SHOWN)
     except NoReasons:
         return Why(caveat=f"The detector {model.manifest.detector} gives no reasons; fused and semantic do.")
     except (RumorwatchError, ValueError) as error:
         return Why(caveat=f"The score cannot be explained: {error}.")
-    again = found.score
-    if again.size == given.size and abs(again.risk - given.risk) <= _SAME_WITHIN:
+    recomputed = found.score
+    if recomputed.size == stored.size and abs(recomputed.risk - stored.risk) <= _SAME_WITHIN:
         return Why(found)
     return Why(
         found,
         f"The stored posts are not quite those that were scored, as after a delete. These are the reasons for a "
-        f"risk of {again.risk:.0%} from {again.size:,} posts; the score had {given.risk:.0%} from {given.size:,}.",
+        f"risk of {recomputed.risk:.0%} from {recomputed.size:,} posts; "
+        f"the score had {stored.risk:.0%} from {stored.size:,}.",
     )

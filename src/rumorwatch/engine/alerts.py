@@ -1,25 +1,28 @@
-"""Turns the first score of a cascade that crosses the line into an alert, with the short form of its reasons."""
+"""Raises an alert, with its reasons, for the first score of a cascade that reaches the threshold."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from rumorwatch.engine.fired import FiredWindows
-from rumorwatch.engine.scoring import Scored, evidence_at, predict_cuts
+from rumorwatch.engine.scoring import ScoredWindows, evidence_at, predict_windows
 from rumorwatch.events import Alert
 from rumorwatch.features.compiled import Array
 from rumorwatch.models.model import Model
 from rumorwatch.models.risk import is_risky, risks
 
-# Each takes a number for every pattern and class.
+# The rows that are explained at once. Each needs memory for a number for every pattern and class.
 _AT_A_TIME = 256
 
 
 def score_and_alert(
     fired: FiredWindows, model: Model, threshold: float | None, run: str | None = None
-) -> Iterator[tuple[Scored, list[Alert]]]:
-    """Cuts are in order of time, so of a cascade's windows the earliest comes first."""
-    for scored in predict_cuts(fired, model, run):
+) -> Iterator[tuple[ScoredWindows, list[Alert]]]:
+    """Yields the scored windows in slices, each with the alerts that it raises. With no threshold there are none.
+
+    The fired windows are in order of time, so a cascade's alert comes from its earliest window that qualifies.
+    """
+    for scored in predict_windows(fired, model, run):
         alerts = []
         if threshold is not None:
             crossing = scored.take(np.flatnonzero(risks(scored.probabilities, model.classes) >= threshold)).alertable()
@@ -32,7 +35,10 @@ def score_and_alert(
 
 
 def reasons(fired: FiredWindows, rows: Array, model: Model) -> list[dict[str, float] | None]:
-    """For each row, what each source of evidence added to the risk, largest first, if the detector can tell."""
+    """Returns for each row what each source of evidence added to the risk, largest first.
+
+    The entries are None if the detector cannot tell.
+    """
     found: list[dict[str, float] | None] = [None] * len(rows)
     for number, (window, _) in enumerate(model.windows):
         own = np.flatnonzero(fired.windows[rows] == number)

@@ -1,4 +1,4 @@
-"""Turns the windows that the engine has cut into score records."""
+"""Turns the windows that the engine has fired into score records."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -27,8 +27,8 @@ _FIRST, _LAST = ((limit.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND for limit 
 
 
 @dataclass(frozen=True)
-class Scored:
-    """Some of the cuts, with their probabilities."""
+class ScoredWindows:
+    """Some rows of the fired windows, with their class probabilities."""
 
     fired: FiredWindows
     rows: Array
@@ -37,30 +37,38 @@ class Scored:
     run: str | None
 
     def scores(self) -> list[Score]:
-        kinds, veracities, by_class = self._verdicts()
-        return self._records(map(veracities.__getitem__, kinds), map(dict.copy, map(by_class.__getitem__, kinds)))
+        distinct_of_row, veracities, by_class = self._distinct_rows()
+        return self._records(
+            map(veracities.__getitem__, distinct_of_row), map(dict.copy, map(by_class.__getitem__, distinct_of_row))
+        )
 
     def for_json(self) -> list[Score]:
-        """Good only for encoding: the numbers of each distinct verdict are spelled once."""
-        kinds, *verdicts = self._verdicts()
-        spelled = (list(map(msgspec.Raw, map(_encode, each))) for each in verdicts)
-        return self._records(*(map(each.__getitem__, kinds) for each in spelled))
+        """Returns scores that are good only for encoding as JSON.
 
-    def take(self, positions: Array) -> "Scored":
+        Each distinct row of probabilities is encoded once, and the scores hold that raw JSON.
+        """
+        distinct_of_row, *values = self._distinct_rows()
+        encoded = (list(map(msgspec.Raw, map(_encode, each))) for each in values)
+        return self._records(*(map(each.__getitem__, distinct_of_row) for each in encoded))
+
+    def take(self, positions: Array) -> "ScoredWindows":
         return replace(self, rows=self.rows[positions], probabilities=self.probabilities[positions])
 
-    def alertable(self) -> "Scored":
-        """A cascade whose root has been deleted still gets its scores, but there is nothing left to check."""
+    def alertable(self) -> "ScoredWindows":
+        """Drops the rows whose root has been deleted. They still get scores, but nothing is left to check."""
         return self.take(np.flatnonzero(~self.fired.is_root_deleted[self.rows]))
 
-    def _verdicts(self) -> tuple[list[Any], list[Any], list[Any]]:
-        """Which verdict each row has, and each one's veracity and classes. Tiny cascades come in few shapes."""
+    def _distinct_rows(self) -> tuple[list[Any], list[Any], list[Any]]:
+        """Finds the distinct rows of probabilities. They are few, because tiny cascades come in few shapes.
+
+        Returns each row's position among the distinct ones, and then their veracities and probabilities by class.
+        """
         fingerprints = self.probabilities.view(np.uint64) @ _ODD ** np.arange(self.probabilities.shape[1], dtype="u8")
-        _, first, kinds = np.unique(fingerprints, return_index=True, return_inverse=True)
+        _, first, distinct_of_row = np.unique(fingerprints, return_index=True, return_inverse=True)
         distinct = self.probabilities[first]
         veracities = self.model.veracity(distinct)
         by_class = list(map(dict, map(zip, repeat(self.model.classes), distinct.tolist())))
-        return kinds.tolist(), [None] * len(by_class) if veracities is None else veracities.tolist(), by_class
+        return distinct_of_row.tolist(), [None] * len(by_class) if veracities is None else veracities.tolist(), by_class
 
     def _records(self, veracities: Iterable[Any], by_class: Iterable[Any]) -> list[Score]:
         fired, names = self.fired, [window.name for window in self.model.windows]
@@ -77,19 +85,22 @@ class Scored:
         return list(map(Score, *columns))
 
 
-def predict_cuts(fired: FiredWindows, model: Model, run: str | None = None) -> Iterator[Scored]:
-    """In slices, so that a million windows closing at once need little memory."""
+def predict_windows(fired: FiredWindows, model: Model, run: str | None = None) -> Iterator[ScoredWindows]:
+    """Predicts the fired windows in slices, so that a million windows closing at once need little memory."""
     for rows in _slices(fired):
         probabilities = np.ascontiguousarray(model.predict(fired.windows[rows], evidence_at(fired, rows)), float)
-        yield Scored(fired, rows, probabilities, model, run)
+        yield ScoredWindows(fired, rows, probabilities, model, run)
 
 
 def score_windows(fired: FiredWindows, model: Model, run: str | None = None) -> Iterator[list[Score]]:
-    return map(Scored.scores, predict_cuts(fired, model, run))
+    return map(ScoredWindows.scores, predict_windows(fired, model, run))
 
 
 def provisional(fired: FiredWindows, model: Model) -> Score:
-    """By the detector of the window that is nearest to the cascade's age, among all that the model was trained on."""
+    """Scores one cascade as it stands now.
+
+    It uses the window that is nearest to the cascade's age, among all that the model was trained on.
+    """
     model = model.adjusted(model.manifest.windows)
     age, lengths = fired.as_of - fired.root_times, np.array([window.length for window in model.windows])
     nearest = np.abs(np.log1p(lengths) - np.log1p(age)).argmin(keepdims=True)
@@ -99,11 +110,12 @@ def provisional(fired: FiredWindows, model: Model) -> Score:
 
 
 def evidence_at(fired: FiredWindows, rows: Array) -> Evidence:
+    """Returns what a detector may see of these rows of the fired windows."""
     return Evidence(fired.counts, fired.trees, fired.threads).take(rows).detached()
 
 
 def _slices(fired: FiredWindows) -> list[Array]:
-    """A long thread counts as many windows, so that no slice holds a worker up."""
+    """Divides the rows into slices of bounded work. A long thread counts as many rows, so no slice stalls a worker."""
     weights = np.ones(len(fired.names), int)
     if fired.threads:
         weights += np.fromiter(map(len, fired.threads), int) // _POSTS_PER_WINDOW

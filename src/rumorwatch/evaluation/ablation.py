@@ -4,24 +4,24 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from rumorwatch.evaluation.figures import Tested, interval, point, resampled
-from rumorwatch.evaluation.results import Ablated
+from rumorwatch.evaluation.figures import PooledPredictions, interval, point, resampled
+from rumorwatch.evaluation.results import AblationRow
 from rumorwatch.evaluation.validation import Fit, Validation
 
 
-def ablate(validation: Validation, name: str, variants: dict[str, list[Fit]]) -> list[Ablated]:
-    """Compares the fits of each variant, in the window `name`, with those of the first, the full model."""
+def ablate(validation: Validation, window: str, variants: dict[str, list[Fit]]) -> list[AblationRow]:
+    """Compares each variant with the full model in one window. The full model must be the first of `variants`."""
     examples = validation.examples
     rows, full = [], np.empty(0)
     for variant, fits in variants.items():
-        tested = validation.tested(fits, name)
+        tested = validation.tested(fits, window)
         found = resampled(tested, examples.targets, examples.groups, examples.classes, validation.seed)
         full = found["accuracy"] if variant == "full" else full
         gain = found["accuracy"] - full
         largest = [max(fit.report.latent_shares) for fit in fits if fit.report.latent_shares]
         rows.append(
-            Ablated(
-                window=name,
+            AblationRow(
+                window=window,
                 variant=variant,
                 accuracy=float(found["accuracy"][0]),
                 deviation=stdev(_accuracy(one, validation) for one in tested) if len(tested) > 1 else None,
@@ -35,5 +35,5 @@ def ablate(validation: Validation, name: str, variants: dict[str, list[Fit]]) ->
     return rows
 
 
-def _accuracy(tested: Tested, validation: Validation) -> float:
+def _accuracy(tested: PooledPredictions, validation: Validation) -> float:
     return float((tested.probabilities.argmax(axis=1) == validation.examples.targets[tested.rows]).mean())

@@ -1,4 +1,4 @@
-"""What alerts achieve on the test parts, each at the threshold that its own training part set."""
+"""Measures alerts on the test parts. Each fold uses the threshold that its own training part set."""
 
 from contextlib import suppress
 
@@ -7,11 +7,11 @@ import numpy as np
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.evaluation.validation import Fit
 from rumorwatch.models.risk import is_risky, risks
-from rumorwatch.models.thresholds import Achieved, OutOfFoldPredictions
+from rumorwatch.models.thresholds import AlertFigures, OutOfFoldPredictions
 from rumorwatch.training.examples import Examples
 
 
-def achieved(examples: Examples, fits: list[Fit], precision: float) -> tuple[Achieved, list[str]]:
+def achieved(examples: Examples, fits: list[Fit], precision: float) -> tuple[AlertFigures, list[str]]:
     """Returns the figures, and notes on where they fall short."""
     thresholds = np.full(len(fits), np.inf)
     for number, fit in enumerate(fits):

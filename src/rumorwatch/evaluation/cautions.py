@@ -11,11 +11,11 @@ from rumorwatch.evaluation.validation import Validation
 
 
 def cautions(validation: Validation) -> list[str]:
-    """Making the folds also fails early, if the split cannot be made."""
-    return [*_of_leaks(validation), *_of_folds(validation)]
+    """Returns the notes on a validation's split. It makes the folds, so it fails early if they cannot be made."""
+    return [*_leak_notes(validation), *_fold_notes(validation)]
 
 
-def _of_leaks(validation: Validation) -> Iterator[str]:
+def _leak_notes(validation: Validation) -> Iterator[str]:
     folds, examples = validation.folds[0], validation.examples
     if (note := examples.grouping_note()) and validation.split != "time":
         yield note
@@ -30,7 +30,7 @@ def _of_leaks(validation: Validation) -> Iterator[str]:
             )
 
 
-def _of_folds(validation: Validation) -> Iterator[str]:
+def _fold_notes(validation: Validation) -> Iterator[str]:
     repeats, targets = validation.folds, validation.examples.targets
     if (distinct := len({frozenset(test.tobytes() for _, test in folds) for folds in repeats})) < len(repeats):
         yield f"different splits among the {len(repeats)} repeats: {distinct}"
@@ -45,6 +45,7 @@ def _of_folds(validation: Validation) -> Iterator[str]:
 
 
 def comparisons_with_controls(windows: list[WindowFigures], goal: str) -> Iterator[str]:
+    """Yields notes on the windows in which a control does as well as the detector, and on weak tests."""
     figure, called = ("minority_f1", "minority F1") if goal == "minority-f1" else ("accuracy", "accuracy")
     if any(window.groups < MIN_GROUPS for window in windows):
         yield f"fewer than {MIN_GROUPS} groups are tested, which is too few for intervals"

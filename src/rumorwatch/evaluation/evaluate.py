@@ -7,20 +7,20 @@ import numpy as np
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.evaluation.alerts import achieved
 from rumorwatch.evaluation.cautions import cautions, comparisons_with_controls
-from rumorwatch.evaluation.protocol import Protocol
+from rumorwatch.evaluation.protocol import EvaluationProtocol
 from rumorwatch.evaluation.results import Evaluation
 from rumorwatch.evaluation.tasks import for_task, minority
 from rumorwatch.evaluation.validation import Validation
-from rumorwatch.evaluation.windows import Entrant, Measured
+from rumorwatch.evaluation.windows import Entrant, WindowResults
 from rumorwatch.models.config import TrainConfig
 from rumorwatch.training.examples import Examples
 from rumorwatch.training.train import require_learnable
 
 
 def evaluate(
-    entrants: dict[str, Entrant], protocol: Protocol, config: TrainConfig, with_predictions: bool
+    entrants: dict[str, Entrant], protocol: EvaluationProtocol, config: TrainConfig, with_predictions: bool
 ) -> Evaluation:
-    """The first entrant is the main one, with which the others are compared."""
+    """Cross-validates the detectors on the same folds. The others are compared with the first."""
     entrants = {name: Entrant(one.detector, for_task(one.examples, protocol.task)) for name, one in entrants.items()}
     main, (_, examples) = next(iter(entrants.items()))
     rarest = minority(large) if len(large := examples.at_least(protocol.min_size, -1)) else ""
@@ -32,7 +32,7 @@ def evaluate(
     whole = validation_of(examples)
     for entrant in entrants.values():
         require_learnable(whole.training_data(entrant.examples), entrant.detector)
-    # A cascade is large enough by its size within the window, which is all that is known by then.
+    # `min_size` applies to a cascade's size within the window, because its final size is not known by then.
     parts, notes = [], []
     for numbers in _windows_with_the_same_cascades(examples, protocol.min_size):
         chosen = {
@@ -42,10 +42,10 @@ def evaluate(
         parts.append((validation_of(chosen[main].examples), chosen, [examples.windows[n].name for n in numbers]))
         notes += _cautions(parts[-1][0], parts[-1][2][0], protocol.min_size)
 
-    by_time = Measured(rarest, with_predictions, protocol.ablation)
+    by_time = WindowResults(rarest, with_predictions, protocol.ablation)
     for part in parts:
         by_time.add(*part)
-    by_posts = Measured(rarest, with_predictions, with_ablation=False)
+    by_posts = WindowResults(rarest, with_predictions, with_ablation=False)
     if protocol.posts:
         chosen = {
             name: Entrant(one.detector, one.examples.at_post_counts(with_hindsight=one.detector.hindsight > 0))
@@ -86,6 +86,7 @@ def _windows_with_the_same_cascades(examples: Examples, min_size: int) -> list[l
 
 
 def _cautions(validation: Validation, window: str, min_size: int) -> list[str]:
+    """Like `cautions`, but an error names the window and the minimum size that left too few cascades."""
     try:
         return cautions(validation)
     except RumorwatchError as error:

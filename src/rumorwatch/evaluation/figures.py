@@ -16,7 +16,7 @@ MIN_GROUPS = 5
 _CELLS_AT_A_TIME = 4_000_000
 
 
-class Tested(NamedTuple):
+class PooledPredictions(NamedTuple):
     """One repeat's predictions, pooled over its folds."""
 
     rows: Array
@@ -25,13 +25,15 @@ class Tested(NamedTuple):
 
 
 class Bin(msgspec.Struct):
+    """One bin of a reliability curve: the mean probability of the predicted class, and the share that was right."""
+
     cascades: int
     confidence: float
     accuracy: float
 
 
 class Figures(msgspec.Struct):
-    """Each is the mean over the repeats, and None where it is not defined."""
+    """The figures of one detector or control. Each is the mean over the repeats, and None where it is not defined."""
 
     accuracy: float | None
     macro_f1: float | None
@@ -41,7 +43,10 @@ class Figures(msgspec.Struct):
     log_loss: float | None
     f1: dict[str, float | None]
     intervals: dict[str, tuple[float, float]]
-    """95%, by the figure's name; `f1 true` is that of a class. None are given for fewer than five groups."""
+    """The 95% intervals, by the figure's name. `f1 true` names the F1 of the class `true`.
+
+    There are none if fewer than five groups were tested.
+    """
     confusion: list[list[int]]
     """A row for each true class, summed over the repeats."""
     reliability: list[Bin]
@@ -52,13 +57,16 @@ class Difference(msgspec.Struct):
 
     value: float | None
     interval: tuple[float, float] | None
-    """95%, from resampling the same groups for both."""
+    """The 95% interval, from resampling the same groups for both detectors."""
 
 
 def resampled(
-    repeats: Sequence[Tested], targets: Array, groups: Array, classes: Sequence[str], seed: int
+    repeats: Sequence[PooledPredictions], targets: Array, groups: Array, classes: Sequence[str], seed: int
 ) -> dict[str, Array]:
-    """Each figure as it is, and then in each resample. The same groups and seed give the same resamples."""
+    """Returns an array for each figure, with its observed value and then its value in each bootstrap resample.
+
+    The same groups and seed give the same resamples.
+    """
     stories = np.unique(groups[np.concatenate([tested.rows for tested in repeats])])
     count = RESAMPLES if len(stories) >= MIN_GROUPS else 0
     rng, step = np.random.default_rng(seed), max(1, _CELLS_AT_A_TIME // len(targets))
@@ -78,7 +86,7 @@ def resampled(
 def _figures(
     draws: Array, group: Array, truth: Array, probabilities: Array, classes: Sequence[str]
 ) -> dict[str, Array]:
-    """`draws` has a row for each resample: how often each group counts."""
+    """Computes each figure for each row of `draws`, which says how often each group counts in one resample."""
 
     def totals(cell: Array, values: Array | float, cells: int) -> Array:
         by_group = csr_matrix(
@@ -89,7 +97,8 @@ def _figures(
     predicted, confidence, k = probabilities.argmax(axis=1), probabilities.max(axis=1), len(classes)
     confusions = totals(truth * k + predicted, 1, k * k).reshape(-1, k, k)
     size, f1 = confusions.sum(axis=(1, 2)), f1_scores(confusions)
-    # Or a repeat that tests none of a class would count as 0 for some contenders, and not at all for others.
+    # A class that is not tested has no F1. Otherwise it would count as 0 for a detector that predicts it, and be left
+    # out for one that does not.
     tested_f1 = np.where(confusions.sum(axis=2) > 0, f1, np.nan)
     areas = []
     for number in range(k) if k > 2 else [1]:
@@ -112,16 +121,23 @@ def _bins(confidence: Array) -> Array:
 
 
 def point(values: Array) -> float | None:
+    """Returns the observed value from an array of `resampled`."""
     return None if np.isnan(values[0]) else float(values[0])
 
 
 def interval(values: Array) -> tuple[float, float] | None:
+    """Returns the 95% interval from an array of `resampled`."""
     defined = values[1:][~np.isnan(values[1:])]
     return (float(np.quantile(defined, 0.025)), float(np.quantile(defined, 0.975))) if len(defined) else None
 
 
 def samples_of(
-    repeats: Sequence[Tested], targets: Array, groups: Array, classes: Sequence[str], minority: str, seed: int
+    repeats: Sequence[PooledPredictions],
+    targets: Array,
+    groups: Array,
+    classes: Sequence[str],
+    minority: str,
+    seed: int,
 ) -> dict[str, Array]:
     """Like `resampled`, with the F1 of the minority class under a name of its own."""
     found = resampled(repeats, targets, groups, classes, seed)
@@ -135,12 +151,20 @@ def differences(samples: dict[str, Array], reference: dict[str, Array]) -> dict[
 
 
 def measure(
-    repeats: Sequence[Tested], targets: Array, groups: Array, classes: Sequence[str], minority: str, seed: int
+    repeats: Sequence[PooledPredictions],
+    targets: Array,
+    groups: Array,
+    classes: Sequence[str],
+    minority: str,
+    seed: int,
 ) -> Figures:
+    """Returns the figures of some predictions, with their intervals."""
     return summarise(samples_of(repeats, targets, groups, classes, minority, seed), repeats, targets, classes)
 
 
-def summarise(found: dict[str, Array], repeats: Sequence[Tested], targets: Array, classes: Sequence[str]) -> Figures:
+def summarise(
+    found: dict[str, Array], repeats: Sequence[PooledPredictions], targets: Array, classes: Sequence[str]
+) -> Figures:
     """Turns the result of `samples_of` into figures with intervals."""
     truth = targets[np.concatenate([tested.rows for tested in repeats])]
     probabilities = np.vstack([tested.probabilities for tested in repeats])

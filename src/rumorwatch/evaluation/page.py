@@ -1,4 +1,4 @@
-"""An evaluation as one HTML page that loads nothing and runs nothing."""
+"""Renders an evaluation as one HTML page, which has no scripts and loads nothing."""
 
 import base64
 from html import escape

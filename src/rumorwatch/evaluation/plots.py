@@ -28,6 +28,7 @@ def require_format(suffix: str) -> None:
 
 
 def rendered(figure: Figure, suffix: str) -> bytes:
+    """Returns the contents of a PNG, SVG or PDF file, by the suffix."""
     require_format(suffix)
     file = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "rumorwatch"}):
@@ -61,7 +62,7 @@ def _curve(
 
 
 def early_detection(evaluation: Evaluation) -> Figure:
-    """The F1 of each detector and control by the time since the root, and beside it by the number of posts."""
+    """Draws the F1 of each detector and control by the time since the root, and beside it by the number of posts."""
     panels = {"time since the root": evaluation.windows, "posts, counting the root": evaluation.by_posts}
     panels = {label: windows for label, windows in panels.items() if windows}
     figure = Figure((3 + 4.5 * len(panels), 3.6), layout="constrained")
@@ -69,8 +70,8 @@ def early_detection(evaluation: Evaluation) -> Figure:
     first = evaluation.windows[0]
     colours = [*islice(cycle(DETECTOR_COLOURS), 1 + len(first.others)), *(COLOURS.get(c, GREY) for c in first.controls)]
     for axes, (label, windows) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
-        by_contender = zip(*map(evaluation.contenders, windows), strict=True)
-        for number, (curve, colour) in enumerate(zip(by_contender, colours, strict=True)):
+        curves = zip(*map(evaluation.contenders, windows), strict=True)
+        for number, (curve, colour) in enumerate(zip(curves, colours, strict=True)):
             values, bounds = [getattr(one, metric) for _, one in curve], [one.intervals.get(metric) for _, one in curve]
             _curve(axes, curve[0][0], values, bounds, colour, is_control=number > len(first.others))
         axes.set_xticks(range(len(windows)), [window.window.split()[0] for window in windows])
@@ -168,13 +169,18 @@ def _patterns(selection: Selection, minority: str) -> Figure:
 
 
 def draw_pattern(axes: Axes, motifs: dict[str, Motif], pattern: str) -> None:
+    """Draws a WL pattern as a small tree."""
     width = _draw(axes, motifs, pattern, 0, 0)[1]
     axes.set(xlim=(-0.7, width - 0.3), ylim=(-max(2, int(pattern[0])) - 0.5, 0.5))
     axes.set_axis_off()
 
 
 def _draw(axes: Axes, motifs: dict[str, Motif], pattern: str, left: float, level: int) -> tuple[float, float]:
-    """Like neighbours are drawn once, with their number. Returns where its node is, and where the next may start."""
+    """Draws a pattern's node and its subtrees, starting at the x position `left`.
+
+    Identical neighbours are drawn once, with their number. Returns the node's x position, and the position at which
+    the next subtree may start.
+    """
     branches = sorted(motifs[pattern].neighbours.items(), key=lambda item: -item[1])
     drawn = branches[: max(1, BRANCHES_DRAWN - level)]
     ends, edge = [], left

@@ -1,4 +1,4 @@
-"""How an evaluation is run."""
+"""The options of an evaluation, and the presets that reproduce the papers' protocols."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -31,11 +31,13 @@ PRESETS: dict[str, dict[str, Any]] = {
 OWN_PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "semantic": {"paper": {"preset": "paper", "split": "random", "windows": ["all"]}, "tuned": {}},
 }
-"""By the name of a detector that comes from another paper, the presets that replace those above."""
+"""The presets of detectors that come from another paper, by the detector's name. They replace `PRESETS`."""
 ABLATION_REPEATS = 3
 
 
 class EvaluationOptions(TrainOptions, total=False):
+    """The keywords of `api.evaluate`: those of training, and the fields of `EvaluationProtocol`."""
+
     task: str
     split: str
     windows: list[str] | tuple[str, ...] | str
@@ -48,7 +50,9 @@ class EvaluationOptions(TrainOptions, total=False):
 
 
 @dataclass(frozen=True)
-class Protocol:
+class EvaluationProtocol:
+    """Which cascades an evaluation tests, how it splits them, and what it measures."""
+
     task: str = "4-class"
     split: str = "event"
     windows: list[str] | tuple[str, ...] | str = DEFAULT_WINDOWS
@@ -77,8 +81,11 @@ class Protocol:
 
 def resolve(
     options: EvaluationOptions, detectors: Sequence[DetectorChoice]
-) -> tuple[Protocol, TrainConfig, list[Detector]]:
-    """Applies the preset, which any option that is given overrides. With no detectors, the preset chooses one."""
+) -> tuple[EvaluationProtocol, TrainConfig, list[Detector]]:
+    """Turns a user's options into a protocol, a training configuration and unfitted detectors.
+
+    An option that is given overrides the preset. If no detector is given, the preset chooses one.
+    """
     given: dict[str, Any] = dict(options)
     first = detectors[0].lower() if detectors and isinstance(detectors[0], str) else ""
     presets, preset = OWN_PRESETS.get(first, PRESETS), given.pop("preset", None)
@@ -88,7 +95,9 @@ def resolve(
     default_detector = chosen.pop("detector", DEFAULT_DETECTOR)
     if chosen.get("ablation"):
         chosen.setdefault("repeats", ABLATION_REPEATS)
-    protocol = Protocol(**{field.name: chosen.pop(field.name) for field in fields(Protocol) if field.name in chosen})
+    protocol = EvaluationProtocol(
+        **{field.name: chosen.pop(field.name) for field in fields(EvaluationProtocol) if field.name in chosen}
+    )
     config = TrainConfig(**chosen)
     made = make_detectors(detectors or [default_detector], config, given)
     require_applicable(

@@ -1,4 +1,4 @@
-"""What an evaluation gives."""
+"""The results of an evaluation, and their tables."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,29 +6,36 @@ from typing import Any
 import msgspec
 
 from rumorwatch.evaluation.figures import Difference, Figures
-from rumorwatch.models.thresholds import Achieved
+from rumorwatch.models.thresholds import AlertFigures
 from rumorwatch.replay.report import aligned, decimal
 
 COMPARED = {"accuracy": "accuracy", "macro_f1": "macro-F1", "roc_auc": "ROC-AUC", "log_loss": "log loss"}
 
 
 class WindowFigures(Figures, omit_defaults=True):
-    """The figures of the first detector in one window, with those of any others and of the controls."""
+    """The figures of the first detector in one window, with those of any others and of the controls.
+
+    The first detector's `accuracy`, `macro_f1`, `f1`, `roc_auc`, `calibration_error` and `log_loss` are fields of
+    this object, and `intervals` has their 95% intervals.
+    """
 
     window: str
     cascades: int
-    """Those that were tested."""
+    """The number of cascades that were tested."""
     groups: int
     classes: dict[str, int]
-    """In the order of `confusion`."""
+    """The number of tested cascades of each class, in the order of `confusion`."""
     controls: dict[str, Figures]
+    """The figures of `no_information`, `size_only` and `date_only`."""
     others: dict[str, Figures] = msgspec.field(default_factory=dict)
     """The figures of the further detectors, by name."""
     differences: dict[str, dict[str, Difference]] = msgspec.field(default_factory=dict)
-    """By further detector and figure, its value minus that of the first detector."""
+    """For each further detector and each figure, that detector's value minus the first detector's."""
 
 
 class Prediction(msgspec.Struct, omit_defaults=True):
+    """The prediction for one tested cascade, in one window and repeat."""
+
     source: str
     cascade: str
     window: str
@@ -39,26 +46,38 @@ class Prediction(msgspec.Struct, omit_defaults=True):
     predicted: str
     rumor_class: dict[str, float]
     detector: str | None = None
-    """It is given where several detectors are evaluated."""
+    """The detector's name, if several were evaluated."""
 
 
-class Ablated(msgspec.Struct):
+class AblationRow(msgspec.Struct):
     """One variant of the Semantic Graph. Figures are means over the repeats."""
 
     window: str
     variant: str
     accuracy: float
     deviation: float | None
-    """Of the accuracy, from repeat to repeat."""
+    """The standard deviation of the accuracy between repeats."""
     difference: float
+    """This variant's accuracy minus the full model's."""
     interval: tuple[float, float] | None
-    """95%, of that difference from the full model's accuracy."""
+    """The 95% interval of `difference`."""
     macro_f1: float | None
     f1: dict[str, float | None]
     largest_latent_share: float | None
 
 
 class Evaluation(msgspec.Struct, omit_defaults=True):
+    """The results of a cross-validation. `api.evaluate` returns one.
+
+    `windows` has the figures of each window, as in `windows[0].accuracy`. Each also holds the `controls`, any
+    `others` that were compared, and their `differences` from the first detector. `by_posts` has the same at each
+    number of posts. `predictions`, `ablation` and `alerts` are None unless they were asked for. Read `notes` before
+    relying on the figures.
+
+    `table()` formats it for a terminal, `api.write_report` writes an HTML page, `api.write_plot` draws the
+    early-detection curves, and `api.to_frame` gives a data frame.
+    """
+
     sources: list[str]
     detector: str
     settings: dict[str, str | int]
@@ -66,15 +85,15 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
     split: str
     minority: str
     notes: list[str]
-    """What a reader must know before trusting the figures."""
+    """What a reader must know before relying on the figures."""
     windows: list[WindowFigures]
     by_posts: list[WindowFigures] = []
     """The figures at each number of posts, if any were asked for."""
     predictions: list[Prediction] | None = None
     trainings: list[Any] | None = None
     """The first detector's `fit_report` from each fold."""
-    ablation: list[Ablated] | None = None
-    alerts: Achieved | None = None
+    ablation: list[AblationRow] | None = None
+    alerts: AlertFigures | None = None
 
     @property
     def title(self) -> str:
@@ -82,12 +101,12 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
         return f"{detectors} on {', '.join(self.sources)}: {self.task}, split {self.split}"
 
     def contenders(self, window: WindowFigures) -> list[tuple[str, Figures]]:
-        """The name and the figures of each detector in one window, and then those of each control."""
+        """Returns the name and the figures of each detector in one window, and then those of each control."""
         controls = [(name.replace("_", " "), figures) for name, figures in window.controls.items()]
         return [(self.detector, window), *window.others.items(), *controls]
 
     def cells(self) -> list[list[str]]:
-        """The table, with its header."""
+        """Returns the rows of the main table, starting with its header."""
         classes = list(dict.fromkeys(name for window in self.windows for name in window.classes))
         header = ["window", "detector", "cascades", "accuracy", "95%", "macro-F1", "95%", "ROC-AUC", "cal. error"]
         header.append("log loss")
@@ -109,7 +128,7 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
                 yield row
 
     def difference_cells(self) -> list[list[str]]:
-        """The table of each further detector minus the first, with its header."""
+        """Returns the rows of the table of each further detector minus the first, starting with its header."""
         figures = COMPARED | ({"minority_f1": f"F1 {self.minority}"} if self.settings["goal"] == "minority-f1" else {})
         cells = [["window", f"minus {self.detector}", *(cell for name in figures.values() for cell in (name, "95%"))]]
         for window in (*self.windows, *self.by_posts):
@@ -121,6 +140,7 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
         return cells
 
     def ablation_cells(self) -> list[list[str]]:
+        """Returns the rows of the ablation's table, starting with its header."""
         rows = self.ablation or []
         classes = list(dict.fromkeys(name for row in rows for name in row.f1))
         header = ["window", "variant", "accuracy", "sd", "against full", "95%", "macro-F1"]
@@ -136,6 +156,7 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
         return cells
 
     def table(self) -> str:
+        """Returns the tables that `rumorwatch evaluate` prints."""
         tables = [cells for cells in (self.cells(), self.difference_cells(), self.ablation_cells()) if cells[1:]]
         return "\n\n".join(
             [*(aligned(cells, left=2) for cells in tables), *([self.alerts.text()] if self.alerts else [])]

@@ -23,23 +23,25 @@ SHOWN = 9
 
 
 @dataclass(frozen=True)
-class Telling:
+class SelectedPattern:
     pattern: str
     selected: float
-    """The share of the fits that kept it."""
+    """The share of the fits that kept the pattern."""
     weight: float
-    """Its mean over all fits. A positive one speaks for the minority class."""
+    """The pattern's mean weight over all fits. A positive one speaks for the minority class."""
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The result of the study `patterns`: the patterns that were kept, and how well the fits agree."""
+
     fits: int
     mean_selected: float
     stability: float | None
-    """The mean Jaccard index between the patterns of two fits, of which at least one kept any."""
+    """The mean Jaccard index between the patterns of two fits. Pairs in which neither kept any are left out."""
     share_of_iteration_0: float | None
-    patterns: list[Telling]
-    """Those that were kept most often, and of those the weightiest."""
+    patterns: list[SelectedPattern]
+    """The patterns that were kept most often. Ties go to the larger absolute weight."""
     motifs: dict[str, Motif]
 
     def table(self) -> str:
@@ -56,7 +58,7 @@ class Selection:
 
 
 def select_patterns(validation: Validation, config: TrainConfig, minority: str) -> Selection:
-    """Fits the minority class against the rest, on each training part."""
+    """Fits an L1 logistic regression of the minority class against the rest, on each training part."""
     examples, spec = validation.examples, config.spec("children")
     evidence = Evidence(count_patterns(examples.trees(-1), spec))
     is_minority = np.array([row.label == minority for row in examples.rows], int)
@@ -69,7 +71,8 @@ def select_patterns(validation: Validation, config: TrainConfig, minority: str) 
         )
         if not len(patterns) or len(set(data.targets)) < 2:
             return {}
-        # A leaf may be the same column at every iteration, and L1 would share its weight out among them.
+        # A leaf may give the same column at every iteration, and L1 would divide its weight among those. So duplicate
+        # columns are dropped. A random projection finds them.
         mixture = np.random.default_rng(0).integers(2**20, size=(2, len(train)))
         distinct = np.sort(np.unique(mixture @ data.matrix, return_index=True, axis=1)[1])
         data, patterns = (
@@ -81,22 +84,22 @@ def select_patterns(validation: Validation, config: TrainConfig, minority: str) 
             pattern_name(pattern): weight for pattern, weight in zip(patterns.tolist(), weights, strict=True) if weight
         }
 
-    # The same training part twice would agree with itself, and pass for stability.
+    # Each distinct training part is fitted once. A repeated one would agree with itself, and inflate the stability.
     # The fits take turns, since liblinear has one random generator for the whole process.
     fits = in_turn("selecting", fit, list({f.train.tobytes(): f for folds in validation.folds for f in folds}.values()))
     weights = defaultdict(list)
     for chosen in fits:
         for name, weight in chosen.items():
             weights[name].append(weight)
-    telling = [Telling(name, len(each) / len(fits), sum(each) / len(fits)) for name, each in weights.items()]
-    telling = sorted(telling, key=lambda one: (-one.selected, -abs(one.weight)))[:SHOWN]
+    strongest = [SelectedPattern(name, len(each) / len(fits), sum(each) / len(fits)) for name, each in weights.items()]
+    strongest = sorted(strongest, key=lambda one: (-one.selected, -abs(one.weight)))[:SHOWN]
     overlaps = [len(a.keys() & b) / len(a | b) for a, b in combinations(fits, 2) if a or b]
-    shown = np.array([parse_pattern(one.pattern) for one in telling], np.uint64)
+    shown = np.array([parse_pattern(one.pattern) for one in strongest], np.uint64)
     return Selection(
         fits=len(fits),
         mean_selected=fmean(map(len, fits)),
         stability=fmean(overlaps) if overlaps else None,
         share_of_iteration_0=fmean(name.startswith("0:") for chosen in fits for name in chosen) if weights else None,
-        patterns=telling,
+        patterns=strongest,
         motifs=find_motifs(shown, examples.trees(-1), spec),
     )

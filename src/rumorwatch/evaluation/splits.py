@@ -1,4 +1,4 @@
-"""Which cascades are trained on, and which are tested."""
+"""The splits, which decide which cascades are trained on and which are tested."""
 
 import logging
 
@@ -24,6 +24,7 @@ def require_known(split: str) -> None:
 
 
 def make_folds(examples: Examples, split: str, seed: int) -> list[Fold]:
+    """Returns the folds of one repeat, or raises an error that says why the examples cannot be split this way."""
     stories = len(set(examples.groups.tolist()))
     least = {"event": FOLDS, "holdout": 2, "leave-one-event-out": 2}.get(split, 0)
     if stories < least:
@@ -62,7 +63,10 @@ def _fold_numbers(examples: Examples, split: str, stories: int, seed: int) -> Ar
 
 
 def _published(examples: Examples, name: str) -> list[Fold]:
-    """Tuning has folds of its own, so a development part is used only where there is no test part."""
+    """Returns the folds that were published with the data set.
+
+    Tuning has inner folds of its own, so the development part is used only as a stand-in for a missing test part.
+    """
     names = [own for own in examples.splits if name in ("", own) or own.endswith(f"-{name}")]
     if len(names) != 1:
         choices = " or ".join(f"--split published:{own}" for own in examples.splits)
@@ -83,7 +87,7 @@ def _too_few(examples: Examples, split: str, what: str) -> RumorwatchError:
 
 
 def hold_out(examples: Examples, seed: int) -> Examples:
-    """Four fifths of the groups, to train on: the training part of `evaluate --split holdout`."""
+    """Returns about four fifths of the cascades, in whole groups: the training part of `evaluate --split holdout`."""
     if (stories := len(set(examples.groups.tolist()))) < 2:
         raise RumorwatchError(
             f"{examples.name}: replay needs labelled cascades of at least two groups, to train on some and "

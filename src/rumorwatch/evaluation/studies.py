@@ -9,7 +9,7 @@ import numpy as np
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.evaluation.cautions import cautions
 from rumorwatch.evaluation.figures import interval, point, resampled
-from rumorwatch.evaluation.protocol import Protocol
+from rumorwatch.evaluation.protocol import EvaluationProtocol
 from rumorwatch.evaluation.results import span
 from rumorwatch.evaluation.selection import Selection, select_patterns
 from rumorwatch.evaluation.tasks import for_task, minority
@@ -40,18 +40,29 @@ NO_INFORMATION, WHOLE = "no-information", "all"
 
 @dataclass(frozen=True)
 class Point:
+    """The F1 of one detector at one setting of a study, with its 95% interval."""
+
     setting: str
     detector: str
     cascades: int
     f1: float | None
     interval: tuple[float, float] | None
     share_of_full: float | None = None
-    """In a truncation: of the F1 on whole cascades."""
+    """In the studies `time` and `depth`, this F1 as a share of the F1 on whole cascades."""
     share_of_nodes: float | None = None
+    """In those studies, the share of all nodes that the truncated cascades keep."""
 
 
 @dataclass
 class Study:
+    """The results of one of the Kernel of Truth's experiments. `api.study` returns one.
+
+    `points` has the F1 of the `minority` class for each detector, at each setting of what the study `varies`. The
+    study `patterns` has a `selection` instead. Read `notes` before relying on the figures.
+
+    `table()` formats it for a terminal, `api.write_plot` draws it, and `api.to_frame` gives a data frame.
+    """
+
     name: str
     sources: list[str]
     varies: str
@@ -65,17 +76,21 @@ class Study:
 
     @property
     def title(self) -> str:
-        what = "what tells" if self.selection else "F1 of"
+        what = "what distinguishes" if self.selection else "F1 of"
         return f"{self.name} on {', '.join(self.sources)}: {what} the class {self.minority}"
 
     def difference(
         self, one: tuple[str, str], other: tuple[str, str]
     ) -> tuple[float | None, tuple[float, float] | None]:
-        """In F1, with its 95% interval, between two points (a setting and a detector) that have the same cascades."""
+        """Returns the F1 of `one` minus that of `other`, with the 95% interval of that difference.
+
+        Each names a point by its setting and detector, as in `("2", "wl")`. Both must have the same cascades.
+        """
         values = self._samples[one] - self._samples[other]
         return point(values), interval(values)
 
     def table(self) -> str:
+        """Returns the table that `rumorwatch study` prints."""
         if self.selection:
             return self.selection.table()
         is_truncation = self.name in ("time", "depth")
@@ -88,12 +103,12 @@ class Study:
 
 
 Cell = tuple[str, Validation, Trees, Detector]
-"""A setting, and what is measured at it."""
+"""One measurement to make: the name of its setting, the folds, the trees and the detector."""
 
 
 @dataclass(frozen=True)
 class _Plan:
-    """The last window of the validation's examples is the whole that the study takes apart."""
+    """What a study starts from. The last window of the examples holds the whole cascades."""
 
     study: Study
     validation: Validation
@@ -103,6 +118,7 @@ class _Plan:
         return PerWindowDetector(name, self.config if name in PAIR else replace(self.config, tag=None))
 
     def pair(self, setting: str, validation: Validation, trees: Trees, **changes: int) -> Iterator[Cell]:
+        """Yields the cells of one setting: both WL detectors, and the control without information."""
         for name in PAIR:
             yield setting, validation, trees, PerWindowDetector(name, replace(self.config, **changes))  # type: ignore[arg-type]
         yield setting, validation, trees, self.baseline(NO_INFORMATION)
@@ -161,9 +177,10 @@ STUDIES: dict[str, tuple[str, Callable[[_Plan], Iterator[Cell]] | None]] = {
     "depth": ("depth", _depth),
     "patterns": ("pattern", None),
 }
+"""By each study's name, what it varies and the function that lists its cells."""
 
 
-def run_study(name: str, sources: Sequence[Source], protocol: Protocol, config: TrainConfig) -> Study:
+def run_study(name: str, sources: Sequence[Source], protocol: EvaluationProtocol, config: TrainConfig) -> Study:
     if name not in STUDIES:
         raise RumorwatchError(f"the study {name!r} is not one of {', '.join(STUDIES)}")
     (varies, cells), windows = STUDIES[name], parse_windows(protocol.windows)
@@ -194,6 +211,7 @@ def run_study(name: str, sources: Sequence[Source], protocol: Protocol, config: 
 
 
 def _measure(study: Study, cells: Iterator[Cell]) -> None:
+    """Cross-validates each cell, and adds its point to the study."""
     nodes = {}
     for setting, validation, trees, detector in cells:
         log.info("%s %s: %s", study.varies, setting, detector.name)

@@ -1,4 +1,4 @@
-"""Which classes are told apart."""
+"""The tasks, which decide which classes are told apart."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ TASKS = {
 
 
 def for_task(examples: Examples, task: str) -> Examples:
-    """With the task's labels, and without the cascades that have none of them."""
+    """Maps the labels to the task's classes, and drops the cascades whose label the task does not use."""
     if task not in TASKS:
         raise RumorwatchError(f"the task {task!r} is not one of {', '.join(TASKS)}")
     with_true = {row.source for row in examples.rows if row.label == "true"}
@@ -37,4 +37,5 @@ def for_task(examples: Examples, task: str) -> Examples:
 
 
 def minority(examples: Examples) -> str:
+    """Returns the class that has the fewest cascades."""
     return examples.classes[int(np.bincount(examples.targets).argmin())]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.evaluation.figures import Tested
+from rumorwatch.evaluation.figures import PooledPredictions
 from rumorwatch.evaluation.splits import make_folds
 from rumorwatch.features.compiled import Array
 from rumorwatch.models.detector import Detector, checked_predict
@@ -29,7 +29,7 @@ _ONE_FEATURE = {"rounds": 60, "num_leaves": 31, "min_data_in_leaf": 5, "feature_
 
 
 class Fit(NamedTuple):
-    """What came of fitting a detector to one training part."""
+    """The result of fitting a detector to one training part."""
 
     test: Array
     classes: list[str]
@@ -49,7 +49,7 @@ class Validation:
     repeats: int
     seed: int
     focus: str | None = None
-    """A class whose F1 is the goal of training, in place of the log loss."""
+    """The class whose F1 training should maximise. With None, it should minimise the log loss."""
 
     @cached_property
     def folds(self) -> list[list[Fold]]:
@@ -62,7 +62,7 @@ class Validation:
         return [make_folds(self.examples, self.split, self.seed + repeat) for repeat in range(self.repeats)]
 
     def training_data(self, examples: Examples) -> TrainingData:
-        """All cascades of `examples`, which are those of this validation with some detector's evidence."""
+        """Returns the data that `fit` splits. `examples` must be this validation's cascades, with any evidence."""
         return replace(examples.training_data(self.seed), split=self.split, focus=self.focus, is_final=False)
 
     def fit(self, detector: Detector, data: TrainingData, job: str = "") -> list[Fit]:
@@ -80,7 +80,10 @@ class Validation:
         return self._in_each_fold(job or detector.name, fit_fold, detector.is_thread_safe)
 
     def fit_one_feature(self, job: str, values: Sequence[int], is_smooth: bool) -> list[Fit]:
-        """Fits boosted trees to one number, as the window `""`. If it `is_smooth`, inner folds regularise them."""
+        """Fits a control: boosted trees on one number for each cascade. Its predictions are under the window `""`.
+
+        If the number `is_smooth`, inner folds choose the number of rounds. Otherwise the trees fit it closely.
+        """
         column = csr_matrix((np.array(values) - min(values) + 1.0)[:, None])
         examples = self.examples
 
@@ -100,7 +103,7 @@ class Validation:
         items = [(fold, self.seed + repeat) for repeat, folds in enumerate(self.folds) for fold in folds]
         return (in_parallel if is_thread_safe else in_turn)(job, lambda item: work(*item), items)
 
-    def tested(self, fits: list[Fit], window: str = "") -> list[Tested]:
+    def tested(self, fits: list[Fit], window: str = "") -> list[PooledPredictions]:
         """Pools the folds of each repeat. A class that a fold could not learn has the probability 0 there."""
         classes = self.examples.classes
 
@@ -111,7 +114,7 @@ class Validation:
 
         found = map(with_all_classes, fits)
         return [
-            Tested(
+            PooledPredictions(
                 np.concatenate([fold.test for fold in folds]),
                 np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds]),
                 np.vstack([next(found) for _ in folds]),

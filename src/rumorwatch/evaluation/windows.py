@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from rumorwatch.evaluation.ablation import ablate
-from rumorwatch.evaluation.figures import Tested, differences, samples_of, summarise
-from rumorwatch.evaluation.results import Ablated, Prediction, WindowFigures
+from rumorwatch.evaluation.figures import PooledPredictions, differences, samples_of, summarise
+from rumorwatch.evaluation.results import AblationRow, Prediction, WindowFigures
 from rumorwatch.evaluation.validation import Fit, Validation
 from rumorwatch.models.config import TrainConfig
 from rumorwatch.models.detector import Detector
@@ -28,20 +28,20 @@ class Entrant(NamedTuple):
 
 
 @dataclass
-class Measured:
-    """The results so far. `add` extends them by the windows of one validation."""
+class WindowResults:
+    """Accumulates the results of an evaluation. `add` extends them by the windows of one validation."""
 
     minority: str
     with_predictions: bool
     with_ablation: bool
     windows: list[WindowFigures] = field(default_factory=list)
     predictions: list[Prediction] = field(default_factory=list)
-    ablation: list[Ablated] = field(default_factory=list)
+    ablation: list[AblationRow] = field(default_factory=list)
     fits: dict[str, list[Fit]] = field(default_factory=dict)
-    """By the name of the detector."""
+    """The fits of each detector, by its name."""
 
     def add(self, validation: Validation, entrants: dict[str, Entrant], windows: list[str]) -> None:
-        """Each detector is fitted once in each fold, and serves all of `windows`, which have the same cascades."""
+        """Measures `windows`, which must have the same cascades. One fit of a detector in each fold serves them all."""
         fits = {name: _fit(validation, name, entrant, windows) for name, entrant in entrants.items()}
         for name, own in fits.items():
             self.fits[name] = self.fits.get(name, []) + own
@@ -67,7 +67,11 @@ class Measured:
                 self.predictions += _predictions(examples, window, repeats, name if len(tested) > 1 else None)
 
     def _figures(
-        self, validation: Validation, window: str, tested: dict[str, list[Tested]], controls: dict[str, list[Fit]]
+        self,
+        validation: Validation,
+        window: str,
+        tested: dict[str, list[PooledPredictions]],
+        controls: dict[str, list[Fit]],
     ) -> WindowFigures:
         examples = validation.examples
         results = [*tested.values(), *map(validation.tested, controls.values())]
@@ -109,7 +113,9 @@ def _fit_variants(validation: Validation, entrant: Entrant, own_fits: list[Fit])
     }
 
 
-def _predictions(examples: Examples, window: str, repeats: list[Tested], detector: str | None) -> Iterator[Prediction]:
+def _predictions(
+    examples: Examples, window: str, repeats: list[PooledPredictions], detector: str | None
+) -> Iterator[Prediction]:
     classes = examples.classes
     for repeat, (rows, folds, probabilities) in enumerate(repeats):
         for at, fold, found in zip(rows.tolist(), folds.tolist(), probabilities.tolist(), strict=True):

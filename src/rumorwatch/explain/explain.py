@@ -7,7 +7,7 @@ from rumorwatch.engine.config import DEFAULT_CONFIG
 from rumorwatch.engine.scoring import evidence_at, score_windows
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import RISKY, Event
-from rumorwatch.explain.explanation import Explanation, Pattern, Weighed
+from rumorwatch.explain.explanation import Explanation, PatternEffect, PostEffect
 from rumorwatch.features.batch import text_of
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import keys_of
@@ -31,6 +31,7 @@ class NoReasons(RumorwatchError):
 
 
 def explain(source: Source, model: Model, cascade: str, window: str | None, top: int) -> Explanation:
+    """Scores one cascade in one window, by default the model's last, and quotes its `top` strongest replies."""
     if not 0 <= top <= MAX_SHOWN:
         raise RumorwatchError(f"from 0 to {MAX_SHOWN} replies can be shown, not {top}")
     model = model.adjusted([window or model.windows[-1].name])
@@ -50,7 +51,7 @@ def explain(source: Source, model: Model, cascade: str, window: str | None, top:
     is_counted = np.isin(model.classes, explained)
 
     def effects_of(without: Array) -> Array:
-        """What the explained figure loses, from the class probabilities without each of some parts."""
+        """Given the class probabilities without each of some parts, returns what the explained figure loses."""
         whole = np.array(list(score.rumor_class.values()))
         return np.asarray((whole - model.at_base_rate(without, score.window))[:, is_counted].sum(axis=1))
 
@@ -59,7 +60,7 @@ def explain(source: Source, model: Model, cascade: str, window: str | None, top:
     chosen = [0, *(np.argsort(-np.abs(effects[1:]), kind="stable")[:top] + 1).tolist()]
     shown = [attribution.posts[at] for at in chosen]
     root, *replies = (
-        _weighed(thread, number, originals, cascade, effect, attention and float(attention.weights[number]))
+        _post_effect(thread, number, originals, cascade, effect, attention and float(attention.weights[number]))
         for number, effect in zip(shown, effects[chosen].tolist(), strict=True)
     )
     figure = "the risk" if attribution.explains_risk else f"P({explained[0]})"
@@ -71,52 +72,55 @@ def explain(source: Source, model: Model, cascade: str, window: str | None, top:
         found.baseline, found.evidence = float(risks(prior, model.classes)), by_source
     if patterns := attribution.without_pattern:
         by_pattern = dict(zip(patterns, effects_of(np.array(list(patterns.values()))).tolist(), strict=True))
-        found.patterns = _telling(by_pattern, model.motifs(score.window), evidence)
+        found.patterns = _strongest_patterns(by_pattern, model.motifs(score.window), evidence)
         found.motifs = _motifs([one.name for one in found.patterns], model.motifs(score.window))
     return found
 
 
-def _weighed(
+def _post_effect(
     thread: Thread,
     number: int,
     originals: dict[tuple[int, int], Event],
     cascade: str,
     effect: float,
     attention: float | None,
-) -> Weighed:
+) -> PostEffect:
     post: Post = thread[number]
     event = originals.get((post.id, post.digest))
     minutes = None if post.time == TIMELESS else max(0, post.time - thread[0].time) / UNITS["m"]
     name, text = (str(event.id), text_of(event)) if event else (cascade, "")
-    return Weighed(number, name, text, minutes, effect, attention)
+    return PostEffect(number, name, text, minutes, effect, attention)
 
 
 def _by_keys(events: list[Event]) -> dict[tuple[int, int], Event]:
-    """As a post knows its event."""
+    """Indexes events by the hashes of their id and text, which are all that a `Post` keeps of them."""
     ids, digests = keys_of([event.id for event in events]), keys_of(list(map(text_of, events)))
     return dict(zip(zip(ids.tolist(), digests.tolist(), strict=True), events, strict=True))
 
 
-def _telling(effects: dict[str, float], motifs: dict[str, Motif], evidence: Evidence) -> list[Pattern]:
-    """Of the patterns that the cascade has. A leaf is one pattern, though it has a name in each iteration."""
+def _strongest_patterns(effects: dict[str, float], motifs: dict[str, Motif], evidence: Evidence) -> list[PatternEffect]:
+    """Returns the patterns of the cascade that have the largest effects.
+
+    Patterns that would be drawn alike are merged. A leaf, for example, has another name in each iteration.
+    """
 
     def drawing(name: str) -> tuple[object, ...]:
         tag, neighbours = motifs[name].tag, motifs[name].neighbours
-        is_cut_off = name.startswith("0:") and "children" not in tag
-        return tag, is_cut_off, *sorted(((drawing(part), times) for part, times in neighbours.items()), key=repr)
+        is_truncated = name.startswith("0:") and "children" not in tag
+        return tag, is_truncated, *sorted(((drawing(part), times) for part, times in neighbours.items()), key=repr)
 
     counts = {pattern_name(pattern): count for pattern, count in evidence.counts.entries.tolist()}
-    alike: dict[tuple[object, ...], Pattern] = {}
+    alike: dict[tuple[object, ...], PatternEffect] = {}
     for name, effect in effects.items():
         if name in counts and name in motifs:
-            alike.setdefault(drawing(name), Pattern(name, counts[name], 0)).effect += effect
+            alike.setdefault(drawing(name), PatternEffect(name, counts[name], 0)).effect += effect
     return [one for one in sorted(alike.values(), key=lambda one: -abs(one.effect)) if abs(one.effect) > 1e-6][
         :PATTERNS_SHOWN
     ]
 
 
 def _motifs(names: list[str], known: dict[str, Motif]) -> dict[str, Motif]:
-    """Of these patterns, and of all that they are made of."""
+    """Returns the motifs of these patterns and of all their parts."""
     motifs = {name: known[name] for name in names}
     parts = sorted({part for motif in motifs.values() for part in motif.neighbours})
     return motifs | _motifs(parts, known) if parts else motifs

@@ -1,4 +1,4 @@
-"""An explanation, and how it reads."""
+"""The explanation of a score, and its text form."""
 
 import msgspec
 
@@ -8,44 +8,58 @@ from rumorwatch.rejections import printable
 from rumorwatch.replay.report import aligned
 
 
-class Weighed(msgspec.Struct, omit_defaults=True):
+class PostEffect(msgspec.Struct, omit_defaults=True):
+    """One post, and the effect of its text on the score."""
+
     number: int
-    """Its place in the thread, by time. The root's is 0."""
+    """The post's position in the thread, by time. The root's is 0."""
     id: str
     text: str
     minutes: float | None
-    """After the root."""
+    """The minutes since the root, or None if the post has no time."""
     effect: float
-    """What the explained figure loses when its text is left out."""
+    """What the explained figure loses when the post's text is left out."""
     attention: float | None = None
-    """Its share in a Semantic Graph's vector of the thread. Those of all posts sum to 1."""
+    """The post's share in a Semantic Graph's vector of the thread. The shares of all posts sum to 1."""
 
 
-class Pattern(msgspec.Struct):
+class PatternEffect(msgspec.Struct):
+    """One WL pattern, and what the explained figure loses without its contribution."""
+
     name: str
     count: int
-    """Nodes that have it."""
+    """The number of nodes that have the pattern."""
     effect: float
 
 
 class Explanation(msgspec.Struct, omit_defaults=True):
+    """Why one cascade has its `score` in one window. `api.explain` returns one.
+
+    `root` and `replies` are the quoted posts. The `effect` of each is what `figure` loses without the post's text.
+    For `fused`, `evidence` has what each source of evidence adds to the `baseline` risk, and `patterns` has the WL
+    patterns with the largest effects. For `semantic`, `attention` has the attention between the quoted posts.
+
+    `text()` formats it for a terminal, `api.write_plot` draws it, and `api.to_frame` gives a row for each post.
+    """
+
     score: Score
     figure: str
-    """What the effects are on: the risk of a fusion, and the predicted class's probability of a Semantic Graph."""
+    """What the effects are measured on: the risk, or for `semantic` the probability of the predicted class."""
     posts: int
-    """How many the model read."""
-    root: Weighed
-    replies: list[Weighed]
-    """Those with the largest effects, for or against, in that order."""
+    """The number of posts that the model read."""
+    root: PostEffect
+    replies: list[PostEffect]
+    """The replies with the largest effects in either direction, largest first."""
     attention: list[list[float]] | None = None
-    """From each post to each, for the root and then these replies."""
+    """The attention from each post to each other, for the root and then these replies."""
     baseline: float | None = None
     evidence: dict[str, float] | None = None
-    """What each source adds to the baseline, which is the risk without any."""
-    patterns: list[Pattern] = []
+    """What each source of evidence adds to `baseline`, which is the risk without any evidence."""
+    patterns: list[PatternEffect] = []
     motifs: dict[str, Motif] = {}
 
     def text(self) -> str:
+        """Returns the explanation as `rumorwatch explain` prints it."""
         score = self.score
         odds = ", ".join(f"{name} {p:.2f}" for name, p in sorted(score.rumor_class.items(), key=lambda one: -one[1]))
         parts = [

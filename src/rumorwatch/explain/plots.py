@@ -1,4 +1,4 @@
-"""An explanation as a picture."""
+"""Draws an explanation."""
 
 import numpy as np
 from matplotlib import font_manager
@@ -27,7 +27,7 @@ def explanation_plot(explanation: Explanation) -> Figure:
 
 
 def _evidence(explanation: Explanation) -> Figure:
-    """Each source's step from the baseline to the risk, and below it the patterns."""
+    """Draws each source's step from the baseline to the risk, and below that the patterns."""
     patterns, evidence = explanation.patterns, explanation.evidence or {}
     has_branches = any(explanation.motifs[one.name].neighbours for one in patterns)
     heights = [2.7, 2.7 if has_branches else 1.4][: 1 + bool(patterns)]
@@ -55,7 +55,7 @@ def _evidence(explanation: Explanation) -> Figure:
 
 
 def _posts(explanation: Explanation) -> Figure:
-    """The effect of each post, for a detector that has neither sources of evidence nor attention."""
+    """Draws the effect of each post, for a detector that has neither sources of evidence nor attention."""
     posts = [explanation.root, *explanation.replies]
     figure = Figure((11, 1.3 + 0.3 * len(posts)), layout="constrained")
     axes, effects = figure.subplots(), [post.effect for post in posts]
@@ -70,7 +70,7 @@ def _posts(explanation: Explanation) -> Figure:
 
 
 def _heat_map(explanation: Explanation) -> Figure:
-    """As in the Semantic Graph's paper."""
+    """Draws the attention between the quoted posts, as the Semantic Graph's paper does."""
     posts = [explanation.root, *explanation.replies]
     order = np.argsort([post.number for post in posts])
     posts, matrix = [posts[at] for at in order], np.array(explanation.attention)[np.ix_(order, order)]
@@ -92,7 +92,10 @@ def _heat_map(explanation: Explanation) -> Figure:
 
 
 def _drawable(text: str) -> str:
-    """Without what the font lacks, such as Chinese. The numbers lead to the printed texts."""
+    """Shortens a text, and drops the characters that the font lacks, such as Chinese.
+
+    A reader can still find the whole text in the printed explanation, by the post's number.
+    """
     font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
     kept = "".join(char if char.isprintable() and font.get_char_index(ord(char)) else " " for char in text)
     kept = " ".join(kept.split())

@@ -9,11 +9,13 @@ from scipy.special import softmax
 
 from rumorwatch.features.compiled import Array
 
-# Leaving out one reply may cost a detector a pass over the whole thread.
+# The most replies that are left out in turn. Each may cost a detector a pass over the whole thread.
 MAX_LEFT_OUT = 250
 
 
 class Attention(NamedTuple):
+    """The Semantic Graph's attention within one thread."""
+
     matrix: Array
     """A row for each post, which sums to 1 over the posts that it attends to."""
     weights: Array
@@ -40,10 +42,13 @@ class Contributions(NamedTuple):
 
     names: list[str]
     logits: Array
-    """By cascade, source of evidence and class."""
+    """An array with the axes cascade, source of evidence and class."""
 
     def shapley_values(self, prior: Array, is_counted: Array) -> Array:
-        """How much each source moves the probability of the counted classes, on average over all orders."""
+        """Returns how much each source moves the summed probability of the counted classes, for each cascade.
+
+        A source's Shapley value is its mean effect over all orders in which the sources could be added.
+        """
         count = len(self.names)
         has = np.arange(2**count)[:, None] >> np.arange(count) & 1
         logits = np.log(prior) + (has[None, :, :, None] * self.logits[:, None]).sum(axis=2)

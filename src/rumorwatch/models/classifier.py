@@ -89,7 +89,7 @@ class ClassifierDetector(Detector):
 
 
 def _steps(estimator: Any) -> list[Any]:
-    """The estimators that the input passes through, in order, within any pipelines and searches."""
+    """Returns the estimators that the input passes through, in order. It looks inside pipelines and searches."""
     if isinstance(estimator, Pipeline):
         return [inner for _, step in estimator.steps if step not in (None, "passthrough") for inner in _steps(step)]
     return _steps(estimator.estimator) if isinstance(getattr(estimator, "estimator", None), Pipeline) else [estimator]

@@ -9,6 +9,8 @@ PATTERN_OPTIONS = frozenset({"iterations", "neighbours", "tag"})
 
 
 class TrainOptions(TypedDict, total=False):
+    """The fields of `TrainConfig`, as the keywords of `api.train`."""
+
     iterations: int
     tag: str | None
     neighbours: str
@@ -23,7 +25,7 @@ class TrainOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class TrainConfig:
-    """Each detector reads the options that it lists in `Detector.options`."""
+    """The options of training. Each detector reads those that it lists in `Detector.options`."""
 
     iterations: int = 2
     tag: str | None = None
@@ -37,15 +39,15 @@ class TrainConfig:
     encoder: str | None = None
     """`preset`, `variant` and `encoder` apply to `semantic`."""
     root_encoder: str | None = None
-    """It applies to `semantic` and to `fused`."""
+    """`root_encoder` applies to `semantic` and to `fused`."""
     shareable: bool = False
-    """Whether the model is to hold no accounts, no ids and no rare tokens."""
+    """Whether to leave accounts, ids and rare tokens out of the model."""
 
     def spec(self, default_tag: str) -> Spec:
         return parse_spec(self.iterations, self.tag or default_tag, self.neighbours)
 
 
 def pattern_settings(spec: Spec) -> dict[str, str | int]:
-    """The options that give these WL patterns."""
+    """Returns the options that give the WL patterns of this spec."""
     neighbours = "both" if spec.with_parent else "children"
     return {"iterations": spec.iterations, "tag": "+".join(tag_names(spec.tags)), "neighbours": neighbours}

@@ -1,4 +1,4 @@
-"""The interface of every detector, ours and users' own."""
+"""The `Detector` interface, which built-in detectors and users' own both implement."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -29,11 +29,12 @@ KINDS: dict[str, type["Detector"]] = {}
 
 @dataclass(frozen=True)
 class Saved:
-    """What a model folder holds of a fitted detector."""
+    """The files and encoders that a model folder stores for a fitted detector."""
 
     files: dict[str, bytes]
     """The contents of each file, by a plain name such as `weights.safetensors`. The model's id is their digest."""
     encoders: list[Encoder | None] = field(default_factory=list)
+    """The text encoders that the detector needs. The folder stores them too."""
     details: dict[str, Any] = field(default_factory=dict)
     """JSON that describes the training, for the manifest. It is not part of the id, so it must not affect scores."""
 
@@ -41,25 +42,25 @@ class Saved:
 class Detector(ABC):
     """A method that learns to give class probabilities for a cascade, from what was known when a window closed.
 
-    A subclass needs `fit` and `predict` to be evaluated, and also `save` and `load` to be kept in a model
-    folder. Everything else has a default.
+    A subclass needs `fit` and `predict` to be evaluated, and also `save` and `load` to be kept in a model folder.
+    Every other member has a default.
     """
 
     kind: ClassVar[str]
     """The name of the class in a model's manifest. It defaults to the class name in lower case."""
     reads_text: bool = False
-    """Whether the graphs of its evidence have texts and authors."""
+    """Whether the graphs in the detector's evidence have texts and authors."""
     iterations: int = 2
     tag: str = "children"
-    """The WL patterns that its evidence counts, as for `--iterations` and `--tag`."""
+    """`iterations` and `tag` choose the WL patterns that are counted, like `--iterations` and `--tag`."""
     fits_each_window_alone: bool = False
-    """Whether what it learns for one window ignores the others, so that an evaluation may leave those out."""
+    """Whether each window is learned independently. An evaluation then fits only the windows that it tests."""
     is_thread_safe: bool = False
-    """Whether several copies may be fitted at once. That rules out a global random generator."""
+    """Whether several copies may be fitted at once. Such a detector must not use a global random generator."""
     hindsight: int = 0
-    """For how many microseconds after its root `fit` wants to see a training cascade, beyond the last window."""
+    """The age in microseconds at which `fit` also wants to see each training cascade, if later than the last window."""
     options: frozenset[str] = frozenset()
-    """The options of `train` and `evaluate` that apply to it, beside those that apply to every detector."""
+    """The options of `train` and `evaluate` that this detector reads, beside those that apply to every detector."""
     fit_report: Any = None
     """What `fit` found out about the training, which `evaluate --json` lists under `trainings`."""
 
@@ -81,9 +82,9 @@ class Detector(ABC):
         """
 
     def explain(self, evidence: Evidence, window: str) -> Attribution | None:
-        """Attributes the prediction for one cascade to its parts, or returns None if it cannot.
+        """Attributes the prediction for one cascade to its parts, or returns None if the detector cannot.
 
-        By default a detector that reads text is asked again, without the text of each post in turn.
+        By default, a detector that reads text predicts again with the text of each post left out in turn.
         """
         if not evidence.threads:
             return None
@@ -96,7 +97,10 @@ class Detector(ABC):
 
     @classmethod
     def load(cls, saved: Saved, manifest: Manifest) -> Self:
-        """Rebuilds a fitted detector from what `save` returned. It must not unpickle, as anyone may write a folder."""
+        """Rebuilds a fitted detector from what `save` returned.
+
+        It must not unpickle anything, because a model folder may come from a stranger.
+        """
         raise RumorwatchError(f"the detector {cls.kind} has `save` but no `load`")
 
     @classmethod
@@ -106,16 +110,17 @@ class Detector(ABC):
 
     @classmethod
     def is_built_in(cls) -> bool:
+        """Whether the class is part of rumorwatch, so that its models open without a plugin."""
         return cls.__module__.startswith("rumorwatch.")
 
     @property
     def name(self) -> str:
-        """What tables and model ids call it."""
+        """The detector's name in tables and model ids."""
         return self.kind
 
     @property
     def spec(self) -> Spec:
-        """What the engine must compute for it."""
+        """The features that the engine must compute for this detector."""
         encoding = PlainText() if self.reads_text else None
         return parse_spec(self.iterations, self.tag)._replace(with_trees=True, encoding=encoding)
 
@@ -124,30 +129,33 @@ class Detector(ABC):
         return copy.deepcopy(self)
 
     def check(self, data: TrainingData) -> None:  # noqa: B027
-        """Raises a `RumorwatchError` if it cannot learn from this data. It is called before any long work."""
+        """Raises a `RumorwatchError` if the detector cannot learn from this data. It is called before any long work."""
 
     def settings(self) -> dict[str, str | int]:
-        """The settings that an evaluation's report lists."""
+        """Returns the settings that an evaluation's report lists."""
         return {}
 
     def notes(self, data: TrainingData, fit_reports: Sequence[Any]) -> list[str]:
-        """What a user should know about its fits to this data."""
+        """Returns warnings for the user about the fits to this data, given the `fit_report` of each fit."""
         return []
 
     def prior(self, window: str) -> Array | None:
-        """Its probabilities without any evidence, if they are not the class shares of the training data."""
+        """Returns the class probabilities without any evidence, or None if they are the training class shares."""
         return None
 
     def contributions(self, evidence: Evidence, window: str) -> Contributions | None:
-        """What each source of evidence adds to the logits of the prior, if its prediction is such a sum."""
+        """Returns what each source of evidence adds to the prior's logits, if the prediction is such a sum."""
         return None
 
     def out_of_fold(self) -> OutOfFoldRecord | None:
-        """Its predictions for training cascades whose stories it had not seen, which set an alert's threshold."""
+        """Returns predictions for the training cascades, each made without its story, or None if there are none.
+
+        They set the threshold for `--alert-precision`.
+        """
         return None
 
     def motifs(self, window: str) -> dict[str, Motif]:
-        """An example of each WL pattern that it uses."""
+        """Returns a description of each WL pattern that the detector uses in this window, by the pattern's name."""
         return {}
 
 

@@ -28,6 +28,7 @@ class Evidence:
     """
 
     counts: Counts
+    """The WL pattern counts of each cascade."""
     trees: Trees | None = None
     threads: list[Thread] | None = None
     _selected_from: tuple["Evidence", Array] | None = None
@@ -43,7 +44,7 @@ class Evidence:
 
     @staticmethod
     def join(parts: Sequence["Evidence"], order: Array) -> "Evidence":
-        """Joins the parts, and selects cascades of the whole by their positions."""
+        """Concatenates the parts, and then selects the cascades at the positions in `order`."""
         counts = Counts.join([part.counts for part in parts])
         trees = [part.trees for part in parts if part.trees is not None]
         threads = [thread for part in parts for thread in part.threads or []]
@@ -51,16 +52,16 @@ class Evidence:
         return whole.take(order).detached()
 
     def detached(self) -> "Evidence":
-        """The same cascades, without keeping those that they were selected from in memory."""
+        """Returns the same cascades, without keeping those that they were selected from in memory."""
         return replace(self, _selected_from=None)
 
     def graphs(self) -> list[Graph]:
-        """Each cascade as a graph. Its nodes have texts and authors if the detector `reads_text`."""
+        """Returns each cascade as a graph. Its nodes have texts and authors if the detector sets `reads_text`."""
         assert self.trees is not None
         return list(graphs_of(self.trees, self.threads))
 
     def root_texts(self) -> list[str]:
-        """The text of each root, which is empty if it has none. The detector must have `reads_text`."""
+        """Returns the text of each root, which is empty if it has none. The detector must set `reads_text`."""
         assert self.threads is not None, "the detector needs `reads_text = True`"
         return [thread[0].vector.decode() for thread in self.threads]
 
@@ -74,12 +75,15 @@ class Evidence:
         return attributes_of(self.trees)
 
     def common_patterns(self, least: int = 1) -> Array:
-        """The WL patterns that at least this many cascades have, sorted."""
+        """Returns the WL patterns that occur in `least` cascades or more, sorted."""
         patterns, trees = np.unique(self.counts.entries["pattern"], return_counts=True)
         return patterns[trees >= least]
 
     def matrix(self, patterns: Array, attributes: Sequence[str] = ()) -> csr_matrix:
-        """A row for each cascade, with a column of counts for each sorted pattern and then one for each attribute."""
+        """Returns a row for each cascade, with a column of counts for each pattern and then one for each attribute.
+
+        `patterns` must be sorted, as `common_patterns` returns them.
+        """
         columns = positions(patterns, self.counts.entries["pattern"])
         known = columns >= 0
         ends = np.concatenate([[0], known.cumsum()])[self.counts.ends]
@@ -91,7 +95,7 @@ class Evidence:
         return hstack([counts, csr_matrix(self.attributes[:, list(map(ATTRIBUTES.index, attributes))])], "csr")
 
     def without_texts(self, posts: Sequence[int]) -> Iterator["Evidence"]:
-        """Copies of one cascade, a few at a time, each of which lacks the text of one of these posts."""
+        """Yields copies of a single cascade, a few at a time. Each copy lacks the text of one of these posts."""
         (thread,) = self.threads or []
         for start in range(0, len(posts), _COPIES_AT_A_TIME):
             threads = [_without_text(thread, number) for number in posts[start : start + _COPIES_AT_A_TIME]]
@@ -99,6 +103,6 @@ class Evidence:
 
 
 def _without_text(thread: Thread, number: int) -> Thread:
-    """A thread always starts with its root, so the root is blanked where a reply is dropped."""
+    """Drops a reply from the thread. The root is blanked instead, because a thread always starts with its root."""
     blank = [] if number else [msgspec.structs.replace(thread[0], vector=b"", summary=b"")]
     return [*thread[:number], *blank, *thread[number + 1 :]]

@@ -1,4 +1,4 @@
-"""The packages that only some training needs."""
+"""Checks that the `train` extra is installed, for the jobs that need it."""
 
 from importlib.util import find_spec
 

@@ -19,6 +19,7 @@ class _Versioned(msgspec.Struct):
 
 
 def read_folder(folder: Path) -> tuple[Manifest, Saved]:
+    """Reads a folder of any format version, and checks its files against the model's id."""
     manifest = _read_manifest(folder)
     files = {name: (folder / name).read_bytes() for name in manifest.files}
     if model_id(manifest, files) != manifest.id:
@@ -68,6 +69,7 @@ def write_folder(folder: Path, manifest: Manifest, saved: Saved) -> None:
 
 
 def require_file_names(saved: Saved, detector: str) -> None:
+    """Refuses what a detector saved, unless it is bytes under plain names that the folder does not use itself."""
     for name, data in saved.files.items():
         try:
             is_usable = msgspec.convert(name, FileName).lower() not in (MANIFEST, "encoders")
@@ -78,7 +80,7 @@ def require_file_names(saved: Saved, detector: str) -> None:
 
 
 def require_writable(folder: Path) -> None:
-    """A model may replace another model, but no other files."""
+    """Refuses a folder in which saving would overwrite files that are not a model's."""
     _files_of_present_model(folder)
 
 

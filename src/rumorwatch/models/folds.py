@@ -1,4 +1,4 @@
-"""Splits that keep every group whole."""
+"""Folds for cross-validation that never divide a group."""
 
 from typing import NamedTuple
 
@@ -6,33 +6,41 @@ import numpy as np
 
 from rumorwatch.features.compiled import Array
 
-# How alike the cascades of one story are taken to be, as a correlation.
+# The assumed correlation between the cascades of one story.
 INTRACLASS_CORRELATION = 0.1
 
 
 class Fold(NamedTuple):
+    """The positions of the cascades to train on, and of those to test."""
+
     train: Array
     test: Array
 
 
 def effective_sample_size(cascades: Array) -> Array:
-    """How many independent cascades this many of one story are worth: never more than ten."""
+    """Returns how many independent cascades carry as much information as this many of one story.
+
+    The result never exceeds 1 / INTRACLASS_CORRELATION, which is ten.
+    """
     return np.asarray(cascades / (1 + (cascades - 1) * INTRACLASS_CORRELATION))
 
 
 def each_left_out(fold: Array) -> list[Fold]:
-    """From each cascade's fold number."""
+    """Given each cascade's fold number, returns one fold for each number, which tests the cascades that have it."""
     return [Fold(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
 def learnable_folds(targets: Array, groups: Array, classes: int, folds: int, seed: int) -> list[Fold]:
-    """Of whole groups. One that tests a class it could not learn says nothing about settings, and is left out."""
+    """Returns the grouped folds whose training part has every class.
+
+    A fold that tests a class it could not learn says nothing about hyperparameters.
+    """
     every = each_left_out(grouped_folds(targets, groups, folds, seed))
     return [fold for fold in every if len(set(targets[fold.train])) == classes]
 
 
 def grouped_folds(labels: Array, groups: Array, folds: int, seed: int) -> Array:
-    """A fold number for each cascade, with each class spread as evenly as whole groups allow."""
+    """Returns a fold number for each cascade, with each class spread as evenly as whole groups allow."""
     _, label = np.unique(labels, return_inverse=True)
     _, group = np.unique(groups, return_inverse=True)
     sizes = np.zeros((group.max() + 1, label.max() + 1))
@@ -43,7 +51,8 @@ def grouped_folds(labels: Array, groups: Array, folds: int, seed: int) -> Array:
     order = rng.permutation(len(shares))
     filled = np.zeros((folds, shares.shape[1]))
     fold_of_group = np.empty(len(shares), int)
-    # Large groups first, each to the fold that has least of its classes, so that small ones even out.
+    # Each group goes to the fold that has the least of its classes. Large groups go first, so that the small ones can
+    # even out the folds.
     for chosen in order[np.argsort(-sizes[order].sum(axis=1), kind="stable")]:
         fold = np.lexsort((filled.sum(axis=1), filled @ shares[chosen]))[0]
         filled[fold] += shares[chosen]

@@ -46,7 +46,7 @@ class Graph:
 
 
 def in_graph_order(trees: Trees) -> Trees:
-    """Sorts the nodes of each tree, whose order otherwise depends on the order in which events arrived."""
+    """Sorts the nodes of each tree, so that their order does not depend on the order in which events arrived."""
     nodes, starts = trees.entries, np.repeat(trees.ends[:-1], np.diff(trees.ends))
     parents = starts + nodes["parent"].clip(min=0)
     # An id decides only between nodes that are alike in everything else, so that renaming ids changes next to nothing.
@@ -60,7 +60,7 @@ def in_graph_order(trees: Trees) -> Trees:
 
 
 def graphs_of(trees: Trees, threads: list[Thread] | None) -> Iterator[Graph]:
-    """`threads` must hold plain text, if they are given."""
+    """Yields a graph for each tree. `threads` must hold plain text, if they are given."""
     nodes = in_graph_order(trees).entries
     delays = np.where(nodes["delay"] == TIMELESS, np.nan, nodes["delay"] / SECOND)
     counts = [np.where(nodes[name] == UNKNOWN, np.nan, nodes[name]) for name in ("followers", "followees")]

@@ -12,10 +12,10 @@ from rumorwatch.models.encoders.encoder import Origin
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 5
 FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*\Z")]
-"""It has no path, so that a manifest cannot make us read or remove a file outside its folder."""
+"""A name without a path, so that a manifest cannot make us read or remove a file outside its folder."""
 
 
-class Features(msgspec.Struct):
+class PatternSettings(msgspec.Struct):
     """The WL patterns that the model reads."""
 
     iterations: int
@@ -27,7 +27,9 @@ class Features(msgspec.Struct):
 
 
 class DataSetSummary(msgspec.Struct):
-    source: str
+    """One data set that the model was trained on."""
+
+    name: str = msgspec.field(name="source")
     cascades: dict[str, int]
     """The number of cascades of each class."""
 
@@ -44,13 +46,13 @@ class Seen(msgspec.Struct, omit_defaults=True):
         ids, stories = (sorted({_stored_name(name, hashed) for name in names}) for names in (cascades, groups))
         return Seen(ids, stories, hashed)
 
-    def others(self, cascades: Iterable[str]) -> set[str]:
-        """Those of the cascades that the model has not seen."""
+    def exclude_from(self, cascades: Iterable[str]) -> set[str]:
+        """Returns those of the cascades that the model has not seen."""
         seen = set(self.cascades)
         return {name for name in cascades if _stored_name(name, self.hashed) not in seen}
 
     def count_in_groups(self, groups: Iterable[str | None]) -> int:
-        """Given the group of each of some cascades, counts those whose group the model has seen."""
+        """Counts the cascades whose group the model has seen. `groups` has one entry for each cascade."""
         seen = set(self.groups)
         return sum(_stored_name(name, self.hashed) in seen for name in groups if name)
 
@@ -60,6 +62,8 @@ def _stored_name(name: str, hashed: bool) -> str:
 
 
 class Manifest(msgspec.Struct, kw_only=True):
+    """The contents of a model folder's `manifest.json`, which describes the model and its training."""
+
     format_version: int = FORMAT_VERSION
     id: str
     detector: str
@@ -67,17 +71,18 @@ class Manifest(msgspec.Struct, kw_only=True):
     kind: str
     """The kind of the `Detector` class that loads the files."""
     files: list[FileName]
-    features: Features
+    features: PatternSettings
     windows: list[str]
     classes: list[str]
     encoders: list[Origin | None]
     details: dict[str, Any]
+    """What the detector's `save` reported about the training."""
     training_data: list[DataSetSummary]
     seen: Seen
 
 
 def model_id(manifest: Manifest, files: dict[str, bytes]) -> str:
-    """The detector's name, and a digest of everything that decides a score."""
+    """Returns the detector's name, followed by a digest of everything that decides a score."""
     digest = hashlib.sha256(
         msgspec.json.encode([manifest.features, manifest.windows, manifest.classes, *manifest.encoders])
     )

@@ -1,4 +1,4 @@
-"""The measures that training, replay and evaluation share. Classes are numbers."""
+"""The metrics that training, replay and evaluation share. Classes are given as numbers."""
 
 import numpy as np
 
@@ -6,12 +6,12 @@ from rumorwatch.features.compiled import Array
 
 
 def confusion(truth: Array, predicted: Array, classes: int) -> Array:
-    """A row for each true class, and a column for each predicted one."""
+    """Returns the confusion matrix, with a row for each true class and a column for each predicted one."""
     return np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
-    """NaN where there is nothing to divide by."""
+    """Divides, and gives NaN where the denominator is 0."""
     return np.asarray(numerator / np.where(denominator == 0, np.nan, denominator))
 
 
@@ -20,7 +20,7 @@ def accuracy(confusions: Array) -> Array:
 
 
 def f1_scores(confusions: Array) -> Array:
-    """Of each class, and NaN for one that is neither among the labels nor among the predictions."""
+    """Returns the F1 of each class. It is NaN for a class that is neither among the labels nor the predictions."""
     return ratio(2 * np.diagonal(confusions, axis1=-2, axis2=-1), confusions.sum(axis=-1) + confusions.sum(axis=-2))
 
 
@@ -29,5 +29,5 @@ def mean_of_defined(values: Array, axis: int = -1) -> Array:
 
 
 def log_loss(truth: Array, probabilities: Array) -> Array:
-    """Each cascade's log loss."""
+    """Returns each cascade's log loss."""
     return np.asarray(-np.log(probabilities[np.arange(len(truth)), truth].clip(min=1e-15)))

@@ -17,6 +17,7 @@ LAYOUTS = {
 
 
 def migrate_manifest(old: dict[str, Any]) -> dict[str, Any]:
+    """Adds the fields that an old manifest lacks."""
     kind, file = LAYOUTS[old["format_version"]]
     new = {"kind": kind, "files": [file], "encoders": [], "details": {}} | old
     if isinstance(semantic := old.get("semantic"), dict):
@@ -31,6 +32,7 @@ class _Version1Window(msgspec.Struct):
 
 
 def migrate_files(version: int, files: dict[str, bytes]) -> dict[str, bytes]:
+    """Converts the weights of version 1. Those of later versions are read as they are."""
     if version > 1:
         return files
     old = msgspec.json.decode(files["wl.json"], type=dict[str, _Version1Window])

@@ -1,4 +1,4 @@
-"""A trained model: a fitted detector, with what it was trained on and for."""
+"""A trained model: a fitted detector and the manifest that describes it."""
 
 import copy
 from collections import Counter
@@ -25,7 +25,13 @@ DEFAULT_FOLDER = Path(__file__).parent / "default"
 
 
 class Model:
-    """What scores cascades. `api.train` makes one, and `Model.load` opens one."""
+    """A trained detector that scores cascades. `api.train` makes one, and `Model.load` opens one.
+
+    `id` is the name that its scores carry. `classes` are the classes that it predicts, and `windows` are the windows
+    that it scores. `manifest` describes its training, and `detector` is the fitted `Detector`.
+
+    Pass a model to `api.score`, `api.alerts`, `api.explain` or `api.Scorer`.
+    """
 
     def __init__(self, manifest: Manifest, detector: Detector, saved: Saved | None) -> None:
         self.manifest, self.detector, self._saved = manifest, detector, saved
@@ -37,12 +43,16 @@ class Model:
 
     @property
     def trained_on(self) -> Array:
-        """The number of cascades of each class."""
+        """The number of training cascades of each class, in the order of `classes`."""
         counts = sum((Counter(data.cascades) for data in self.manifest.training_data), Counter[str]())
         return np.array([counts[name] for name in self.classes])
 
     def adjusted(self, windows: Iterable[str] = (), base_rate: float | None = None) -> "Model":
-        """The same model for some of the windows that it was trained on, or for streams with this share of rumors."""
+        """Returns a copy that scores only some windows, or that assumes another share of rumors.
+
+        `windows` must be among those that the model was trained on, such as `["5m", "1h"]`. `base_rate` is the share
+        of rumors in the stream to be scored. It reweights the probabilities, and is appended to the copy's id.
+        """
         model = copy.copy(self)
         if windows:
             trained = {window.length: window for window in parse_windows(self.manifest.windows)}
@@ -57,7 +67,10 @@ class Model:
         return model
 
     def predict(self, windows: Array, evidence: Evidence) -> Array:
-        """Returns the probabilities of `classes` for each cascade. `windows` are positions in `self.windows`."""
+        """Returns the probabilities of `classes` for each cascade of `evidence`.
+
+        `windows` gives each cascade's window, as a position in `self.windows`.
+        """
         probabilities = np.empty((len(windows), len(self.classes)))
         for window in np.unique(windows):
             rows, name = np.flatnonzero(windows == window), self.windows[window].name
@@ -68,21 +81,28 @@ class Model:
         return probabilities
 
     def prior(self, window: str) -> Array:
-        """Its probabilities without any evidence, and before a base rate is applied."""
+        """Returns the class probabilities without any evidence, and before a base rate is applied."""
         prior = self.detector.prior(window)
         return self.trained_on / self.trained_on.sum() if prior is None else prior
 
     def at_base_rate(self, probabilities: Array, window: str) -> Array:
+        """Reweights the detector's probabilities to the model's base rate. Without one, they stay as they are."""
         if self.base_rate is None:
             return probabilities
         return reweighted(probabilities, reweighting(self.prior(window), self.classes, self.base_rate))
 
     def motifs(self, window: str) -> dict[str, Motif]:
-        """An example of each WL pattern that the window's detector uses. A model of format version 1 has none."""
+        """Returns a description of each WL pattern that is used in this window.
+
+        A model of format version 1 has none.
+        """
         return self.detector.motifs(window)
 
     def veracity(self, probabilities: Array) -> Array | None:
-        """The probability of true rather than false, if the classes allow one."""
+        """Returns each row's probability of true rather than false, or None if the model lacks those classes.
+
+        In a model without the class `true`, `non-rumor` stands in for it.
+        """
         truth = "true" if "true" in self.classes else "non-rumor"
         if truth not in self.classes or "false" not in self.classes:
             return None
@@ -91,7 +111,11 @@ class Model:
         return np.asarray(np.divide(true, true + false, out=np.full(len(true), 0.5), where=true + false > 0))
 
     def save(self, folder: StrPath) -> None:
-        """Writes the model as it was trained, without what `adjusted` changed. It replaces a model that is there."""
+        """Writes the model to a folder, and replaces any model that is there.
+
+        The model is written as it was trained, without what `adjusted` changed. A detector that has no `save`, such
+        as a scikit-learn classifier, raises `RumorwatchError`.
+        """
         if self._saved is None:
             raise RumorwatchError(
                 f"a model of {self.manifest.detector} lives in memory only, since nothing is pickled; "
@@ -101,7 +125,10 @@ class Model:
 
     @staticmethod
     def load(folder: StrPath | None = None) -> "Model":
-        """Opens a model folder of any format version, or by default the model that comes with the package."""
+        """Opens a model folder of any format version, or by default the model that comes with the package.
+
+        Opening a folder never imports code, so the class of a user's detector must already be defined.
+        """
         if folder is None or (str(folder) == DEFAULT_NAME and not Path(folder).exists()):
             return Model.load(DEFAULT_FOLDER).adjusted(DEFAULT_WINDOWS)
         manifest, saved = read_folder(Path(folder))

@@ -1,4 +1,4 @@
-"""What a pattern looks like, since its hash cannot be drawn."""
+"""Motifs describe WL patterns so that they can be drawn. A pattern's name is only a hash."""
 
 from collections import Counter
 
@@ -13,14 +13,14 @@ from rumorwatch.features.wl_batch import node_patterns
 
 
 class Motif(msgspec.Struct, omit_defaults=True):
-    """A node with this tag, whose neighbours have these patterns of the iteration before."""
+    """One WL pattern: the tag of its node, and the counts of its neighbours' patterns from the iteration before."""
 
     tag: str
     neighbours: dict[str, int] = {}
 
 
 def find_motifs(patterns: Array, trees: Trees, spec: Spec) -> dict[str, Motif]:
-    """By name, for the patterns and for all that they are made of. Each must occur in the trees."""
+    """Returns the motifs of these patterns and of all their parts, by name. Each pattern must occur in the trees."""
     codes, found = node_patterns(trees, spec)
     starts = np.repeat(trees.ends[:-1], np.diff(trees.ends))
     parents = np.where(trees.entries["depth"] > 0, starts + trees.entries["parent"], -1)

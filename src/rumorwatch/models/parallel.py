@@ -1,4 +1,7 @@
-"""Independent fits on all cores. LightGBM, NumPy and our compiled code release the GIL, so threads will do."""
+"""Runs independent fits on all cores.
+
+Threads suffice, because LightGBM, NumPy and our compiled code release the GIL.
+"""
 
 import os
 from collections.abc import Callable, Sequence
@@ -16,6 +19,7 @@ MAX_THREADS = 8
 
 
 def in_parallel(job: str, work: Callable[[A], R], items: Sequence[A]) -> list[R]:
+    """Returns `work(item)` for each item, in order, and shows the progress under the name `job`."""
     progress, results = Progress(job, len(items)), []
     pool = ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1))
     try:

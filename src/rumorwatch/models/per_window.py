@@ -30,7 +30,7 @@ class Design(NamedTuple):
 
     learner: Literal["boosted", "linear", "threshold", "prior"]
     tag: str | None = None
-    """Its default tag, if it reads WL patterns."""
+    """The default tag, or None if the learner reads no WL patterns."""
     attributes: tuple[str, ...] = ()
 
 
@@ -55,6 +55,7 @@ PAPER_NAMES = {
 
 
 def find_design(name: str) -> Design | None:
+    """Returns the design that a name stands for, or None if the name is not one of this module's."""
     family, _, attribute = name.partition(":")
     if family != "attribute":
         return DESIGNS.get(PAPER_NAMES.get(name, name))
@@ -64,6 +65,8 @@ def find_design(name: str) -> Design | None:
 
 
 class StoredWindow(msgspec.Struct):
+    """What a model folder stores for one window."""
+
     patterns: list[str]
     attributes: list[str]
     """`fitted` takes a column for each pattern, and then one for each attribute."""
@@ -88,6 +91,8 @@ class _Window:
 
 
 class PerWindowDetector(Detector):
+    """Fits one learner for each window. Its name, such as `wl-linear`, chooses a `Design`."""
+
     kind = "per-window"
     fits_each_window_alone = is_thread_safe = True
 

@@ -50,7 +50,10 @@ def make_detector(choice: DetectorChoice, config: TrainConfig, open_encoder: Ope
 
 
 def find_kind(kind: str, folder: Path) -> type[Detector]:
-    """A manifest never causes an import, since opening a stranger's model must not run their code."""
+    """Returns the detector class that a manifest names.
+
+    It never imports anything, because opening a stranger's model must not run their code.
+    """
     if kind not in KINDS:
         raise RumorwatchError(
             f"{folder}: the model's detector, {kind!r}, is not built in; import the module that defines it, "
@@ -84,7 +87,7 @@ def import_plugin(location: str) -> ModuleType:
 
 
 def plugins_for(detector: Detector) -> list[str]:
-    """The files that another process must import to open a model of this detector."""
+    """Returns the files that another process must import to open a model of this detector."""
     if detector.is_built_in():
         return []
     if (module := type(detector).__module__) == "__main__":  # importing a script would run it again

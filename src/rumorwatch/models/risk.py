@@ -10,6 +10,7 @@ from rumorwatch.features.compiled import Array
 
 
 def is_risky(classes: Sequence[str]) -> Array:
+    """Returns a mask of the classes whose probabilities add up to the risk."""
     return np.isin(classes, RISKY)
 
 
@@ -18,9 +19,9 @@ def risks(probabilities: Array, classes: Sequence[str]) -> Array:
 
 
 def reweighting(prior: Array, classes: Sequence[str], base_rate: float) -> Array:
-    """The factor for each class that makes rumors this share of `prior`.
+    """Returns a factor for each class, such that rumors make up `base_rate` of the reweighted `prior`.
 
-    Rumors are all classes but `non-rumor`, or in a model without that class all but `true`.
+    Rumors are all classes but `non-rumor`. In a model without that class, they are all classes but `true`.
     """
     if not 0 < base_rate < 1:
         raise RumorwatchError(f"a base rate is a share between 0 and 1, not {base_rate}")
@@ -32,5 +33,6 @@ def reweighting(prior: Array, classes: Sequence[str], base_rate: float) -> Array
 
 
 def reweighted(probabilities: Array, factors: Array) -> Array:
+    """Multiplies each class's probability by its factor, and normalises the rows again."""
     odds = probabilities * factors
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

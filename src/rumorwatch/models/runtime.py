@@ -1,11 +1,11 @@
-"""The one way that an exported network is run."""
+"""Opens exported networks with ONNX Runtime."""
 
 import os
 from typing import Any
 
 
 def open_network(graph: bytes) -> Any:
-    # Its official builds report their use to Microsoft, unless this is set before they start.
+    # ONNX Runtime's official builds report their use to Microsoft, unless this is set before the import.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 

@@ -13,7 +13,8 @@ from rumorwatch.models.risk import is_risky, risks
 from rumorwatch.windows import FOREVER, SECOND, Window
 
 MIN_ALERTS = 10
-# One-sided, for 90%: the precision that was merely seen would be missed half of the time.
+# The z of a one-sided 90% confidence bound. A threshold that was set by the observed precision alone would fall short
+# of it half of the time.
 CONFIDENCE_Z = 1.28
 
 
@@ -22,7 +23,9 @@ def require_precision(precision: float) -> None:
         raise RumorwatchError(f"a precision is a share between 0 and 1, not {precision}")
 
 
-class Achieved(msgspec.Struct):
+class AlertFigures(msgspec.Struct):
+    """How well the alerts at one threshold did on labelled cascades. A figure that is not defined is None."""
+
     alerts: int
     cascades: int
     precision: float | None
@@ -46,15 +49,16 @@ class Achieved(msgspec.Struct):
 
 @dataclass(frozen=True)
 class OutOfFoldPredictions:
-    """Labelled cascades, as scored by something that had not seen their stories."""
+    """The risks of labelled cascades, as predicted by a detector that had not seen their stories."""
 
     risks: Array
-    """By window and cascade."""
+    """A row for each window, and a column for each cascade."""
     windows: Sequence[Window]
     is_risky: Array
     spread_s: Array
+    """How many seconds each cascade took to reach nine tenths of its size."""
     weights: Array | None = None
-    """Of each cascade, where the base rate is another than theirs."""
+    """Each cascade's weight, if the model is served at a base rate that differs from these cascades'."""
     data_sets: Array | None = None
     stories: Array | None = None
     data_set_names: dict[int, str] = field(default_factory=dict)
@@ -70,35 +74,42 @@ class OutOfFoldPredictions:
         )
 
     def threshold(self, precision: float) -> float:
-        """The lowest with this precision, over all and in each source: an easy one must not vouch for a hard one."""
+        """Returns the lowest risk at which alerts have this precision, with 90% confidence.
+
+        The precision must hold over all cascades and within each data set, so that an easy data set cannot make up
+        for a hard one.
+        """
         require_precision(precision)
         peaks = self.risks.max(axis=0)
         order = np.argsort(-peaks, kind="stable")
-        least = np.nan_to_num(self._vouched_for(order, np.ones(len(order), bool)))
+        bound = np.nan_to_num(self._precision_lower_bound(order, np.ones(len(order), bool)))
         for data_set in () if self.data_sets is None else np.unique(self.data_sets):
-            least = np.fmin(least, self._vouched_for(order, self.data_sets == data_set))
-        least[np.diff(peaks[order], append=-1) == 0] = 0  # no threshold parts equal risks
-        if not (least >= precision).any():
+            bound = np.fmin(bound, self._precision_lower_bound(order, self.data_sets == data_set))
+        bound[np.diff(peaks[order], append=-1) == 0] = 0  # no threshold can separate equal risks
+        if not (bound >= precision).any():
             raise RumorwatchError(
                 f"a precision of {precision:g} cannot be had: on {len(order):,} cascades of stories that the model had "
-                f"not seen, the best that can be vouched for is {np.floor(100 * least.max(initial=0)) / 100:.2f}"
+                f"not seen, the best that can be vouched for is {np.floor(100 * bound.max(initial=0)) / 100:.2f}"
             )
-        return float(peaks[order][np.flatnonzero(least >= precision)[-1]])
+        return float(peaks[order][np.flatnonzero(bound >= precision)[-1]])
 
-    def _vouched_for(self, order: Array, is_counted: Array) -> Array:
-        """The lower end of Wilson's interval for the precision down to each cascade, or NaN with too few alerts."""
+    def _precision_lower_bound(self, order: Array, is_counted: Array) -> Array:
+        """Returns the lower end of Wilson's interval for the precision, at each cascade of `order`.
+
+        The precision is that of alerts on this cascade and on all before it. It is NaN if those are too few.
+        """
         hits, alerts = (self.is_risky & is_counted)[order].cumsum(), is_counted[order].cumsum()
         alerts = np.where(alerts < MIN_ALERTS, np.nan, alerts)
         independent = np.zeros(len(order))
-        independent[is_counted[order]] = self._added_worth(order[is_counted[order]])
+        independent[is_counted[order]] = self._added_sample_size(order[is_counted[order]])
         seen, slack = hits / alerts, CONFIDENCE_Z**2 / independent.cumsum().clip(min=1)
-        least = (seen + slack / 2 - np.sqrt(slack * seen * (1 - seen) + slack**2 / 4)) / (1 + slack)
-        # A false alarm stands for more cascades than a hit does where rumors are rarer than here.
+        bound = (seen + slack / 2 - np.sqrt(slack * seen * (1 - seen) + slack**2 / 4)) / (1 + slack)
+        # Where rumors are rarer than in these cascades, a false alarm stands for more cascades than a hit does.
         right, wrong = (self._weights[at].mean() if at.any() else 1 for at in (self.is_risky, ~self.is_risky))
-        return np.asarray(least * right / (least * right + (1 - least) * wrong))
+        return np.asarray(bound * right / (bound * right + (1 - bound) * wrong))
 
-    def _added_worth(self, rows: Array) -> Array:
-        """Each further alert of one story proves less than the one before."""
+    def _added_sample_size(self, rows: Array) -> Array:
+        """Returns what each row adds to the effective sample size. Each further row of one story adds less."""
         if self.stories is None:
             return np.ones(len(rows))
         by_story, earlier = np.argsort(self.stories[rows], kind="stable"), np.empty(len(rows))
@@ -106,14 +117,15 @@ class OutOfFoldPredictions:
         earlier[by_story] = np.arange(len(rows)) - np.searchsorted(in_order, in_order)
         return np.asarray(effective_sample_size(earlier + 1) - effective_sample_size(earlier))
 
-    def achieved(self, threshold: Array | float) -> Achieved:
+    def achieved(self, threshold: Array | float) -> AlertFigures:
+        """Measures the alerts at a threshold, which is one number or one for each cascade."""
         crosses = self.risks >= threshold
         is_alert = crosses.any(axis=0)
         is_hit = is_alert & self.is_risky
         lengths = np.array([window.length for window in self.windows])[crosses.argmax(axis=0)]
         delays = np.where(lengths == FOREVER, self.spread_s, lengths / SECOND)[is_hit]
         hits = self._weights[is_hit].sum()
-        return Achieved(
+        return AlertFigures(
             alerts=int(is_alert.sum()),
             cascades=len(self.is_risky),
             precision=float(hits / self._weights[is_alert].sum()) if is_alert.any() else None,
@@ -137,6 +149,7 @@ class OutOfFoldRecord:
     data_set_names: dict[int, str]
 
     def predictions(self, windows: Sequence[Window], classes: Sequence[str]) -> OutOfFoldPredictions:
+        """Turns the class probabilities of these windows into risks."""
         found = risks(np.array([self.probabilities[window.name] for window in windows]), classes)
         labels = is_risky(classes)[self.targets]
         return OutOfFoldPredictions(
@@ -145,6 +158,6 @@ class OutOfFoldRecord:
 
 
 def threshold_for_count(peaks: Array, count: float) -> float:
-    """The lowest that at most this many of the cascades' highest risks reach."""
+    """Returns the lowest threshold that at most `count` cascades reach. `peaks` has each cascade's highest risk."""
     in_order = np.sort(peaks)[::-1]
     return float(np.nextafter(in_order[int(count)], 2)) if count < len(peaks) else 0.0

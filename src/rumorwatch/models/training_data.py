@@ -30,10 +30,11 @@ class TrainingData:
     """The data set that each cascade came from, as a position in `data_set_names`."""
     data_set_names: list[str]
     seed: int = 0
+    """The seed for everything random in `fit`."""
     split: str = "event"
     """How the test cascades are chosen, as in `evaluate --split`, so that inner folds can be made alike."""
     focus: str | None = None
-    """A class whose F1 is the goal, in place of the log loss."""
+    """The class whose F1 training should maximise. With None, it should minimise the log loss."""
     hindsight: Evidence | None = None
     """The cascades at the detector's `hindsight`, if that is later than the last window."""
     is_final: bool = True
@@ -44,6 +45,7 @@ class TrainingData:
 
     @property
     def name(self) -> str:
+        """The names of the data sets, for messages."""
         return ", ".join(self.data_set_names)
 
     @property
@@ -64,5 +66,8 @@ class TrainingData:
         )
 
     def map(self, work: Callable[[A], R], items: Sequence[A]) -> list[R]:
-        """Runs independent parts of a fit. They share the cores, unless an evaluation's folds already do."""
+        """Runs independent parts of a fit on all cores.
+
+        In an evaluation they run in turn, because the folds already use the cores.
+        """
         return in_parallel("training", work, items) if self.is_final else list(map(work, items))

@@ -1,4 +1,4 @@
-"""From what a user asks of alerts to a threshold, and the alerts of a whole source."""
+"""Chooses the alert threshold that a user asked for, and raises the alerts of a whole source."""
 
 import logging
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import numpy as np
 
 from rumorwatch.engine.alerts import score_and_alert
 from rumorwatch.engine.config import EngineConfig
-from rumorwatch.engine.scoring import predict_cuts
+from rumorwatch.engine.scoring import predict_windows
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import RISKY, Alert
 from rumorwatch.features.compiled import Array
@@ -34,12 +34,15 @@ def choose_threshold(
     risk: float | None = None,
     min_size: int = 1,
 ) -> float | None:
-    """None if none of the three is asked for. It says what to expect of it."""
-    if (wishes := sum(wish is not None for wish in (precision, per_day, risk))) > 1:
+    """Returns the risk at which to alert, given one of `precision`, `per_day` and `risk`, or None given none.
+
+    It logs what the threshold achieved on the model's held-out stories, if the model has such predictions.
+    """
+    if (requested := sum(value is not None for value in (precision, per_day, risk))) > 1:
         raise RumorwatchError(ASK_FOR_ONE)
     if sample and per_day is None:
         raise RumorwatchError("--alert-sample is for --alerts-per-day")
-    if not wishes:
+    if not requested:
         return None
     out_of_fold = out_of_fold_as_served(model)
     if precision is not None:
@@ -51,7 +54,7 @@ def choose_threshold(
     elif per_day is not None:
         if not sample:
             raise RumorwatchError("--alerts-per-day needs --alert-sample SOURCE: all your traffic of some days")
-        risk = _for_a_number(model, per_day, sample, EngineConfig(min_size))
+        risk = _threshold_for_rate(model, per_day, sample, EngineConfig(min_size))
     assert risk is not None
     if not is_risky(model.classes).any():
         raise RumorwatchError(f"the model {model.id} has no class that is a risk: {', '.join(RISKY)}")
@@ -64,7 +67,7 @@ def choose_threshold(
 
 
 def out_of_fold_as_served(model: Model) -> OutOfFoldPredictions | None:
-    """The model's out-of-fold predictions, in the windows that it serves and at its base rate."""
+    """Returns the model's out-of-fold predictions, in the windows that it serves and at its base rate."""
     if not (record := model.detector.out_of_fold()):
         return None
     if model.base_rate is None:
@@ -74,16 +77,17 @@ def out_of_fold_as_served(model: Model) -> OutOfFoldPredictions | None:
     return replace(replace(record, probabilities=adjusted).predictions(model.windows, model.classes), weights=weights)
 
 
-def _for_a_number(model: Model, per_day: float, sample: Source, config: EngineConfig) -> float:
+def _threshold_for_rate(model: Model, per_day: float, sample: Source, config: EngineConfig) -> float:
+    """Returns the threshold at which the sample would raise about `per_day` alerts a day."""
     peaks: dict[str, float] = {}
     starts = [np.empty(0, int)]
     for fired in fire_windows(sample, model.windows, model.spec, config):
         starts.append(fired.root_times[np.unique(fired.serials, return_index=True)[1]])
-        for score in (score for some in predict_cuts(fired, model) for score in some.alertable().scores()):
+        for score in (score for some in predict_windows(fired, model) for score in some.alertable().scores()):
             peaks[score.cascade] = max(score.risk, peaks.get(score.cascade, 0))
     if len(peaks) < MIN_SAMPLE_CASCADES:
         raise RumorwatchError(f"{sample.name}: a sample needs {MIN_SAMPLE_CASCADES} cascades, and it has {len(peaks)}")
-    # Between the outer percentiles, so that one wrong clock does not stretch the sample over years.
+    # The span is estimated from the 5th and 95th percentiles, so that one wrong clock cannot stretch it over years.
     first, last = np.quantile(np.concatenate(starts), [0.05, 0.95])
     days = (last - first) / 0.9 / UNITS["d"]
     if (count := per_day * days) < 1:
@@ -97,17 +101,16 @@ def _for_a_number(model: Model, per_day: float, sample: Source, config: EngineCo
 
 
 def alerts_of(source: Source, model: Model, config: EngineConfig) -> Iterator[Alert]:
-    """Says at the end how they did on the labelled cascades that the model has not seen."""
+    """Yields the alerts of a source. At the end it logs their figures on the labelled cascades new to the model."""
     assert config.alert_risk is not None
-    unseen = model.manifest.seen.others(source.labels)
+    unseen = model.manifest.seen.exclude_from(source.labels)
     found: dict[str, Array] = {}
     spread: dict[str, int] = {}
     numbers = {window.name: number for number, window in enumerate(model.windows)}
     for fired in fire_windows(source, model.windows, model.spec._replace(with_trees=True), config):
         assert fired.trees is not None
-        spread.update(
-            zip(fired.cascades, fired.trees.spread_seconds().tolist(), strict=True)
-        )  # the last window's stays
+        # A cascade's later windows overwrite its earlier ones.
+        spread.update(zip(fired.cascades, fired.trees.spread_seconds().tolist(), strict=True))
         for scored, alerts in score_and_alert(
             fired if model.spec.with_trees else replace(fired, trees=None), model, config.alert_risk
         ):
@@ -116,7 +119,7 @@ def alerts_of(source: Source, model: Model, config: EngineConfig) -> Iterator[Al
                 found.setdefault(score.cascade, np.full(len(numbers), -1.0))[numbers[score.window]] = score.risk
     if found:
         labels = is_risky([source.labels[cascade].name for cascade in found])
-        judged = OutOfFoldPredictions(
+        predictions = OutOfFoldPredictions(
             np.array(list(found.values())).T, model.windows, labels, np.array([spread[c] for c in found])
         )
-        log.info("on the labelled cascades that it has not seen: %s", judged.achieved(config.alert_risk).text())
+        log.info("on the labelled cascades that it has not seen: %s", predictions.achieved(config.alert_risk).text())

@@ -11,7 +11,7 @@ from rumorwatch.engine.config import EngineConfig, require_finite
 from rumorwatch.engine.engine import Engine
 from rumorwatch.engine.fired import FiredWindows
 from rumorwatch.engine.runner import Runner
-from rumorwatch.engine.scoring import Scored, predict_cuts
+from rumorwatch.engine.scoring import ScoredWindows, predict_windows
 from rumorwatch.engine.watermarks import TICK_S, LiveClock, combine
 from rumorwatch.events import Score
 from rumorwatch.features.batch import Batch
@@ -65,13 +65,13 @@ def fire_windows(
 
 
 def score_source(source: Source, model: Model, config: EngineConfig) -> Iterator[list[Score]]:
-    return map(Scored.scores, predict_source(source, model, config))
+    return map(ScoredWindows.scores, predict_source(source, model, config))
 
 
-def predict_source(source: Source, model: Model, config: EngineConfig) -> Iterator[Scored]:
+def predict_source(source: Source, model: Model, config: EngineConfig) -> Iterator[ScoredWindows]:
     progress = Progress("scoring, in windows")
     for fired in fire_windows(source, model.windows, model.spec, config):
-        for scored in predict_cuts(fired, model):
+        for scored in predict_windows(fired, model):
             yield scored
             progress.advance(len(scored.rows))
 

@@ -13,6 +13,8 @@ from rumorwatch.sources.source import Label
 
 @dataclass(frozen=True)
 class WindowResult:
+    """The figures of one window. `f1` has the F1 of each class."""
+
     window: str
     cascades: int
     accuracy: float
@@ -23,18 +25,28 @@ class WindowResult:
 
 @dataclass(frozen=True)
 class Report:
+    """The scores of a replay, and how well they match the labels. `api.replay` returns one.
+
+    `scores` has the final score of every window. `results` has the accuracy and F1 of each window, on the labelled
+    cascades that the model was not trained on, and `control` has those of a guess. `seen` counts the cascades that
+    were left out for that reason. `in_seen_groups` counts the measured ones whose story the model knows.
+
+    `table()` formats it for a terminal, and `api.to_frame` gives a data frame.
+    """
+
     model: str
     scores: list[Score]
-    """The final score of every window that was replayed, seen or not."""
+    """The final score of every window that was replayed, whether or not the model was trained on its cascade."""
     results: list[WindowResult]
     control: WindowResult | None
-    """What always answering the commonest training class achieves."""
+    """The figures of always predicting the most common class of the training data."""
     seen: int
-    """Labelled cascades that were left out of the results because the model was trained on them."""
+    """The number of labelled cascades that were left out of the results because the model was trained on them."""
     in_seen_groups: int
-    """Measured cascades of a story that the model was trained on."""
+    """The number of measured cascades whose story the model was trained on."""
 
     def table(self) -> str:
+        """Returns the table that `rumorwatch replay` prints."""
         rows = [*self.results, *filter(None, [self.control])]
         classes = [name for name in CLASSES if any(name in row.f1 for row in rows)]
         cells = [["window", "cascades", "accuracy", "macro-F1", *(f"F1 {name}" for name in classes)]]
@@ -49,7 +61,7 @@ def decimal(figure: float | None) -> str:
 
 
 def aligned(cells: list[list[str]], left: int) -> str:
-    """The first columns, which are text, to the left, and the others to the right."""
+    """Formats rows as a text table. The first `left` columns are aligned left, and the others right."""
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
         "  ".join([*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])]) for row in cells
@@ -57,6 +69,7 @@ def aligned(cells: list[list[str]], left: int) -> str:
 
 
 def final_scores(scores: Iterable[Score]) -> list[Score]:
+    """Keeps the highest revision of each window, and sorts the scores by time."""
     finals = {(score.cascade, score.window): score for score in sorted(scores, key=lambda s: s.revision)}
     return sorted(finals.values(), key=lambda score: (score.as_of, score.cascade))
 
@@ -68,7 +81,7 @@ def predicted_class(score: Score) -> str:
 def measure(scores: Iterable[Score], labels: dict[str, Label], model: Model) -> Report:
     finals = final_scores(scores)
     labelled = {score.cascade for score in finals} & labels.keys()
-    unseen = model.manifest.seen.others(labelled)
+    unseen = model.manifest.seen.exclude_from(labelled)
     results = []
     for window in model.windows:
         pairs = [
@@ -86,7 +99,7 @@ def measure(scores: Iterable[Score], labels: dict[str, Label], model: Model) -> 
 
 
 def window_result(window: str, pairs: list[tuple[str, str]]) -> WindowResult:
-    """From pairs of the true and the predicted class."""
+    """Computes a window's figures from pairs of the true and the predicted class."""
     truth, predicted = np.array([list(map(CLASSES.index, pair)) for pair in pairs]).T
     counts = metrics.confusion(truth, predicted, len(CLASSES))
     scores = metrics.f1_scores(counts)

@@ -25,7 +25,8 @@ def collect(
 ) -> list[Examples]:
     """Reads each source once, and returns the same cascades with the evidence of each detector.
 
-    A tree that is in several sources counts once, with the label of the first, and joins their groups.
+    A tree that is in several sources counts once, with the label from the first. Its groups in those sources are
+    merged. `posts` asks for the cascades at those numbers of posts too.
     """
     if not sources:
         raise RumorwatchError("give at least one source")
@@ -65,20 +66,27 @@ def _read(source: Source, number: int, collectors: Sequence[EvidenceCollector]) 
 
 
 def _noting_texts(source: Source, texts: dict[str, str]) -> Source:
-    """Notes the text of each labelled root as it is read, unless all have groups."""
+    """Wraps a source so that reading it stores each labelled root's text in `texts`.
+
+    The texts serve only to find stories, so a source whose labels all have groups is returned as it is.
+    """
 
     def read() -> Iterator[list[Event]]:
         for events in source.read():
             for root in [event for event in events if event.kind == "post" and event.text]:
                 if (cascade := str(root.cascade)) in source.labels:
-                    texts[cascade] = max(texts.get(cascade, ""), root.text or "")  # the same copy in any order
+                    texts[cascade] = max(texts.get(cascade, ""), root.text or "")  # of two copies, always the same one
             yield events
 
     return source if all(label.group for label in source.labels.values()) else replace(source, read=read)
 
 
 def _shared_trees(rows: list[Example]) -> Iterator[tuple[int, int]]:
-    """Two sets may share merely an id. A shared tree has the same time too, which one may give only to the second."""
+    """Yields the positions of each original and its copy, for the trees that are in several sources.
+
+    Two sources may use one id for different trees, so the root times must agree too. They need agree only to the
+    second, since a source may give no more.
+    """
     by_id: defaultdict[str, list[int]] = defaultdict(list)
     for number, row in enumerate(rows):
         same = [other for other in by_id[row.cascade] if abs(rows[other].root_time - row.root_time) < SECOND]

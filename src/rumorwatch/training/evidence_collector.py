@@ -20,10 +20,12 @@ from rumorwatch.windows import END_OF_TIME, FOREVER, Window
 
 
 class EvidenceCollector:
+    """Keeps the evidence in each window, at the detector's hindsight, and at each number of posts."""
+
     def __init__(self, spec: Spec, windows: tuple[Window, ...], hindsight: int, posts: Sequence[int]) -> None:
         self._memo = _Memoized(spec.encoding) if spec.encoding and posts else None
         self.spec = spec._replace(with_trees=True, encoding=self._memo or spec.encoding)
-        self._wanted = len(windows)
+        self._window_count = len(windows)
         self._windows = (*windows, Window("hindsight", hindsight)) if hindsight > windows[-1].length else windows
         self._by_time: list[list[Evidence]] = [[] for _ in self._windows]
         self._by_posts: dict[int, list[Evidence]] = {count: [] for count in posts}
@@ -35,14 +37,17 @@ class EvidenceCollector:
     def add(self, runner: ShardRunner, batch: Batch, labelled: Collection[str]) -> dict[str, int]:
         """Keeps the evidence on the shard's labelled cascades, and returns their root times in the same order."""
         if not self.spec.with_texts and batch.rows["author"].any():
-            # They were read for another detector. This one would not have them when it is served.
+            # The authors were read for another detector. This one would not have them when it is served.
             batch = Batch(batch.rows.copy(), batch.names)
             batch.rows["author"] = NOBODY
         fired = runner.fire(batch)
         cascades = sorted({cascade for cascade in fired.cascades if cascade in labelled})
         for window, parts in enumerate(self._by_time):
             parts.append(evidence_at(fired, _rows_of(fired, cascades, window)))
-        root_times, trees = fired.root_times[_rows_of(fired, cascades, 0)], self._by_time[self._wanted - 1][-1].trees
+        root_times, trees = (
+            fired.root_times[_rows_of(fired, cascades, 0)],
+            self._by_time[self._window_count - 1][-1].trees,
+        )
         assert trees is not None
         for count, parts in self._by_posts.items() if cascades else ():
             parts.append(self._until(batch, cascades, root_times + trees.delays_of_nth_node(count)))
@@ -51,7 +56,7 @@ class EvidenceCollector:
         return dict(zip(cascades, root_times.tolist(), strict=True))
 
     def _until(self, batch: Batch, cascades: list[str], ends: Array) -> Evidence:
-        """Runs the engine on each cascade's events up to its own end. No later event can leave a trace."""
+        """Runs the engine on each cascade's events up to its time in `ends`, so that no later event leaves a trace."""
         keys = keys_of(cascades)
         order = np.argsort(keys)
         places = positions(keys[order], batch.rows["cascade"])
@@ -61,10 +66,10 @@ class EvidenceCollector:
         return evidence_at(fired, _rows_of(fired, cascades, 0))
 
     def joined(self, order: Array) -> tuple[list[Evidence], Evidence | None, dict[int, Evidence]]:
-        """The chosen cascades in each window, in hindsight, and at each number of posts."""
+        """Returns the cascades at the positions in `order`: by window, at the hindsight, and by number of posts."""
         by_time = [Evidence.join(parts, order) for parts in self._by_time]
         by_posts = {count: Evidence.join(parts, order) for count, parts in self._by_posts.items()}
-        return by_time[: self._wanted], by_time[-1] if len(by_time) > self._wanted else None, by_posts
+        return by_time[: self._window_count], by_time[-1] if len(by_time) > self._window_count else None, by_posts
 
 
 def _rows_of(fired: FiredWindows, cascades: list[str], window: int) -> Array:

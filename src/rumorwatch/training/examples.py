@@ -16,12 +16,14 @@ from rumorwatch.windows import Window
 
 
 class Example(NamedTuple):
+    """One labelled cascade. `source` is a position in `Examples.sources`."""
+
     root_time: int
     cascade: str
     source: int
     label: str
     group: str | None
-    """As the source names it."""
+    """The cascade's group as the source names it, if it does."""
     text: str
 
 
@@ -39,9 +41,9 @@ class Examples:
     groups: Array
     """A number for each cascade's story."""
     evidence: list[Evidence]
-    """One for each window."""
+    """The cascades in each window."""
     hindsight: Evidence | None
-    """At the detector's hindsight, if that is later than the last window."""
+    """The cascades at the detector's hindsight, if that is later than the last window."""
     by_posts: dict[int, Evidence]
     """By a number of posts, the cascades as they stood when they reached it."""
 
@@ -82,7 +84,7 @@ class Examples:
         return self if is_large.all() else self.take(np.flatnonzero(is_large))
 
     def at_post_counts(self, with_hindsight: bool) -> "Examples":
-        """The same cascades with a window for each number of posts, in place of the windows of time."""
+        """Returns the same cascades with a window for each number of posts, in place of the windows of time."""
         windows = tuple(Window(f"{count} post{'s' * (count > 1)}", self.windows[-1].length) for count in self.by_posts)
         hindsight = (self.hindsight or self.evidence[-1]) if with_hindsight else None
         return replace(self, windows=windows, evidence=list(self.by_posts.values()), hindsight=hindsight, by_posts={})
@@ -95,18 +97,18 @@ class Examples:
         )
 
     def grouping_note(self) -> str | None:
-        """What a split that keeps groups apart is worth, if the source's own groups do not settle it."""
-        loose = [row for row in self.rows if row.group is None]
-        if 2 * (blind := sum(not row.text for row in loose)) > len(self):
+        """Returns a warning if the sources lack groups, so that a split by group may still divide a story."""
+        ungrouped = [row for row in self.rows if row.group is None]
+        if 2 * (textless := sum(not row.text for row in ungrouped)) > len(self):
             return (
-                f"{self.name} has no groups and no root text for {blind} of {len(self)} cascades, so one story may be "
-                "on both sides and flatter the figures"
+                f"{self.name} has no groups and no root text for {textless} of {len(self)} cascades, so one story "
+                "may be on both sides and flatter the figures"
                 + "; `evaluate --split time` is the safer test"
                 * any(row.root_time for row in self.rows)
             )
-        if len(loose) > blind:
+        if len(ungrouped) > textless:
             return (
-                f"{self.name} has no groups for {len(loose)} of {len(self)} cascades, so near-duplicate root texts "
+                f"{self.name} has no groups for {len(ungrouped)} of {len(self)} cascades, so near-duplicate root texts "
                 f"are grouped, which gives {len(set(self.groups.tolist()))} groups in all; "
                 "a retelling in other words is missed"
             )

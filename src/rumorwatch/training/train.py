@@ -12,7 +12,7 @@ from rumorwatch.errors import RumorwatchError
 from rumorwatch.models.config import TrainConfig, pattern_settings
 from rumorwatch.models.detector import Detector, Saved
 from rumorwatch.models.folder import require_file_names
-from rumorwatch.models.manifest import DataSetSummary, Features, Manifest, Seen, model_id
+from rumorwatch.models.manifest import DataSetSummary, Manifest, PatternSettings, Seen, model_id
 from rumorwatch.models.model import Model
 from rumorwatch.models.registry import DetectorChoice, make_detector, require_applicable
 from rumorwatch.models.training_data import TrainingData
@@ -35,6 +35,7 @@ def make_detectors(choices: Iterable[DetectorChoice], config: TrainConfig, given
 
 
 def train(examples: Examples, detector: Detector, config: TrainConfig) -> Model:
+    """Fits a copy of the detector to all the examples, and logs its notes."""
     data, fitted = examples.training_data(config.seed), detector.clone()
     require_learnable(data, detector)
     log.info("training on %d cascades", len(data))
@@ -45,9 +46,9 @@ def train(examples: Examples, detector: Detector, config: TrainConfig) -> Model:
 
 
 def model_of(fitted: Detector, examples: Examples, config: TrainConfig) -> Model:
-    """Describes a detector that has been fitted to the examples."""
+    """Makes a model of a detector that has been fitted to the examples."""
     if (saved := fitted.save()) is None:
-        # With no files to digest, only chance can keep the ids of two such models apart.
+        # There are no files to digest, so random bytes keep the ids of two such models apart.
         return Model(_manifest(examples, fitted, Saved({"nonce": uuid.uuid4().bytes}), config), fitted, None)
     require_file_names(saved, fitted.name)
     manifest = _manifest(examples, fitted, saved, config)
@@ -56,6 +57,7 @@ def model_of(fitted: Detector, examples: Examples, config: TrainConfig) -> Model
 
 
 def require_learnable(data: TrainingData, detector: Detector) -> None:
+    """Refuses data that has fewer than two classes, or that the detector's own `check` refuses."""
     if len(data.classes) < 2:
         found = f"all are {data.classes[0]}" if data.classes else "there are none"
         raise RumorwatchError(f"training needs cascades of at least two classes, and {found}")
@@ -69,7 +71,7 @@ def _manifest(examples: Examples, detector: Detector, saved: Saved, config: Trai
         detector=detector.name,
         kind=detector.kind,
         files=list(saved.files),
-        features=msgspec.convert(pattern_settings(detector.spec), Features),
+        features=msgspec.convert(pattern_settings(detector.spec), PatternSettings),
         windows=[window.name for window in examples.windows],
         classes=examples.classes,
         encoders=[encoder.origin if encoder else None for encoder in saved.encoders],

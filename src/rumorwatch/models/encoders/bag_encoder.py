@@ -1,4 +1,4 @@
-"""What the fused detector keeps of a post."""
+"""Encodes posts for the detector `fused`."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -11,9 +11,10 @@ from rumorwatch.models.encoders.post_encoder import pooled
 
 
 class BagEncoder:
-    """A reply's vector is the set of its words, and a root's that of its runs of characters.
+    """Encodes a reply as the set of its words, and a root as the set of its character n-grams.
 
-    A root's summary is its mean in each encoder. They are opened when they are first needed.
+    A root also gets a summary, which is its mean token vector from each encoder. The encoders are opened when they
+    are first needed.
     """
 
     is_optional = True

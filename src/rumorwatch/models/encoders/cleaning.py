@@ -1,4 +1,4 @@
-"""What every encoder is given of a post. Stored models and state depend on it."""
+"""Cleans a post's text before an encoder sees it. Stored models and state depend on these rules."""
 
 import re
 import unicodedata
@@ -10,7 +10,10 @@ _MENTION = re.compile(r"@(?<![A-Za-z0-9]@)[\w.-]*\w")
 
 
 def clean(text: str) -> str:
-    """Short links and account names are ids, and so a date in disguise. Only that there was one is kept."""
+    """Normalises and shortens a text, and replaces its links and mentions by placeholders.
+
+    Short links and account names are ids, from which a detector could learn a post's date.
+    """
     text = unicodedata.normalize("NFKC", text)[:MAX_CHARACTERS]
     text = _LINK.sub(" URL ", text) if "://" in text else text
     return " ".join(_MENTION.sub("@", text).split())

@@ -1,4 +1,4 @@
-"""An encoder's files: where a model finds them, and how it knows that they are the ones it was trained with."""
+"""Stores and loads an encoder's files, and checks that they are the ones that the model was trained with."""
 
 import hashlib
 from contextlib import suppress
@@ -32,17 +32,19 @@ Name = Annotated[str, msgspec.Meta(pattern=r"^\w+(\.\w+)?$")]
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """What a manifest says of an encoder."""
+    """The manifest's description of an encoder."""
 
     name: str
     kind: Kind
     identity: Name
-    """A digest of the weights and the vocabulary, which another export of them shares."""
+    """A digest of the weights and the vocabulary. Two exports of the same encoder have the same identity."""
     files: dict[Name, str]
-    """The SHA-256 of each."""
+    """The SHA-256 of each file, by its name."""
 
 
 class Encoder:
+    """An encoder's files, and the `runner` that turns texts into vectors with them."""
+
     def __init__(self, origin: Origin, files: dict[str, bytes]) -> None:
         self.origin, self._files = origin, files
         self.runner: VectorTable | Transformer = _RUNNERS[origin.kind](files)
@@ -59,9 +61,9 @@ class Encoder:
 
     @staticmethod
     def load(origin: Origin, model: Path) -> "Encoder":
-        home = Path(FOLDER, origin.identity)
-        paths = {name: model / home / name for name in origin.files}
-        remedy = f"copy the model's folder whole, with {home}, or train again with the encoder {origin.name}"
+        subfolder = Path(FOLDER, origin.identity)
+        paths = {name: model / subfolder / name for name in origin.files}
+        remedy = f"copy the model's folder whole, with {subfolder}, or train again with the encoder {origin.name}"
         if origin.kind == STATIC:
             paths, remedy = _installed(), _REINSTALL
         files = {name: _read(path, remedy) for name, path in paths.items()}
@@ -71,20 +73,20 @@ class Encoder:
         return Encoder(origin, files)
 
     def save(self, model: Path) -> None:
-        """The static vectors stay in their package."""
+        """Writes the files into a model folder. The static vectors are not written, as they stay in their package."""
         for name, data in self._files.items() if self.origin.kind != STATIC else ():
             with replacing(model / FOLDER / self.origin.identity / name) as file:
                 file.write(data)
 
 
 def remove_unused(model: Path, used: list[Encoder]) -> None:
-    """The files of the model that was there before, and nothing else."""
-    for home in (model / FOLDER).glob("[0-9a-f]" * IDENTITY_DIGITS):
-        if home.name not in [encoder.origin.identity for encoder in used]:
+    """Removes the encoders that an earlier model left in this folder. It touches no other files."""
+    for subfolder in (model / FOLDER).glob("[0-9a-f]" * IDENTITY_DIGITS):
+        if subfolder.name not in [encoder.origin.identity for encoder in used]:
             for name in (TOKENIZER, WORDS, VECTORS, GRAPH):
-                (home / name).unlink(missing_ok=True)
+                (subfolder / name).unlink(missing_ok=True)
             with suppress(OSError):
-                home.rmdir()
+                subfolder.rmdir()
 
 
 def digest(data: bytes) -> str:
@@ -92,7 +94,7 @@ def digest(data: bytes) -> str:
 
 
 def _installed() -> dict[str, Path]:
-    """Found without importing the package, whose own loader asks a model hub for its tokenizer."""
+    """Finds the static vectors without importing their package, whose own loader would contact a model hub."""
     try:
         return {name: Path(str(distribution(PACKAGE).locate_file(path))) for name, path in _IN_PACKAGE.items()}
     except PackageNotFoundError:

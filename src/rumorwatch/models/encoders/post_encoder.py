@@ -1,4 +1,4 @@
-"""A model's two encoders, as the engine uses them."""
+"""Encodes posts for the detector `semantic`."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -15,7 +15,10 @@ _LARGEST = float(np.finfo(VECTOR).max)
 
 
 class PostEncoder:
-    """Every post gets the maximum of its tokens' vectors. With a `root` encoder a root also gets that one's mean."""
+    """Encodes every post as the maximum of its token vectors.
+
+    With a `root` encoder, a root also gets a summary, which is its mean token vector from that encoder.
+    """
 
     is_optional = False
 
@@ -41,10 +44,10 @@ class PostEncoder:
 def pooled(
     encoder: Encoder, texts: list[str], summarised: dict[str, None]
 ) -> tuple[dict[str, bytes], dict[str, bytes]]:
-    """By text, the maximum of each and the mean of those that are `summarised`."""
+    """Returns two dicts by text: the maximum of each text's token vectors, and the mean for those in `summarised`."""
     vectors: dict[str, bytes] = {}
     summaries: dict[str, bytes] = {}
-    texts = sorted(texts, key=len)  # so that posts of one length meet
+    texts = sorted(texts, key=len)  # so that posts of the same length can share a batch
     progress, step = Progress(f"encoding posts with {encoder.origin.name}", len(texts)), encoder.runner.posts_at_a_time
     for start in range(0, len(texts), step):
         some = texts[start : start + step]

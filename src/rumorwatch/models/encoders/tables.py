@@ -31,20 +31,23 @@ class VectorTable(ABC):
         self.width: int = self._vectors.shape[1]
 
     @abstractmethod
-    def _rows(self, texts: list[str]) -> list[list[int]]: ...
+    def _rows(self, texts: list[str]) -> list[list[int]]:
+        """Returns the table rows of each text's tokens."""
 
     def encode(self, texts: Sequence[str]) -> tuple[Array, Array]:
+        """Returns the maximum and the mean of each text's token vectors."""
         rows = self._rows([text.lower() for text in texts])
         used, tokens = np.unique(np.fromiter(chain.from_iterable(rows), np.int64), return_inverse=True)
         return pool(self._vectors[used].astype(np.float32), tokens, np.fromiter(map(len, rows), np.int64).cumsum())
 
 
 class TokenTable(VectorTable):
-    """Its tokens are pieces of words, down to single bytes, so nothing is unseen."""
+    """A table of subword tokens. They go down to single bytes, so no token is unknown."""
 
     def __init__(self, files: dict[str, bytes]) -> None:
         super().__init__(files)
-        # The same tokens as its own settings give, but word by word, which lets it remember words.
+        # These settings give the same tokens as the tokenizer's own. They split into words first, so that it can cache
+        # each word's tokens.
         by_words = {"type": "Metaspace", "replacement": "\u2581", "prepend_scheme": "always", "split": True}
         definition = with_settings(files[TOKENIZER], normalizer=None, pre_tokenizer=by_words)
         self._tokenizer = Tokenizer(definition, with_special_tokens=False)
@@ -54,7 +57,11 @@ class TokenTable(VectorTable):
 
 
 class WordTable(VectorTable):
-    """An unseen word takes one of the random rows after the words', by its hash, and so stays a word of its own."""
+    """A table of whole words.
+
+    Random rows follow those of the known words. An unknown word gets one of them by its hash, so that unknown words
+    stay distinct.
+    """
 
     def __init__(self, files: dict[str, bytes]) -> None:
         super().__init__(files)

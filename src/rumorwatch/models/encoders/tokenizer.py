@@ -1,7 +1,7 @@
-"""Text to token ids, through Hugging Face's `tokenizers`.
+"""Turns text into token ids, with Hugging Face's `tokenizers`.
 
-An ordinary install has its version 1, and one with `transformers` has version 0. Their classes differ, but both read
-the same JSON and give the same ids. So settings are changed in the JSON.
+An ordinary install has version 1 of that package, and an install with `transformers` has version 0. Their classes
+differ, but both read the same JSON and give the same ids. So we change settings in the JSON.
 """
 
 from collections.abc import Sequence
@@ -22,5 +22,5 @@ class Tokenizer:
 
 
 def with_settings(definition: bytes, **settings: object) -> bytes:
-    """A `tokenizer.json` with some of its top-level fields replaced."""
+    """Returns a `tokenizer.json` with some of its top-level fields replaced."""
     return msgspec.json.encode(msgspec.json.decode(definition, type=dict[str, msgspec.Raw]) | settings)

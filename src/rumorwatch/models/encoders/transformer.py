@@ -1,4 +1,4 @@
-"""An exported transformer, whose last layer has a vector for each token."""
+"""Runs an exported transformer, and pools the token vectors of its last layer."""
 
 import os
 from collections import defaultdict
@@ -16,7 +16,7 @@ from rumorwatch.models.runtime import open_network
 GRAPH = "encoder.onnx"
 TOKENS_AT_A_TIME = 512
 MAX_THREADS = 8
-# The time that a post takes is in proportion to the size of the weights.
+# The time to encode a post is proportional to the size of the weights, so larger encoders take fewer posts at once.
 _BYTES_TIMES_POSTS = 4e10
 
 
@@ -29,7 +29,10 @@ class Transformer:
         self.posts_at_a_time = min(4096, int(_BYTES_TIMES_POSTS / len(files[GRAPH])))
 
     def encode(self, texts: Sequence[str]) -> tuple[Array, Array]:
-        """Only posts of one length share a batch: padding would let the others change a post's last digits."""
+        """Returns the maximum and the mean of each text's token vectors.
+
+        Only posts of the same length share a batch. With padding, a post's last digits would depend on the others.
+        """
         tokens = self._tokenizer.ids(texts)
         by_length = defaultdict(list)
         for post, ids in enumerate(tokens):

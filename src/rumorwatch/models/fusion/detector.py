@@ -42,7 +42,7 @@ def evidence_names() -> list[str]:
 class FusedDetector(Detector):
     kind = "fused"
     is_thread_safe = True
-    # It learns who spread a training cascade, and what they said, from at least its first three days.
+    # Training looks at the accounts and replies of at least the first three days of each cascade.
     hindsight = 3 * UNITS["d"]
     options = PATTERN_OPTIONS | {"trials", "root_encoder", "shareable", "alert_precision"}
 
@@ -102,21 +102,27 @@ class FusedDetector(Detector):
             logits += weights * self._shapes[window].logits(evidence.matrix(self._patterns[window], own.attributes))
         return np.asarray(softmax(logits, axis=1))
 
-    def _linear_logits(self, evidence: Evidence, window: str, of_text_only: bool = False) -> Array:
-        """By cascade, source of evidence and class. Those of shape and timing are left at zero."""
+    def _linear_logits(self, evidence: Evidence, window: str, only_text: bool = False) -> Array:
+        """Returns the linear learners' weighted logits, with the axes cascade, source of evidence and class.
+
+        Those of shape and timing are left at zero.
+        """
         names, matrices = evidence_names(), {}
         logits = np.zeros((len(evidence), len(names), self._classes))
         sources = {source.name: source for source in EVIDENCE_SOURCES}
         for learner, weights in zip(self.stored.learners, self._weights, strict=True):
             source, stacking = sources[learner.source], self.stored.windows[window].stacking_weights[learner.name]
-            if any(stacking) and (source.reads_text or not of_text_only):
+            if any(stacking) and (source.reads_text or not only_text):
                 if learner.features not in matrices:
                     matrices[learner.features] = source.transform(self.stored.features[learner.features], evidence)
                 logits[:, names.index(source.name)] += stacking * (matrices[learner.features] @ weights).astype(float)
         return logits
 
     def _shape_logits(self, evidence: Evidence, window: str) -> Array:
-        """By cascade, column of the shape learner and class. One more column holds what its trees give any cascade."""
+        """Returns the shape learner's weighted logits, with the axes cascade, input column and class.
+
+        One extra column holds the bias, which the trees give to every cascade.
+        """
         own = self.stored.windows[window]
         by_column = self._shapes[window].contributions(evidence.matrix(self._patterns[window], own.attributes))
         return np.asarray(own.stacking_weights[SHAPE] * by_column)
@@ -133,12 +139,12 @@ class FusedDetector(Detector):
         return Contributions(names, logits)
 
     def explain(self, evidence: Evidence, window: str) -> Attribution:
-        """Only the learners on text need to be asked again when a post is left out, so every post is tried."""
+        """Leaves out every post in turn. That is cheap, because only the learners on text must predict again."""
         (thread,), patterns = evidence.threads or [], self.stored.windows[window].patterns
         logits, posts = np.log(self.predict(evidence, window)), list(range(len(thread)))
         text_only = Evidence(evidence.counts, threads=[thread])
         with_all, *without = (
-            self._linear_logits(some, window, of_text_only=True).sum(axis=1)
+            self._linear_logits(some, window, only_text=True).sum(axis=1)
             for some in (text_only, *text_only.without_texts(posts))
         )
         without_pattern = softmax(logits - self._shape_logits(evidence, window)[0, : len(patterns)], axis=1)
@@ -169,7 +175,7 @@ class FusedDetector(Detector):
 
 
 def open_encoders(root_encoder: str | None, open_encoder: OpenEncoder) -> list[Encoder]:
-    """The static vectors, and beside them the encoder that the user named, or else MiniLM."""
+    """Opens the static vectors, and beside them the encoder that the user named, or else MiniLM."""
     if root_encoder and str(root_encoder).lower() in (STATIC, "none"):
         return [Encoder.static()]
     try:

@@ -1,4 +1,4 @@
-"""The folds within the training data, on which stacking learns how far each base learner can be trusted."""
+"""The folds within the training data, on which stacking learns the weight of each base learner."""
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -31,7 +31,7 @@ def comparable_data_sets(data_sets: Array, targets: Array, count: int) -> Array:
 
 def inner_folds(labels: Labels, split: str, seed: int) -> list[Fold]:
     """Splits the cascades, which are in order of time, as `split` does. A published split is taken to be by group."""
-    count, stories = len(labels.targets), kept_whole(labels, split)
+    count, stories = len(labels.targets), fold_units(labels, split)
     if split == "time":
         period = np.arange(count) * PERIODS // count
         tested = np.unique(period[period >= FIRST_TESTED_PERIOD])
@@ -41,7 +41,7 @@ def inner_folds(labels: Labels, split: str, seed: int) -> list[Fold]:
     return each_left_out(grouped_folds(labels.targets, stories, INNER_FOLDS, seed))
 
 
-def kept_whole(labels: Labels, split: str) -> Array:
+def fold_units(labels: Labels, split: str) -> Array:
     """Numbers the units that no inner fold divides: the groups, or else single cascades."""
     is_by_cascade = split == "random" or len(np.unique(labels.groups)) == 1
     return np.arange(len(labels.groups)) if is_by_cascade else labels.groups

@@ -7,7 +7,7 @@ from rumorwatch.features.attributes import ATTRIBUTES, PAPER_ATTRIBUTES
 from rumorwatch.features.compiled import Array
 from rumorwatch.models.fusion.linear_learners import Labels, centred
 from rumorwatch.models.learners import boosted
-from rumorwatch.models.learners.training_matrix import Settings, TrainingMatrix
+from rumorwatch.models.learners.training_matrix import Hyperparameters, TrainingMatrix
 
 SHAPE, TIMING = "shape", "timing"
 # Follower counts added nothing on the one public set that has them.
@@ -17,7 +17,8 @@ TIMING_ATTRIBUTES = {*ATTRIBUTES} - {*PAPER_ATTRIBUTES, "retweets", "replies", "
 SETTINGS = {"rounds": 60, "feature_fraction": 0.3, "max_bin": 63}
 
 
-def fit_shape(data: TrainingMatrix, labels: Labels, settings: Settings) -> str:
+def fit_shape(data: TrainingMatrix, labels: Labels, settings: Hyperparameters) -> str:
+    """Fits the boosted trees, and returns them in LightGBM's text format."""
     start = np.log(labels.shares(labels.data_sets))
     return boosted.fit(data, SETTINGS | settings, start[:, 1] - start[:, 0] if data.classes == 2 else start).text
 
@@ -32,7 +33,10 @@ class ShapeLearner:
         return self._by_class(self._booster.predict(matrix, raw_score=True, num_threads=1), 1)[:, 0]
 
     def contributions(self, matrix: csr_matrix) -> Array:
-        """TreeSHAP's, by cascade, column and class. One more column has what the trees give any cascade."""
+        """Returns TreeSHAP's contributions, with the axes cascade, input column and class.
+
+        One extra column holds the bias, which the trees give to every cascade.
+        """
         found = self._booster.predict(matrix.toarray(), pred_contrib=True, num_threads=1)
         return self._by_class(found, matrix.shape[1] + 1)
 

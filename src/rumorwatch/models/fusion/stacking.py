@@ -14,7 +14,7 @@ from rumorwatch.models.config import TrainConfig
 from rumorwatch.models.folds import Fold, effective_sample_size
 from rumorwatch.models.fusion.evidence_sources import EVIDENCE_SOURCES
 from rumorwatch.models.fusion.evidence_sources.base import LinearLearner, TrainingWindows
-from rumorwatch.models.fusion.inner_folds import comparable_data_sets, inner_folds, kept_whole
+from rumorwatch.models.fusion.inner_folds import comparable_data_sets, fold_units, inner_folds
 from rumorwatch.models.fusion.linear_learners import Labels
 from rumorwatch.models.fusion.shape import SHAPE, SHAPE_ATTRIBUTES, ShapeLearner, fit_shape
 from rumorwatch.models.fusion.stored import BaseLearner, Fusion, StoredOutOfFold, WindowFusion
@@ -47,7 +47,7 @@ class _FittedLearners(NamedTuple):
 
 
 def _candidates(windows: TrainingWindows) -> Iterator[_Candidate]:
-    """Leaves out the learners whose evidence no training cascade has."""
+    """Yields the linear learners of all sources, except those whose evidence no training cascade has."""
     for source in EVIDENCE_SOURCES:
         features, matrices = None, []
         for learner in source.learners(windows):
@@ -59,6 +59,7 @@ def _candidates(windows: TrainingWindows) -> Iterator[_Candidate]:
 
 
 def fit_fusion(data: TrainingData, encoder_widths: Sequence[int], config: TrainConfig) -> Fusion[Any]:
+    """Fits the base learners on each inner fold and on all cascades, and then the stacking weights of each window."""
     strata, classes = comparable_data_sets(data.data_sets, data.targets, len(data.data_set_names)), len(data.classes)
     labels = Labels(data.targets, data.groups, strata[data.data_sets], classes)
     folds = inner_folds(labels, data.split, data.seed)
@@ -82,7 +83,7 @@ def fit_fusion(data: TrainingData, encoder_widths: Sequence[int], config: TrainC
         )
 
     def out_of_fold_logits(window: int) -> Array:
-        """By held-out cascade, class and base learner."""
+        """Returns an array with the axes held-out cascade, class and base learner."""
         found = [np.zeros((0, classes, 1 + len(candidates)))]
         for (_, test), fitted in zip(folds, inner, strict=True):
             shape = ShapeLearner(fitted.boosters[window], classes).logits(shapes[window].matrix[test])
@@ -92,7 +93,7 @@ def fit_fusion(data: TrainingData, encoder_widths: Sequence[int], config: TrainC
 
     final, *inner = data.map(fit_learners, [np.arange(len(data)), *(fold.train for fold in folds)])
     tested = np.concatenate([np.empty(0, int), *(fold.test for fold in folds)])
-    story = np.unique(kept_whole(labels, data.split)[tested], return_inverse=True)[1]
+    story = np.unique(fold_units(labels, data.split)[tested], return_inverse=True)[1]
     sizes = np.bincount(story)[story]
     own_priors, pooled_priors = _priors(labels, folds)
     windows, probabilities = {}, []
@@ -134,9 +135,10 @@ def _log_shares(targets: Array, classes: int) -> Array:
 
 
 def _priors(labels: Labels, folds: list[Fold]) -> tuple[Array, Array]:
-    """For each held-out cascade, the log class shares of its fold's training part: in its data set, and in all.
+    """Returns two sets of log class shares for each held-out cascade, both from its fold's training part.
 
-    A class that its data set never has is ruled out, so that no learner gains weight for telling data sets apart.
+    The first is within the cascade's data set, and the second is over all data sets. In the first, a class that the
+    data set never has is ruled out, so that no learner gains weight for telling data sets apart.
     """
     own, pooled = ([np.zeros((0, labels.classes))] for _ in range(2))
     for train, test in folds:
@@ -152,23 +154,23 @@ def _priors(labels: Labels, folds: list[Fold]) -> tuple[Array, Array]:
 def _stacking_weights(priors: Array, logits: Array, targets: Array, weights: Array) -> tuple[float, Array]:
     """Finds the weights with the least log loss: one for the class shares, and one for each class and base learner.
 
-    This also calibrates the probabilities. No weight is negative: on unseen stories a learner can be wrong by
-    habit, and that would not carry over to other stories.
+    This also calibrates the probabilities. No weight is negative. A learner can be consistently wrong on the held-out
+    stories, but inverting it would not carry over to other stories.
     """
     from scipy.optimize import minimize  # slow to import, and only training needs it
 
     is_ruled_out = np.isinf(priors)
-    priors, answers = np.where(is_ruled_out, 0, priors), np.eye(priors.shape[1])[targets]
+    priors, one_hot = np.where(is_ruled_out, 0, priors), np.eye(priors.shape[1])[targets]
 
     def loss(flat: Array) -> tuple[float, Array]:
         prior_weight, stacking = flat[0], flat[1:].reshape(logits.shape[1:])
         logs = log_softmax(prior_weight * priors + (logits * stacking).sum(axis=2) - 50 * is_ruled_out, axis=1)
-        errors, overall = (np.exp(logs) - answers) * weights[:, None], stacking.mean(axis=0)
+        errors, overall = (np.exp(logs) - one_hot) * weights[:, None], stacking.mean(axis=0)
         penalty = PENALTY * (prior_weight**2 + ((overall - USUAL_WEIGHT) ** 2).sum())
         penalty += PENALTY_BETWEEN_CLASSES * ((stacking - overall) ** 2).sum()
         slopes = np.einsum("nk,nke->ke", errors, logits) + 2 * PENALTY * (overall - USUAL_WEIGHT) / len(stacking)
         slopes += 2 * PENALTY_BETWEEN_CLASSES * (stacking - overall)
-        return penalty - weights @ (logs * answers).sum(axis=1), np.append(
+        return penalty - weights @ (logs * one_hot).sum(axis=1), np.append(
             (errors * priors).sum() + 2 * PENALTY * prior_weight, slopes
         )
 

@@ -22,14 +22,16 @@ class BaseLearner(msgspec.Struct):
     features: int = msgspec.field(name="channel")
     """A position in `Fusion.features`."""
     weights: bytes
-    """For each column of its matrix, a row of logits that sum to 0."""
+    """For each column of the learner's matrix, a row of logits that sum to 0."""
 
 
 class WindowFusion(msgspec.Struct):
+    """The parts of the detector that differ from window to window."""
+
     prior: list[float]
     """The probabilities without any evidence."""
     stacking_weights: dict[str, list[float]] = msgspec.field(name="trust")
-    """By the name of a base learner, what its logit of each class is multiplied by."""
+    """By the name of a base learner, the factor for its logit of each class."""
     patterns: list[str]
     attributes: list[str]
     booster: str
@@ -44,7 +46,7 @@ class StoredOutOfFold(msgspec.Struct):
     data_sets: list[int] = msgspec.field(name="sources")
     stories: list[int]
     probabilities: bytes
-    """By window, cascade and class."""
+    """An array of float32 with the axes window, cascade and class."""
     spread_s: list[int]
     data_set_names: dict[int, str] = msgspec.field(name="names", default_factory=dict)
 
@@ -57,6 +59,7 @@ class Fusion(msgspec.Struct, Generic[F]):
 
 
 def decode_fusion(data: bytes) -> Fusion[Any]:
+    """Decodes the stored detector, and refuses one that reads a source of evidence which this release lacks."""
     features = reduce(or_, (kind for source in EVIDENCE_SOURCES for kind in source.feature_types))
     learners = msgspec.msgpack.decode(data, type=Fusion[msgspec.Raw]).learners
     if unknown := {learner.source for learner in learners} - {source.name for source in EVIDENCE_SOURCES}:

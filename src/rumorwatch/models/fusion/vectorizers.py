@@ -14,7 +14,7 @@ from rumorwatch.features.tokens import TOKEN
 from rumorwatch.models.evidence import Evidence
 
 HALF = np.dtype("<f2")
-# The fewest cascades that must have a token, and the most tokens of one bag.
+# Each pair is the fewest cascades that must have a token, and the most tokens that one vocabulary may have.
 OWN_VOCABULARY, SHAREABLE_VOCABULARY = (1, 1_000_000), (5, 120_000)
 
 
@@ -26,14 +26,16 @@ def count_tokens(tokens: Array, rows: Array, cascades: int) -> csr_matrix:
 
 
 def count_packed_tokens(packed: list[bytes]) -> csr_matrix:
-    """The same, from each cascade's tokens as posts hold them."""
+    """Like `count_tokens`, but takes each cascade's tokens as bytes, which is how posts hold them."""
     lengths = np.fromiter(map(len, packed), int, len(packed)) // TOKEN.itemsize
     return count_tokens(np.frombuffer(b"".join(packed), TOKEN), np.repeat(np.arange(len(packed)), lengths), len(packed))
 
 
 class TfidfFeatures(msgspec.Struct, tag="tokens"):
+    """A vocabulary that turns token counts into TF-IDF rows."""
+
     bag: str
-    """Which of its source's bags of tokens this is the vocabulary of."""
+    """The bag of tokens that the vocabulary is for, since one source of evidence may have several."""
     tokens: bytes
     idf: bytes = msgspec.field(name="rarities")
     """Each token's inverse document frequency, and last that of an unknown token."""
@@ -50,7 +52,7 @@ class TfidfFeatures(msgspec.Struct, tag="tokens"):
         tokens = np.frombuffer(self.tokens, TOKEN)
         columns = positions(tokens, counts.indices)
         values = (1 + np.log(counts.data)) * np.frombuffer(self.idf, HALF)[columns]
-        # Unknown tokens count towards the length, so that an unfamiliar cascade is judged less surely.
+        # Unknown tokens count towards a row's norm, so that an unfamiliar cascade gets a less confident prediction.
         rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
         values /= np.sqrt(np.bincount(rows, values**2))[rows]
         known = columns >= 0
@@ -62,7 +64,7 @@ class EmbeddingFeatures(msgspec.Struct, tag="meaning"):
     """One encoder's embedding of the root, as its direction from the mean embedding of the training roots."""
 
     start: int
-    """Where it starts in the root's summary, which holds the embeddings of all encoders end to end."""
+    """The embedding's offset in the root's summary, which holds the embeddings of all encoders end to end."""
     centre: list[float]
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""Rules with nothing to tune: no information, and one attribute with its best threshold."""
+"""Two baselines that need no tuning: the class shares, and a threshold on one attribute."""
 
 from itertools import product
 
@@ -12,6 +12,8 @@ from rumorwatch.models.metrics import f1_scores
 
 
 class Prior(msgspec.Struct, tag="prior"):
+    """Gives every cascade the same probabilities."""
+
     probabilities: list[float]
 
     def predictor(self) -> Predict:
@@ -19,7 +21,7 @@ class Prior(msgspec.Struct, tag="prior"):
 
 
 class Threshold(msgspec.Struct, tag="threshold"):
-    """An attribute that is not defined counts as low."""
+    """Gives the probabilities `high` if the attribute exceeds `value`, and `low` if it does not or is not defined."""
 
     value: float
     low: list[float]
@@ -33,14 +35,17 @@ class Threshold(msgspec.Struct, tag="threshold"):
 
 
 def fit_prior(data: TrainingMatrix) -> Prior:
-    """Without information, a class's F1 is highest if it is always the answer."""
+    """Predicts the class shares. With a focus it always predicts that class, which gives its best possible F1."""
     if data.focus is not None:
-        return Prior(_answer(data.focus, data.classes))
+        return Prior(_nearly_certain(data.focus, data.classes))
     return Prior((np.bincount(data.targets) / len(data.targets)).tolist())
 
 
 def fit_threshold(data: TrainingMatrix) -> Threshold:
-    """Tries every threshold, with every answer on each side, for the F1 of the focus or else the macro-F1."""
+    """Tries every threshold with every class on each side, and keeps the best.
+
+    The best has the highest F1 of the focus, or without a focus the highest macro-F1.
+    """
     lowest = float(np.finfo(np.float32).min)
     values, level = np.unique(np.nan_to_num(data.matrix.toarray()[:, 0], nan=lowest), return_inverse=True)
     below = np.zeros((len(values), data.classes))
@@ -53,13 +58,16 @@ def fit_threshold(data: TrainingMatrix) -> Threshold:
         confusions[:, :, low] += below
         confusions[:, :, high] += below[-1] - below
         f1 = f1_scores(confusions)
-        merits = f1.mean(axis=1) if data.focus is None else f1[:, data.focus]
-        choices.append((merits.max(), int(merits.argmax()), low, high))
-    _, cut, low, high = max(choices, key=lambda choice: choice[0])
-    value = float(values[cut] + values[min(cut + 1, len(values) - 1)]) / 2
-    return Threshold(value, _answer(low, data.classes), _answer(high, data.classes))
+        scores = f1.mean(axis=1) if data.focus is None else f1[:, data.focus]
+        choices.append((scores.max(), int(scores.argmax()), low, high))
+    _, level_index, low, high = max(choices, key=lambda choice: choice[0])
+    value = float(values[level_index] + values[min(level_index + 1, len(values) - 1)]) / 2
+    return Threshold(value, _nearly_certain(low, data.classes), _nearly_certain(high, data.classes))
 
 
-def _answer(chosen: int, classes: int) -> list[float]:
-    """A rule has no probabilities. These leave room for a veracity and a log loss."""
+def _nearly_certain(chosen: int, classes: int) -> list[float]:
+    """Returns probabilities for a rule that gives only a class.
+
+    None of them is 0, so that the veracity and the log loss are defined.
+    """
     return [0.99 if number == chosen else 0.01 / (classes - 1) for number in range(classes)]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.learners.training_matrix import Predict, Settings, TrainingMatrix, leaf_size
+from rumorwatch.models.learners.training_matrix import Hyperparameters, Predict, TrainingMatrix, leaf_size
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -18,7 +18,7 @@ ROUNDS_WITHOUT_FOLDS = 20
 
 class Booster(msgspec.Struct, tag="boosted"):
     text: str
-    """LightGBM's own format."""
+    """The trees in LightGBM's own text format."""
 
     def predictor(self) -> Predict:
         import lightgbm
@@ -33,7 +33,8 @@ class Booster(msgspec.Struct, tag="boosted"):
         return predict
 
 
-def choose(data: TrainingMatrix) -> Settings:
+def choose(data: TrainingMatrix) -> Hyperparameters:
+    """Chooses the number of rounds by early stopping on three inner folds."""
     import lightgbm
 
     if not (folds := data.inner_folds(3)):
@@ -44,7 +45,7 @@ def choose(data: TrainingMatrix) -> Settings:
     return {"rounds": int(np.argmin(losses)) + 1}
 
 
-def suggest(trial: "Trial") -> Settings:
+def suggest(trial: "Trial") -> Hyperparameters:
     return {
         "rounds": trial.suggest_int("rounds", 10, 200, log=True),
         "num_leaves": trial.suggest_int("num_leaves", 2, 32, log=True),
@@ -54,14 +55,14 @@ def suggest(trial: "Trial") -> Settings:
     }
 
 
-def fit(data: TrainingMatrix, settings: Settings, start: Array | None = None) -> Booster:
-    """The trees add to the logits of `start`, which are not kept."""
+def fit(data: TrainingMatrix, settings: Hyperparameters, start: Array | None = None) -> Booster:
+    """Fits trees that add to the logits in `start`. The result holds only the trees, and not those logits."""
     import lightgbm
 
     return Booster(lightgbm.train(*_prepare(data, settings, start), settings["rounds"]).model_to_string())
 
 
-def _prepare(data: TrainingMatrix, settings: Settings, start: Array | None = None) -> tuple[dict[str, Any], Any]:
+def _prepare(data: TrainingMatrix, settings: Hyperparameters, start: Array | None = None) -> tuple[dict[str, Any], Any]:
     import lightgbm
 
     parameters = {

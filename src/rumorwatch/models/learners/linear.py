@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
 from rumorwatch.features.compiled import Array
-from rumorwatch.models.learners.training_matrix import Predict, Settings, TrainingMatrix
+from rumorwatch.models.learners.training_matrix import Hyperparameters, Predict, TrainingMatrix
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -18,7 +18,7 @@ STRENGTHS = (0.003, 0.03, 0.3, 3.0)
 class Linear(msgspec.Struct, tag="linear"):
     centres: list[float]
     scales: list[float]
-    """Of the attributes, which are the last columns."""
+    """`centres` and `scales` standardise the attributes, which are the last columns."""
     weights: list[list[float]]
     intercepts: list[float]
 
@@ -33,8 +33,10 @@ class Linear(msgspec.Struct, tag="linear"):
         return predict
 
 
-def choose(data: TrainingMatrix, penalty: str = "l2") -> Settings:
-    def loss(settings: Settings) -> float:
+def choose(data: TrainingMatrix, penalty: str = "l2") -> Hyperparameters:
+    """Chooses the strength of regularisation by the log loss on three inner folds."""
+
+    def loss(settings: Hyperparameters) -> float:
         total = 0.0
         for train, test in folds:
             found = fit(data.take(train), settings).predictor()(data.matrix[test])
@@ -42,16 +44,16 @@ def choose(data: TrainingMatrix, penalty: str = "l2") -> Settings:
         return total
 
     folds = data.inner_folds(3)
-    choices: list[Settings] = [{"C": strength, "penalty": penalty} for strength in STRENGTHS]
+    choices: list[Hyperparameters] = [{"C": strength, "penalty": penalty} for strength in STRENGTHS]
     return min(choices, key=loss) if folds else choices[2]
 
 
-def suggest(trial: "Trial") -> Settings:
+def suggest(trial: "Trial") -> Hyperparameters:
     return {"C": trial.suggest_float("C", 1e-3, 100, log=True)}
 
 
-def fit(data: TrainingMatrix, settings: Settings) -> Linear:
-    """The `penalty` l1 takes two classes only."""
+def fit(data: TrainingMatrix, settings: Hyperparameters) -> Linear:
+    """Fits a logistic regression. The `penalty` l1 works with two classes only."""
     from sklearn.linear_model import LogisticRegression
 
     attributes = np.ma.masked_invalid(_logarithms(data.matrix[:, data.patterns :].toarray()))
@@ -61,7 +63,7 @@ def fit(data: TrainingMatrix, settings: Settings) -> Linear:
     fitted = LogisticRegression(C=settings["C"], max_iter=500, random_state=data.seed, **sparse)
     fitted.fit(_inputs(data.matrix, centres, scales), data.targets, data.weights(settings))
     weights, intercepts = fitted.coef_, fitted.intercept_
-    if data.classes == 2:  # it has the second class's log odds alone
+    if data.classes == 2:  # scikit-learn then stores only the second class's log odds
         weights, intercepts = np.vstack([0 * weights, weights]), np.append(0, intercepts)
     return Linear(centres.tolist(), scales.tolist(), weights.tolist(), intercepts.tolist())
 
@@ -71,7 +73,7 @@ def _logarithms(values: Array) -> Array:
 
 
 def _inputs(matrix: csr_matrix, centres: Array, scales: Array) -> csr_matrix:
-    """An attribute that is not defined takes its mean."""
+    """Takes logarithms, and standardises the attributes. An attribute that is not defined gets its mean."""
     if not len(centres):
         return matrix.log1p()
     attributes = np.nan_to_num((_logarithms(matrix[:, -len(centres) :].toarray()) - centres) / scales)

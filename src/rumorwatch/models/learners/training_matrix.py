@@ -1,4 +1,4 @@
-"""What a learner is given, and what it is."""
+"""The training matrix, and the `Learner` protocol that is fitted to it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,29 +13,33 @@ from rumorwatch.models.folds import Fold, learnable_folds
 if TYPE_CHECKING:
     from optuna import Trial
 
-Settings = dict[str, Any]
+Hyperparameters = dict[str, Any]
 Predict = Callable[[csr_matrix], Array]
-"""Gives a row of class probabilities for each row."""
+"""A function that returns a row of class probabilities for each row of a matrix."""
 
 
 @dataclass(frozen=True)
 class TrainingMatrix:
-    """Training cascades only. Every class from 0 to `classes` is among the targets."""
+    """The features and labels of the training cascades. Every class number below `classes` is among the targets."""
 
     matrix: csr_matrix
     patterns: int
-    """The first columns are this many counts of patterns, and the rest are attributes."""
+    """The number of leading columns that count patterns. The other columns are attributes."""
     targets: Array
     groups: Array
     classes: int
     focus: int | None
+    """The class whose F1 is the goal, or None for the log loss."""
     seed: int
 
     def take(self, rows: Array) -> "TrainingMatrix":
         return replace(self, matrix=self.matrix[rows], targets=self.targets[rows], groups=self.groups[rows])
 
-    def weights(self, settings: Settings) -> Array:
-        """Where one class's F1 is the goal, all classes weigh the same, and that one `emphasis` times as much."""
+    def weights(self, settings: Hyperparameters) -> Array:
+        """Returns each cascade's weight, which is 1 without a focus.
+
+        With a focus, the classes are balanced, and then the focus is multiplied by the setting `emphasis`.
+        """
         if self.focus is None:
             return np.ones(len(self.targets))
         weights = np.where(self.targets == self.focus, settings.get("emphasis", 1), 1)
@@ -46,19 +50,21 @@ class TrainingMatrix:
         return learnable_folds(self.targets, self.groups, self.classes, count, self.seed)
 
 
-class Fitted(Protocol):
+class FittedLearner(Protocol):
     def predictor(self) -> Predict: ...
 
 
 class Learner(Protocol):
-    def choose(self, data: TrainingMatrix) -> Settings:
-        """Good settings, found quickly."""
+    """A way to fit a matrix. The modules `boosted` and `linear` are learners."""
 
-    def suggest(self, trial: "Trial") -> Settings: ...
+    def choose(self, data: TrainingMatrix) -> Hyperparameters:
+        """Finds good hyperparameters quickly, without Bayesian tuning."""
 
-    def fit(self, data: TrainingMatrix, settings: Settings) -> Fitted: ...
+    def suggest(self, trial: "Trial") -> Hyperparameters: ...
+
+    def fit(self, data: TrainingMatrix, settings: Hyperparameters) -> FittedLearner: ...
 
 
 def leaf_size(examples: int) -> int:
-    """The fewest cascades that a rule may rest on. A rarer pattern is of no use."""
+    """Returns the fewest cascades that a tree's leaf may hold. A pattern that fewer cascades have is of no use."""
     return int(np.clip(examples // 20, 1, 20))

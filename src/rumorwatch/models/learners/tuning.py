@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from rumorwatch.models.learners.training_matrix import Learner, Settings, TrainingMatrix
+from rumorwatch.models.learners.training_matrix import Hyperparameters, Learner, TrainingMatrix
 from rumorwatch.models.metrics import confusion, f1_scores, log_loss
 
 INNER_FOLDS = 5
 
 
-def tune(learner: Learner, data: TrainingMatrix, trials: int) -> Settings:
-    """Optuna's Parzen estimator, for the F1 of the lesson's focus or else for the log loss."""
+def tune(learner: Learner, data: TrainingMatrix, trials: int) -> Hyperparameters:
+    """Finds hyperparameters with Optuna's Parzen estimator, for the F1 of the focus or else for the log loss.
+
+    With no trials, or no usable inner fold, the learner chooses them itself.
+    """
     if not trials or not (folds := data.inner_folds(INNER_FOLDS)):
         return learner.choose(data)
     import optuna

@@ -1,1 +1,4 @@
-"""The Semantic Graph (Veyseh, Thai, Nguyen and Dou, ASONAM 2019). Only `settings` and `served` do without torch."""
+"""The Semantic Graph (Veyseh, Thai, Nguyen and Dou, ASONAM 2019).
+
+`detector`, `settings` and `served` can be imported without torch. The other modules are for training.
+"""

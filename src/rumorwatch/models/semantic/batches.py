@@ -1,4 +1,4 @@
-"""Threads as padded tensors."""
+"""Turns threads into padded tensors."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,19 +10,21 @@ from torch import Tensor
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.posts import Thread, stacked
 
-# With MAX_POSTS in a thread this bounds the attention weights of one pass, and so its memory.
+# Together with MAX_POSTS, this bounds the attention weights of one pass, and so its memory.
 MAX_PADDED_POSTS = 4096
 _FREE_PADDING = 256
 
 
 class Padded(NamedTuple):
+    """A batch of threads. `is_post` is false for the padding, and `summary` has each root's embedding."""
+
     posts: Tensor
     is_post: Tensor
     summary: Tensor
 
 
-def alike(threads: Sequence[Thread]) -> Iterator[Array]:
-    """Deals their positions into parts that need little padding."""
+def by_similar_length(threads: Sequence[Thread]) -> Iterator[Array]:
+    """Yields the threads' positions in batches of similar length, which need little padding."""
     lengths = np.fromiter(map(len, threads), int, len(threads))
     order = np.argsort(-lengths, kind="stable")
     while len(order):

@@ -20,7 +20,7 @@ from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.extra import require_train_extra
 from rumorwatch.models.manifest import Manifest
 from rumorwatch.models.semantic.served import ServedGraph
-from rumorwatch.models.semantic.settings import COLLAPSED, PRESETS, VARIANTS, Training
+from rumorwatch.models.semantic.settings import COLLAPSED, PRESETS, VARIANTS, FitReport
 from rumorwatch.models.training_data import TrainingData
 
 if TYPE_CHECKING:
@@ -32,13 +32,13 @@ WEIGHTS = "network.onnx"
 class SemanticDetector(Detector):
     kind = "semantic"
     is_thread_safe = True
-    # It counts no WL patterns, and passes over the two options that shape them.
+    # This detector counts no WL patterns. It accepts `iterations` and `neighbours`, and ignores them.
     options = frozenset({"preset", "variant", "encoder", "root_encoder", "ablation", "iterations", "neighbours"})
 
     def __init__(self, config: TrainConfig, encoding: PostEncoder) -> None:
         self._config, self._encoding = config, encoding
         self._network: FittedGraph | ServedGraph
-        """It is in torch after `fit`, and in ONNX after `load`."""
+        """The network is in torch after `fit`, and in ONNX after `load`."""
         self._loaded_from: Saved
 
     @classmethod
@@ -50,9 +50,9 @@ class SemanticDetector(Detector):
             if value not in known:
                 raise RumorwatchError(f"the {option} {value!r} is not one of {', '.join(known)}")
         require_train_extra("training the detector semantic")
-        of_posts, of_root = _encoder_names(config)
-        posts = open_encoder(of_posts)
-        root = posts if of_root == of_posts else open_encoder(of_root) if of_root else None
+        posts_name, root_name = _encoder_names(config)
+        posts = open_encoder(posts_name)
+        root = posts if root_name == posts_name else open_encoder(root_name) if root_name else None
         is_same = root and root.origin.identity == posts.origin.identity
         return cls(config, PostEncoder(posts, posts if is_same else root))
 
@@ -60,7 +60,7 @@ class SemanticDetector(Detector):
         return copy.copy(self)  # the encoders are large, and never change
 
     def variants(self) -> dict[str, Self]:
-        """The detectors of the paper's ablation, which read the same evidence as this one."""
+        """Returns the detectors of the paper's ablation, which read the same evidence as this one."""
         return {
             name: self
             if name == self._config.variant
@@ -73,8 +73,8 @@ class SemanticDetector(Detector):
         return Spec(iterations=0, encoding=self._encoding)
 
     def settings(self) -> dict[str, str | int]:
-        of_posts, of_root = _encoder_names(self._config)
-        encoders = {"encoder": Path(of_posts).name, "root_encoder": Path(of_root or "none").name}
+        posts_name, root_name = _encoder_names(self._config)
+        encoders = {"encoder": Path(posts_name).name, "root_encoder": Path(root_name or "none").name}
         return {"preset": self._config.preset or "tuned", "variant": self._config.variant, **encoders}
 
     def check(self, data: TrainingData) -> None:
@@ -83,7 +83,7 @@ class SemanticDetector(Detector):
         if not any(post.vector for thread in data.last_window.threads or [] for post in thread):
             raise RumorwatchError(f"{data.name}: no labelled cascade has text, which is all that `semantic` reads")
 
-    def notes(self, data: TrainingData, fit_reports: Sequence[Training]) -> list[str]:
+    def notes(self, data: TrainingData, fit_reports: Sequence[FitReport]) -> list[str]:
         notes = []
         if collapsed := sum(one.has_collapsed for one in fit_reports):
             notes.append(COLLAPSED if data.is_final else f"in {collapsed} of {len(fit_reports)} fits {COLLAPSED}")
@@ -99,13 +99,16 @@ class SemanticDetector(Detector):
         blank = SemanticGraph(self._encoding.widths, len(data.classes), settings, variant)
         threads = list(zip(*(evidence.threads or [] for evidence in data.windows.values()), strict=True))
         self._network = fitted = fit(blank, threads, data.targets, data.groups, data.seed)
-        self.fit_report = fitted.training
+        self.fit_report = fitted.report
 
     def predict(self, evidence: Evidence, window: str) -> Array:
         return self._network.predict(evidence.threads or [])
 
     def explain(self, evidence: Evidence, window: str) -> Attribution:
-        """Leaves out the replies that get the most attention. Attention alone would mislead: it may change nothing."""
+        """Leaves out, in turn, the root and the replies that get the most attention.
+
+        Attention alone would mislead, because a reply that gets much of it may still change nothing.
+        """
         assert isinstance(self._network, ServedGraph)
         (thread,) = evidence.threads or []
         attention = self._network.attention(thread)
@@ -134,6 +137,9 @@ class SemanticDetector(Detector):
 
 
 def _encoder_names(config: TrainConfig) -> tuple[str, str | None]:
-    """The encoder of all posts, and that of the root's summary, which the paper's model does not have."""
+    """Returns the names of the encoder for all posts and of the one for the root's summary.
+
+    The paper's model has no summary, so the second may be None.
+    """
     root = str(config.root_encoder or ("none" if config.preset == "paper" else config.encoder or "minilm"))
     return str(config.encoder or "static"), None if root.lower() == "none" else root

@@ -1,4 +1,4 @@
-"""From torch to ONNX, so that a forward pass is written once and served without torch."""
+"""Exports torch modules to ONNX, so that a forward pass is written once and is served without torch."""
 
 import logging
 import warnings
@@ -8,12 +8,12 @@ import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
-from rumorwatch.models.semantic.network import Block, SemanticGraph
+from rumorwatch.models.semantic.network import SemanticGraph, ServedBlock
 from rumorwatch.models.semantic.served import OUTPUTS
 
 
 def export(module: nn.Module, inputs: dict[str, tuple[Tensor, dict[int, str] | None]], outputs: Sequence[str]) -> bytes:
-    """Each input has an example, and the names of the dimensions that vary."""
+    """Returns the module as an ONNX graph. `inputs` gives each input's example and the names of its varying axes."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -25,7 +25,7 @@ def export(module: nn.Module, inputs: dict[str, tuple[Tensor, dict[int, str] | N
             verbose=False,
         )
     assert program
-    ClearMetadataAndDocStringPass()(program.model)  # it has stack traces, with this machine's paths
+    ClearMetadataAndDocStringPass()(program.model)  # the metadata has stack traces with local paths
     return bytes(program.model_proto.SerializeToString())
 
 
@@ -37,4 +37,4 @@ def export_network(graph: SemanticGraph) -> bytes:
         "rows": (torch.arange(3), {0: "rows"}),
         "so_far": (torch.ones(1, width), None),
     }
-    return export(Block(graph), inputs, OUTPUTS)
+    return export(ServedBlock(graph), inputs, OUTPUTS)

@@ -1,17 +1,17 @@
-"""The network, in the paper's equations. Tensors have a thread in each row of their first dimension."""
+"""The Semantic Graph's network. Equation numbers are the paper's. A tensor's first axis runs over the threads."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
-from rumorwatch.models.semantic.settings import Settings, Variant
+from rumorwatch.models.semantic.settings import NetworkSettings, Variant
 
 
 class Scaler(nn.Module):
     """Standardises each dimension, so that one optimiser suits every encoder, and the latent labels do not collapse.
 
-    A vector of zeros stands for no text. It stays zero, which after scaling is the average post.
+    A vector of zeros means that a post has no text. It stays zero, which after scaling is the average post.
     """
 
     centre: Tensor
@@ -25,7 +25,8 @@ class Scaler(nn.Module):
     def fit(self, vectors: Tensor) -> None:
         if len(vectors := vectors[(vectors != 0).any(-1)].float()) > 1:
             deviation = vectors.std(0)
-            # Transformers have dimensions that never vary, and their rounding must not be blown up.
+            # Transformers have dimensions that never vary. The added terms keep their rounding errors from being
+            # amplified.
             self.centre, self.scale = vectors.mean(0), 1 / (deviation + 0.05 * deviation.mean() + 1e-3)
 
     def forward(self, vectors: Tensor) -> Tensor:
@@ -37,7 +38,7 @@ class Scaler(nn.Module):
 class SemanticGraph(nn.Module):
     temperature: Tensor
 
-    def __init__(self, widths: tuple[int, int], classes: int, settings: Settings, variant: Variant) -> None:
+    def __init__(self, widths: tuple[int, int], classes: int, settings: NetworkSettings, variant: Variant) -> None:
         super().__init__()
         self.widths, self.settings, self.variant = widths, settings, variant
         width, summary_width = widths
@@ -51,36 +52,39 @@ class SemanticGraph(nn.Module):
         self.register_buffer("temperature", torch.ones(()))
 
     def represent(self, posts: Tensor) -> Tensor:
-        """The paper's h, from the max-pooled posts of equation 1."""
+        """Returns the paper's h, given the max-pooled posts of equation 1."""
         h: Tensor = self.posts(posts)
         return self.lstm(h)[0] if self.variant.lstm else h
 
     def attend(self, rows: Tensor, h: Tensor, is_post: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Equations 2 to 4, for some rows of h: what each becomes, and its attention to every post."""
+        """Applies equations 2 to 4 to some rows of h. Returns their new vectors, and their attention to every post."""
         similarity = self.key(rows) @ self.query(h).transpose(1, 2) / math.sqrt(self.settings.key_size)
         if is_post is not None:
             similarity = similarity + _excluding(is_post)[:, None, :]
         attention = similarity.softmax(-1)
         return attention @ h, attention
 
-    def classify(self, thread: Tensor, summary: Tensor, kept: Tensor | None = None) -> Tensor:
-        """The logits of equation 6. `kept` is the mask of dropout."""
+    def classify(self, thread: Tensor, summary: Tensor, dropout_mask: Tensor | None = None) -> Tensor:
+        """Returns the logits of equation 6."""
         inputs = torch.cat([thread, self.summary(summary)], 1) if self.widths[1] else thread
-        hidden = self.hidden(inputs if kept is None else inputs * kept)
+        hidden = self.hidden(inputs if dropout_mask is None else inputs * dropout_mask)
         logits: Tensor = self.output((hidden - self.settings.threshold).relu())
         return logits / self.temperature
 
     def forward(
-        self, posts: Tensor, is_post: Tensor, summary: Tensor, kept: Tensor | None = None
+        self, posts: Tensor, is_post: Tensor, summary: Tensor, dropout_mask: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Of padded threads: the logits, each thread's vector, and h."""
+        """Returns the logits, each thread's vector and h, for a batch of padded threads."""
         h = self.represent(posts)
         thread = maximum(self.attend(h, h, is_post)[0] if self.variant.attention else h, is_post)
-        return self.classify(thread, summary, kept), thread, h
+        return self.classify(thread, summary, dropout_mask), thread, h
 
 
-class Block(nn.Module):
-    """What is served: one thread's attention for some of its rows, added to the maximum of the blocks before."""
+class ServedBlock(nn.Module):
+    """The module that is exported for serving. It handles one block of a single thread's rows at a time.
+
+    It computes the attention of those rows, and max-pools them with `so_far`, the result of the blocks before.
+    """
 
     def __init__(self, network: SemanticGraph) -> None:
         super().__init__()
@@ -98,10 +102,10 @@ class Block(nn.Module):
 
 
 def maximum(vectors: Tensor, is_counted: Tensor) -> Tensor:
-    """Equations 5 and 11."""
+    """Max-pools the counted posts of each thread, as in equations 5 and 11."""
     return (vectors + _excluding(is_counted)[..., None]).max(1).values
 
 
 def _excluding(is_counted: Tensor) -> Tensor:
-    """To be added, which is much quicker than filling through a mask."""
+    """Returns 0 for counted posts and minus infinity for the others. Adding it is much quicker than a masked fill."""
     return torch.where(is_counted, 0, -math.inf)

@@ -1,4 +1,4 @@
-"""The three losses that keep the root's information in a thread's vector. They are used in training alone."""
+"""The three losses that keep the root's information in a thread's vector. Only training uses them."""
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,7 @@ def _two_layers(inputs: int, hidden: int, outputs: int) -> nn.Module:
 
 
 class LatentLabels(nn.Module):
-    """Equations 7 and 8. No gradient passes the argmax, so `of_root` keeps the weights that it started with."""
+    """The loss of equations 7 and 8. No gradient passes the argmax, so `of_root` keeps its initial weights."""
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
@@ -27,7 +27,7 @@ class LatentLabels(nn.Module):
 
 
 class Diff(nn.Module):
-    """Equation 10."""
+    """The loss of equation 10: the squared distance between projections of the thread and of its root."""
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
@@ -39,7 +39,7 @@ class Diff(nn.Module):
 
 
 class Discriminator(nn.Module):
-    """Equations 11 and 12. A thread with no replies has nothing to be told apart from, and no loss."""
+    """The loss of equations 11 and 12. It is 0 for a thread with no replies, as there is nothing to contrast."""
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()

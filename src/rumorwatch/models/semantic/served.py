@@ -1,4 +1,4 @@
-"""The exported network, run on one thread at a time so that no other can change its score."""
+"""Runs the exported network. It takes one thread at a time, so that no thread can change another's score."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,7 +18,7 @@ class ServedGraph:
         self._network, self._widths = open_network(graph), widths
 
     def predict(self, threads: Sequence[Thread]) -> Array:
-        """A row of class probabilities for each."""
+        """Returns a row of class probabilities for each thread."""
         found = np.vstack([list(self._blocks(thread, OUTPUTS[:2]))[-1][0] for thread in threads]).astype(float)
         found = found.clip(min=1e-12)
         return np.asarray(found / found.sum(axis=1, keepdims=True))
@@ -29,7 +29,10 @@ class ServedGraph:
         return Attention(attention, (is_taken / is_taken.sum(axis=0)).mean(axis=1) @ attention)
 
     def _blocks(self, thread: Thread, outputs: Sequence[str]) -> Iterator[list[Array]]:
-        """Only the last one's probabilities are of the whole thread."""
+        """Yields the network's outputs for each block of rows.
+
+        Only the last block's probabilities cover the whole thread.
+        """
         inputs: dict[str, Array] = {
             "posts": stacked([post.vector for post in thread], self._widths[0]).astype(np.float32),
             "summary": stacked([thread[0].summary], self._widths[1]).astype(np.float32),

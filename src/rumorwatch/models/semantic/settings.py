@@ -6,6 +6,8 @@ import msgspec
 
 
 class Variant(NamedTuple):
+    """Which parts of the network are present, for the paper's ablation."""
+
     attention: bool = True
     preservation: Literal["latent", "diff", "discriminator"] | None = "latent"
     lstm: bool = False
@@ -24,7 +26,7 @@ LATENT_LABELS = 3
 COLLAPSED = "the latent labels collapsed: nearly all roots have the same one, so they preserve no information"
 
 
-class Settings(msgspec.Struct, frozen=True, kw_only=True):
+class NetworkSettings(msgspec.Struct, frozen=True, kw_only=True):
     key_size: int
     hidden_size: int
     preservation_size: int = 100
@@ -34,17 +36,20 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     batch_size: int = 64
     weight_decay: float = 0.0
     threshold: float = 0.0
-    """What a hidden unit of the head must exceed. Few do, so each comes to stand for a few like threads."""
+    """The activation threshold of the head's hidden units.
+
+    Few units exceed it at a time, so each comes to stand for a few similar threads.
+    """
     dropout: float = 0.0
-    """Of the head's inputs."""
+    """The dropout rate of the head's inputs."""
     label_smoothing: float = 0.0
     averaging: float = 0.0
-    """The decay of a moving average of the weights, which is what is kept."""
+    """The decay of a moving average of the weights. If it is not 0, the model keeps that average."""
 
 
 PRESETS = {
-    "paper": Settings(key_size=300, hidden_size=200, optimiser="adagrad", learning_rate=0.3),
-    "tuned": Settings(
+    "paper": NetworkSettings(key_size=300, hidden_size=200, optimiser="adagrad", learning_rate=0.3),
+    "tuned": NetworkSettings(
         key_size=32,
         hidden_size=512,
         optimiser="adamw",
@@ -58,8 +63,8 @@ PRESETS = {
 }
 
 
-class Training(msgspec.Struct):
-    """What came of one fit."""
+class FitReport(msgspec.Struct):
+    """How one fit went: its number of steps, and the temperature that calibrates it."""
 
     steps: int
     temperature: float

@@ -13,7 +13,7 @@ from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from rumorwatch.engine.engine import DROPPED
-from rumorwatch.engine.scoring import Scored
+from rumorwatch.engine.scoring import ScoredWindows
 from rumorwatch.events import Alert
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.posts import Encoding
@@ -102,7 +102,7 @@ class Metrics:
             yield scored
             began = perf_counter()
 
-    def observe_scores(self, scored: Scored, alerts: list[Alert], closed_by: int) -> None:
+    def observe_scores(self, scored: ScoredWindows, alerts: list[Alert], closed_by: int) -> None:
         """Counts scores and alerts. A window that ends at `closed_by` has a delay of zero."""
         traffic, fired = _TRAFFIC[scored.run is not None], scored.fired
         for labels, count in Tally((one.window, _likeliest(one.rumor_class)) for one in alerts).items():

@@ -15,24 +15,25 @@ SHORT_NAMES = {
     "gpt-2": "openai-community/gpt2",
 }
 _ON_THE_HUB = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_OF_A_FILE = re.compile(r"(?i)\.(txt|vec|bin|gz|bz2|xz|zip|w2v|csv|tsv)$")
+_FILE_SUFFIX = re.compile(r"(?i)\.(txt|vec|bin|gz|bz2|xz|zip|w2v|csv|tsv)$")
 
 
 def open_encoder(name: str) -> Encoder:
+    """Opens an encoder by a short name, a file of word vectors, a transformer's folder, or its OWNER/NAME."""
     from rumorwatch.training.encoders import transformers, word_files
 
     path = Path(name).expanduser()
     if name.lower() == STATIC:
         return Encoder.static()
     if name.lower() == "minilm":
-        return transformers.ready_made(MINILM)
+        return transformers.from_exported(MINILM)
     if name.lower() in SHORT_NAMES:
         return transformers.from_hub(SHORT_NAMES[name.lower()])
     if path.is_file():
         return word_files.from_file(path)
     if name and path.is_dir():
         return transformers.from_folder(path, path.resolve().name)
-    if _ON_THE_HUB.fullmatch(name) and not _OF_A_FILE.search(name) and not path.parent.is_dir():
+    if _ON_THE_HUB.fullmatch(name) and not _FILE_SUFFIX.search(name) and not path.parent.is_dir():
         return transformers.from_hub(name)
     raise RumorwatchError(
         f"the encoder {name!r} is no file or folder, nor {STATIC}, minilm, multilingual, bert, gpt2 "

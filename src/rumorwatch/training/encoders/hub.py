@@ -15,11 +15,14 @@ T = TypeVar("T")
 
 
 class _DownloadError(RumorwatchError):
-    """The files could not be had, whatever they hold."""
+    """The download itself failed, as opposed to giving unusable files."""
 
 
 def fetch(name: str, patterns: list[str], open_folder: Callable[[Path], T]) -> T:
-    """Opens a model's files. `open_folder` raises RumorwatchError if they are missing or unusable."""
+    """Downloads a model's files, and opens them with `open_folder`.
+
+    `open_folder` raises `RumorwatchError` if the files are missing or unusable. They are then downloaded again.
+    """
     log.info("fetching the encoder %s, unless it is in Hugging Face's cache", name)
     try:
         folder = _download(name, patterns)

@@ -1,4 +1,4 @@
-"""A transformer from Hugging Face or a folder, exported so that it runs without torch."""
+"""Opens a transformer from Hugging Face or a folder, and exports it so that it runs without torch."""
 
 import hashlib
 import logging
@@ -24,7 +24,7 @@ log = logging.getLogger("rumorwatch")
 MAX_TOKENS = 128
 # An ONNX graph in one file holds at most 2 GiB.
 MAX_PARAMETERS = 450_000_000
-_READY_MADE = "onnx/model.onnx"
+_EXPORTED = "onnx/model.onnx"
 _FILES = ["config.json", "model*.safetensors*", "tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt"]
 
 
@@ -33,18 +33,21 @@ def from_hub(name: str) -> Encoder:
     return fetch(name, _FILES, lambda folder: from_folder(folder, name))
 
 
-def ready_made(name: str) -> Encoder:
+def from_exported(name: str) -> Encoder:
+    """Opens a model that Hugging Face already has in ONNX, which needs no torch."""
+
     def open_folder(folder: Path) -> Encoder:
         try:
             tokenizer = _limited((folder / TOKENIZER).read_bytes(), MAX_TOKENS)
-            return Encoder.of(name, "transformer", {TOKENIZER: tokenizer, GRAPH: (folder / _READY_MADE).read_bytes()})
+            return Encoder.of(name, "transformer", {TOKENIZER: tokenizer, GRAPH: (folder / _EXPORTED).read_bytes()})
         except Exception as error:  # `tokenizers` and ONNX Runtime have no narrower class in common
             raise RumorwatchError(f"the encoder {name} cannot be used: {first_line(error)}") from None
 
-    return fetch(name, [TOKENIZER, _READY_MADE], open_folder)
+    return fetch(name, [TOKENIZER, _EXPORTED], open_folder)
 
 
 def from_folder(folder: Path, name: str) -> Encoder:
+    """Exports the transformer in a folder, or takes an earlier export from the cache."""
     if not ((folder / "config.json").is_file() and any(folder.glob("model*.safetensors"))):
         raise RumorwatchError(
             f"the encoder {name} is not a transformer with a config.json and weights in model.safetensors; "
@@ -55,8 +58,8 @@ def from_folder(folder: Path, name: str) -> Encoder:
     for path in sorted({path for pattern in _FILES for path in folder.glob(pattern) if path.is_file()}):
         with path.open("rb") as file:
             identity.update(hashlib.file_digest(file, "sha256").digest())
-    slot = CacheEntry((identity.hexdigest(), version("torch"), version("transformers")))
-    with slot.load() or slot.store(lambda stored: _export(folder, name, stored), FileFingerprints()) as stored:
+    entry = CacheEntry((identity.hexdigest(), version("torch"), version("transformers")))
+    with entry.load() or entry.store(lambda stored: _export(folder, name, stored), FileFingerprints()) as stored:
         files = {file: stored.read(file) for file in (TOKENIZER, GRAPH)}
     return Encoder.of(name, "transformer", files, identity.hexdigest())
 
@@ -104,6 +107,9 @@ def _export(folder: Path, name: str, stored: zipfile.ZipFile) -> None:
 
 
 def _limited(definition: bytes, tokens: int) -> bytes:
-    """Without white space, since an encoder's identity may be a digest of these bytes."""
+    """Makes a tokenizer truncate to this many tokens.
+
+    The JSON has no white space, since an encoder's identity may be a digest of these bytes.
+    """
     truncation = {"direction": "Right", "max_length": tokens, "strategy": "LongestFirst", "stride": 0}
     return msgspec.json.format(with_settings(definition, truncation=truncation, padding=None), indent=-1)

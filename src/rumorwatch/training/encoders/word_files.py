@@ -1,4 +1,4 @@
-"""Word vectors in the files of GloVe, word2vec and fastText."""
+"""Reads word vectors from the files of GloVe, word2vec and fastText."""
 
 import codecs
 import io
@@ -36,7 +36,11 @@ Words = Iterator[tuple[str, Array]]
 
 
 def from_file(path: Path) -> Encoder:
-    """Posts are read in lower case, so each word has the vector of its first spelling, which is the commonest."""
+    """Reads a file of word vectors as an encoder.
+
+    Posts are encoded in lower case. So each word gets the vector of its first spelling in the file, which is the most
+    common one.
+    """
     vectors: dict[str, Array] = {}
     progress = Progress(f"reading {path.name}, in words")
     try:
@@ -83,7 +87,7 @@ def _read(path: Path) -> Words:
 
 
 def _binary(file: IO[bytes], count: int, width: int) -> Words:
-    """word2vec's: each word, a space, its floats, and from some writers a line end."""
+    """Reads word2vec's binary format. An entry is a word, a space, its floats, and from some writers a line end."""
     if width > MAX_WIDTH:
         raise ValueError(f"its vectors have {width} dimensions, and the limit is {MAX_WIDTH}")
     for number in range(count):
@@ -96,7 +100,7 @@ def _binary(file: IO[bytes], count: int, width: int) -> Words:
 
 
 def _text(file: Iterable[str]) -> Words:
-    """A word and its numbers on each line, after the number of words and of dimensions if the file gives them."""
+    """Reads a word and its numbers from each line. The first line may give the numbers of words and dimensions."""
     lines = ((number, line.rstrip().replace("\t", " ")) for number, line in enumerate(file, 1) if line.strip())
     if not (first := next(lines, None)):
         return

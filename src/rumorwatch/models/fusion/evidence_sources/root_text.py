@@ -1,4 +1,4 @@
-"""The root's text: its runs of characters, and its embedding by each encoder."""
+"""The root's text: its character n-grams, and its embedding by each encoder."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,13 +11,13 @@ from rumorwatch.models.fusion.linear_learners import ridge
 from rumorwatch.models.fusion.vectorizers import EmbeddingFeatures, TfidfFeatures, count_packed_tokens
 
 
-def _count_runs(evidence: Evidence) -> csr_matrix:
+def _count_ngrams(evidence: Evidence) -> csr_matrix:
     return count_packed_tokens([thread[0].vector for thread in evidence.threads or []])
 
 
 def _learners(windows: TrainingWindows) -> Iterator[LinearLearner]:
     first, widths = windows.evidence[0], windows.encoder_widths
-    vocabulary = TfidfFeatures.fit("wording", _count_runs(first), windows.shareable)
+    vocabulary = TfidfFeatures.fit("wording", _count_ngrams(first), windows.shareable)
     yield LinearLearner("wording", vocabulary, partial(ridge, strength=0.3), (0,))
     for number, width in enumerate(widths):
         embedding = EmbeddingFeatures.fit(sum(widths[:number]), width, first)
@@ -27,7 +27,7 @@ def _learners(windows: TrainingWindows) -> Iterator[LinearLearner]:
 def _transform(features: TfidfFeatures | EmbeddingFeatures, evidence: Evidence) -> csr_matrix:
     if isinstance(features, EmbeddingFeatures):
         return features.transform(evidence)
-    return features.transform(_count_runs(evidence))
+    return features.transform(_count_ngrams(evidence))
 
 
 SOURCE = EvidenceSource("root text", _learners, _transform, (TfidfFeatures, EmbeddingFeatures), reads_text=True)
