@@ -2,6 +2,7 @@
 
 import json
 import os
+from typing import Generic, TypeVar
 
 import numpy as np
 import pytest
@@ -70,6 +71,7 @@ def test_a_manifest_cannot_name_a_file_outside_its_folder(tmp_path):
         ({"save": lambda self: api.Saved({"../up": b""})}, "plain file name"),
         ({"save": lambda self: api.Saved({"manifest.json": b""})}, "plain file name"),
         ({"fit": api.Detector.fit}, "has no method `fit`"),
+        ({"reads_text": False, "fit": lambda self, data: data.last_window.root_texts()}, "`reads_text = True`"),
         ({"kind": "fused"}, "is a built-in detector's"),
     ],
 )
@@ -85,3 +87,18 @@ def test_a_faulty_detector_is_told_what_is_wrong(methods, message):
 def test_a_detector_that_cannot_be_found_is_named(name, message):
     with pytest.raises(api.RumorwatchError, match=message):
         api.train(debated(8, seed=0), detector=name)
+
+
+def test_a_precision_is_refused_if_the_detector_has_no_out_of_fold_predictions():
+    claiming = type("Claiming", (WordCounts,), {"options": frozenset({"alert_precision"})})
+    with pytest.raises(api.RumorwatchError, match="`out_of_fold` gives predictions"):
+        api.evaluate(debated(40, seed=0), detector=claiming, windows=["1h"], split="holdout", alert_precision=0.6)
+
+
+def test_a_detectors_other_base_classes_are_set_up_too():
+    T = TypeVar("T")
+
+    class Typed(WordCounts, Generic[T]):
+        pass
+
+    assert isinstance(Typed[int](), Typed)

@@ -15,7 +15,8 @@ def achieved(examples: Examples, fits: list[Fit], precision: float) -> tuple[Ale
     """Returns the figures, and notes on where they fall short."""
     thresholds = np.full(len(fits), np.inf)
     for number, fit in enumerate(fits):
-        assert fit.out_of_fold
+        if not fit.out_of_fold:
+            raise RumorwatchError("--alert-precision needs a detector whose `out_of_fold` gives predictions")
         with suppress(RumorwatchError):
             thresholds[number] = fit.out_of_fold.predictions(examples.windows, fit.classes).threshold(precision)
     rows = np.concatenate([fit.test for fit in fits])

@@ -64,7 +64,8 @@ class Detector(ABC):
     fit_report: Any = None
     """What `fit` found out about the training, which `evaluate --json` lists under `trainings`."""
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
         cls.kind = cls.__dict__.get("kind", cls.__name__.lower())
         if cls.kind in KINDS and KINDS[cls.kind].is_built_in():
             raise RumorwatchError(f"the kind {cls.kind!r} is a built-in detector's; give {cls.__name__} another `kind`")

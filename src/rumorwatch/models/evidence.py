@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from scipy.sparse import csr_matrix, hstack
 
+from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.attributes import ATTRIBUTES, attributes_of
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import positions
@@ -62,7 +63,8 @@ class Evidence:
 
     def root_texts(self) -> list[str]:
         """Returns the text of each root, which is empty if it has none. The detector must set `reads_text`."""
-        assert self.threads is not None, "the detector needs `reads_text = True`"
+        if self.threads is None:
+            raise RumorwatchError("a detector that calls `root_texts` must set `reads_text = True`")
         return [thread[0].vector.decode() for thread in self.threads]
 
     @cached_property
