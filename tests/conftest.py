@@ -11,6 +11,16 @@ from rumorwatch import api
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+# A test that uses one of these fixtures gets the marker, which `./check --quick` goes by.
+MARKERS = {"broker": "broker", "semantic_model": "torch", "default_semantic_model": "torch", "published": "slow"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for fixture in MARKERS.keys() & item.fixturenames:
+            item.add_marker(MARKERS[fixture])
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):

@@ -16,6 +16,8 @@ from rumorwatch.models.fusion.detector import open_encoders
 from rumorwatch.training.encoders.choice import MINILM, open_encoder
 from streams import post
 
+pytestmark = pytest.mark.slow
+
 # Prints a result of compiled code, and whether that code came from the cache.
 COMPILING = """
 import numpy as np

@@ -59,6 +59,7 @@ def test_the_build_is_given_exactly_the_files_that_it_copies():
     assert all((REPO / name).exists() for name in copied)
 
 
+@pytest.mark.slow
 def test_the_script_that_compiles_for_the_image_runs():
     subprocess.run([sys.executable, DEPLOY / "precompile.py"], check=True)
 

@@ -8,11 +8,14 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 
+import pytest
 from playwright.sync_api import expect
 
 from consoles import Console, browsing, judge
 from harness import COMMAND, REPO, eventually, free_ports, parse_lines
 from manual import example, run_example, section
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_python_examples_run(tmp_path):

@@ -12,6 +12,8 @@ import reference
 from harness import COMMAND, REPO, finals, free_ports, parse_lines, run, write_events
 from streams import HOUR, T0, dirty_stream, post, reply
 
+pytestmark = pytest.mark.slow
+
 
 def test_demo_from_a_built_wheel_shows_scores_and_beats_guessing(tmp_path):
     uv = [COMMAND[0], "-m", "uv", "-q"]

@@ -38,6 +38,7 @@ def console(source, tmp_path_factory):
         yield console
 
 
+@pytest.mark.browser
 def test_an_analyst_reads_reviews_and_undoes_by_keyboard(console):
     with browsing(console) as page:
         page.select_option("[name=order]", "size")
@@ -100,6 +101,7 @@ def test_an_analyst_reads_reviews_and_undoes_by_keyboard(console):
         ("schema-1.sql", None, {}, 404),
     ],
 )
+@pytest.mark.slow
 def test_other_sites_and_bad_requests_are_refused(console, path, body, headers, status):
     found, answered, _ = console.request(path, body and json.dumps(body).encode(), headers)
     assert found == status
@@ -107,6 +109,7 @@ def test_other_sites_and_bad_requests_are_refused(console, path, body, headers, 
     assert "plain0" not in console.labels()
 
 
+@pytest.mark.slow
 def test_a_verdict_survives_a_kill_and_a_password_guards_everything(source, model, tmp_path):
     password = "made up for the test"
 
@@ -146,5 +149,6 @@ def test_a_verdict_survives_a_kill_and_a_password_guards_everything(source, mode
         ("console events.jsonl --password-file /dev/null", 1, "at least 12 characters"),
     ],
 )
+@pytest.mark.slow
 def test_wrong_usage_is_explained(tmp_path, arguments, status, said):
     assert said in run(*arguments.split(), status=status, cwd=tmp_path).stderr

@@ -114,6 +114,7 @@ def test_there_is_nothing_to_export_or_compare_without_reviews_that_are_new_to_t
         api.compare(store.path, live)
 
 
+@pytest.mark.slow
 def test_the_manuals_way_from_reviews_to_a_compared_model(store, live, tmp_path):
     source = api.simulate(80, seed=3)
     review_all(store, source, live)

@@ -7,6 +7,8 @@ from consoles import Console, chromium, judge, session
 from harness import eventually, write_events
 from streams import T0, post
 
+pytestmark = pytest.mark.browser
+
 HOAX = "Over two million bicycles were stolen from the {} depot last night, a leaked police report shows"
 STORY = {"hoax": HOAX, "retold": f"Wow: {HOAX}", "debunk": f"FALSE: {HOAX}. There is no such report"}
 WORDS = ["apple", "brook", "cedar", "delta", "ember", "fjord", "grove", "heron", "inlet", "jetty"]

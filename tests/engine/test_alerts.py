@@ -104,6 +104,7 @@ def test_a_number_per_day_is_fitted_on_a_sample_even_with_a_wrong_clock(fused):
         (["--alert-precision", 0.5], "only a `fused`"),
     ],
 )
+@pytest.mark.slow
 def test_a_wish_that_cannot_be_met_says_why(model, unseen, options, message):
     assert message in run("alerts", unseen, "--model", model, *options, status=1).stderr
 

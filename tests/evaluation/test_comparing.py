@@ -96,7 +96,7 @@ def test_f1_rises_once_the_telling_post_is_among_the_first():
 
 
 def test_an_option_needs_one_detector_that_reads_it():
-    source, both = api.simulate(40, seed=0), [WordCounts, LogisticRegression()]
+    source, both = api.simulate(40, seed=0), [WordCounts, LogisticRegression(max_iter=1000)]
     assert api.evaluate(source, detector=both, windows="1h", tag="kind").settings["LogisticRegression tag"] == "kind"
     for options, message in [
         ({"detector": WordCounts, "tag": "kind"}, "--tag does not apply to the detector wordcounts"),
@@ -110,6 +110,7 @@ def test_an_option_needs_one_detector_that_reads_it():
             api.evaluate(source, **options)
 
 
+@pytest.mark.slow
 def test_the_command_compares_repeated_detectors_and_draws_their_curves(unseen, tmp_path):
     detectors = ["--detector", "wl-linear", "--detector", f"{REPO}/tests/own_detectors.py:bayes"]
     outputs = ["--curves", tmp_path / "curves.svg", "--report", tmp_path / "report.html", "--json"]

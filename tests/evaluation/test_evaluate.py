@@ -244,6 +244,7 @@ def test_what_cannot_be_evaluated_says_why(labels, options, message):
         evaluate(tiny(labels), **options)
 
 
+@pytest.mark.slow
 def test_the_command_prints_json_and_writes_a_page_that_loads_nothing_and_shows_names_as_text(simulated, tmp_path):
     name = "<img src=x onerror=alert(1)> $x^$"
     folder, report = shutil.copytree(simulated, tmp_path / name), tmp_path / "report.html"
@@ -276,6 +277,7 @@ def accounts():
         ("baselines", "all"),
     ],
 )
+@pytest.mark.slow
 def test_each_study_has_its_points_and_a_plot(accounts, tmp_path, name, settings):
     found = api.study(name, accounts, **QUICK | {"split": "event", "repeats": 1})
     assert list(dict.fromkeys(one.setting for one in found.points)) == settings.split()
@@ -303,6 +305,7 @@ def test_the_study_of_sizes_stops_where_cascades_run_out():
     assert "stops short of 400" in found.notes[-1]
 
 
+@pytest.mark.slow
 def test_the_command_draws_the_patterns_that_tell_the_class(accounts, tmp_path):
     api.convert(accounts, tmp_path / "accounts")
     found = json.loads(run("study", "patterns", "accounts", "--min-size", 1, "--json", cwd=tmp_path).stdout)

@@ -118,6 +118,7 @@ def test_jetstream_reports_one_gap_for_a_cursor_that_is_too_old(url, hours, is_o
     assert server.requests[0].query.getall(name) == ["app.bsky.feed.post", "app.bsky.feed.repost"]
 
 
+@pytest.mark.slow
 def test_a_jetstream_that_only_answers_pings_is_dropped_but_a_slow_one_is_not(monkeypatch):
     monkeypatch.setattr(jetstream, "SILENT_AFTER_S", 1.5)
     with FeedServer() as server:

@@ -34,12 +34,14 @@ def test_without_evidence_it_says_the_base_rate_that_it_is_given(unseen):
     assert model.at_base_rate(model.prior("1h"), "1h")[model.classes.index("non-rumor")] == pytest.approx(0.95)
 
 
+@pytest.mark.slow
 def test_the_wheel_has_it(tmp_path):
     subprocess.run([sys.executable, "-m", "uv", "build", "-q", "--wheel", "-o", tmp_path, REPO], check=True)
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
     assert {f"rumorwatch/models/default/{file.name}" for file in DEFAULT_FOLDER.iterdir()} <= set(names)
 
 
+@pytest.mark.slow
 def test_score_and_explain_work_offline_with_no_model(unseen, tmp_path):
     usual = parse_lines(run("score", unseen, env=OFFLINE).stdout)
     early = parse_lines(run("score", unseen, "--window", "5m,60m", env=OFFLINE).stdout)

@@ -115,6 +115,7 @@ def test_a_new_model_replaces_one_of_version_1(learned, tmp_path):
     assert sorted(path.name for path in folder.iterdir()) == ["manifest.json", "weights.json"]
 
 
+@pytest.mark.slow
 def test_sanitized_cascades_hold_nothing_private_and_score_the_same(learned, fresh, tmp_path):
     api.convert(fresh, tmp_path / "plain")
     run("convert", tmp_path / "plain", "--sanitize", "-o", tmp_path / "private")

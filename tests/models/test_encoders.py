@@ -17,6 +17,8 @@ from rumorwatch.models.encoders.cleaning import clean
 from rumorwatch.models.encoders.post_encoder import PostEncoder
 from rumorwatch.training.encoders.choice import open_encoder
 
+pytestmark = pytest.mark.torch
+
 VECTORS = {"the": [0.5, -1, 0], "bridge": [-2, 0.25, 1], "桥梁": [3, 3, -3], "url": [0, 0, 7]}
 ODD = ["zxqvk blorf", "😀🔥", "https://example.org/a?b=1", "这是谣言吗", "@someone", "\u200b", "\x00", "a " * 500]
 

@@ -165,6 +165,7 @@ def test_a_handful_of_cascades_is_enough_to_train_on(cascades):
     assert all(0 < score.risk < 1 for score in api.score(source, api.train(source, **QUICK)))
 
 
+@pytest.mark.slow
 def test_the_default_root_encoder_is_fetched_only_for_text_and_is_not_a_must(monkeypatch, caplog, tmp_path):
     source, rng = telling(80, 0), random.Random(0)
     topics = {"false": "cat dog horse wolf goat eagle lion trout", "non-rumor": "oak elm rose fern pine tulip moss ivy"}

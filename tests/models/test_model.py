@@ -86,6 +86,7 @@ def test_a_score_is_the_same_alone_and_among_cascades_of_like_shapes(model):
 
 
 @pytest.mark.parametrize("replies", [0, 3])
+@pytest.mark.slow
 def test_two_cascades_are_enough_to_train_and_one_class_is_not(replies):
     events = [post("a"), post("b"), *(reply("b", number, post("b").time) for number in range(replies))]
     source = source_of(events, {"a": api.Label("true", None), "b": api.Label("false", None)})

@@ -15,6 +15,7 @@ from rumorwatch import api
 FILE = REPO / "tests" / "own_detectors.py"
 
 
+@pytest.mark.slow
 def test_the_commands_train_score_and_explain_it_but_import_nothing_that_a_folder_names(tmp_path):
     source, model = tmp_path / "source", tmp_path / "model"
     api.convert(debated(40, seed=0), source)

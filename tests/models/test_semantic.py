@@ -22,6 +22,8 @@ from rumorwatch.training import train as training
 from rumorwatch.training.collecting import collect
 from rumorwatch.windows import parse_windows
 
+pytestmark = pytest.mark.torch
+
 
 @pytest.fixture(scope="module")
 def detector(word_vectors):

@@ -135,6 +135,7 @@ def test_the_vosoughi_csv_has_rumors_as_groups(tmp_path, name):
     assert read.rejected == 0
 
 
+@pytest.mark.slow
 def test_the_papers_protocol_runs_on_the_vosoughi_csv_as_it_is(tmp_path):
     rng, rows = random.Random(0), [VOSOUGHI.splitlines()[0]]
     for cascade in range(64):

@@ -86,6 +86,7 @@ def test_a_model_does_not_depend_on_how_its_source_was_sharded(monkeypatch):
     assert api.train(source, windows=["1h"], root_encoder="static").id == whole
 
 
+@pytest.mark.slow
 def test_replay_and_score_agree_on_replies_with_no_time(simulated, model, tmp_path):
     events = [post("c"), reply("c", "a", T0 + HOUR), reply("c", "b", None, "a"), post("d", T0 + 30 * 24 * HOUR)]
     path, whole = (
@@ -100,6 +101,7 @@ def test_replay_and_score_agree_on_replies_with_no_time(simulated, model, tmp_pa
     assert "replies with no time" in live.stderr
 
 
+@pytest.mark.slow
 def test_inspect_prints_text_or_json(unseen):
     found = json.loads(run("inspect", unseen, "--json", "--window", "1h").stdout)
     sizes = Counter(event["cascade"] for event in parse_lines((unseen / "events.jsonl").read_text()))

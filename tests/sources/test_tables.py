@@ -104,6 +104,7 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, name):
     assert [(event.text, event.followers) for event in found.events] == [tuple(row[5:]) for row in ROWS]
 
 
+@pytest.mark.slow
 def test_a_spreadsheets_csv_scores_the_same_as_the_clean_file(unseen, model, tmp_path):
     events = [json.loads(line) for line in (unseen / "events.jsonl").read_text().splitlines()]
     rows = [["Cascades of January"], [""] * 5, [name.upper() for name in HEADER[:5]]]
@@ -236,6 +237,7 @@ def test_a_float_column_of_ids_is_read_only_where_it_is_exact(tmp_path, caplog):
     assert read(tmp_path, lines).shape["3"][2] == "2"
 
 
+@pytest.mark.slow
 def test_columns_and_labels_are_found_under_the_users_own_names(tmp_path):
     theirs = [{"Thread": r["cascade"], "tweet": {"ID": r["id"]}, **r, "id": 0, "cascade": 0} for r in RECORDS]
     files = {"mine.jsonl": as_lines(theirs), "judged.parquet": as_parquet({"thread": [ROOT], "Verdict": [False]})}
@@ -260,6 +262,7 @@ def test_convert_replaces_none_of_its_inputs(tmp_path):
     assert (tmp_path / "labels.csv").read_text() == labels
 
 
+@pytest.mark.slow
 def test_a_table_is_read_through_a_pipe():
     assert json.loads(run("inspect", "/dev/stdin", "--json", input=CLEAN).stdout)["events"] == 3
 

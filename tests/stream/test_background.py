@@ -44,7 +44,10 @@ def test_a_result_or_an_error_comes_back_inside_a_running_loop(monkeypatch):
         asyncio.run(notebook())
 
 
-def test_ctrl_c_interrupts_the_work_and_waits_for_its_cleanup():
+def test_ctrl_c_interrupts_the_work_and_waits_for_its_cleanup(request):
+    # A shell makes its background jobs ignore SIGINT, and the tests may be one.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     log = []
 
     async def work():

@@ -11,6 +11,7 @@ from rumorwatch.stream.wire import Record
 
 
 @pytest.mark.timeout(500)
+@pytest.mark.broker
 def test_no_final_score_is_missing_or_different_after_one_fault_of_each_kind(model, tmp_path):
     assert run_faults(len(FAULTS), 0, model, tmp_path) == len(FAULTS) * CASCADES_PER_FAULT * 2 * 3
 

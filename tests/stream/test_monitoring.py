@@ -127,10 +127,12 @@ def test_the_rules_and_the_dashboard_work_on_a_real_scrape(cluster, tmp_path):
     assert {name: set(re.findall(r"\w+", listed)) for name, listed in table} == labels
 
 
+@pytest.mark.broker
 def test_promtool_accepts_the_configuration_and_the_rules():
     promtool("check", "config", "prometheus.yml")
 
 
+@pytest.mark.broker
 def test_the_rules_pass_their_unit_tests():
     promtool("test", "rules", "rules.test.yml")
 

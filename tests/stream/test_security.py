@@ -89,6 +89,7 @@ def secured(tmp_path_factory):
         yield folder, {name: f"127.0.0.1:{port}" for name, port in (ports | {"PLAINTEXT": node.port}).items()}
 
 
+@pytest.mark.broker
 def test_every_kind_of_authentication_works_with_the_listed_rights_and_shows_no_secret(
     secured, model, simulated, tmp_path
 ):
