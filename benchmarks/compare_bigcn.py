@@ -2,7 +2,7 @@
 
     .venv/bin/python benchmarks/compare_bigcn.py DATA [--keep FOLDER]
 
-DATA and --keep are as for semantic.py. It takes about half an hour on two cores.
+DATA and --keep are as for semantic.py. It takes about ten minutes on two cores.
 """
 
 import argparse
