@@ -20,7 +20,7 @@ from rumorwatch import api
 from rumorwatch.evaluation.evaluate import evaluate
 from rumorwatch.evaluation.protocol import resolve
 from rumorwatch.evaluation.results import span
-from rumorwatch.evaluation.windows import Entrant
+from rumorwatch.evaluation.windows import Candidate
 from rumorwatch.models.config import TrainConfig
 from rumorwatch.training.collecting import collect
 from rumorwatch.training.train import make_detectors
@@ -69,7 +69,7 @@ class Runs:
                 self._examples = {
                     key: collect([api.open_source(self.data / folder)], parse_windows(windows), [detector])
                 }
-            return evaluate({detector.name: Entrant(detector, *self._examples[key])}, protocol, config, False)
+            return evaluate({detector.name: Candidate(detector, *self._examples[key])}, protocol, config, False)
 
         return self.cache.get([name, split, *(x for pair in options.items() for x in pair)], api.Evaluation, measure)
 

@@ -26,11 +26,11 @@ def test_a_source_that_has_been_a_frame_gives_the_same_scores_as_a_frame(library
     ]
 
 
-def test_an_evaluation_has_a_row_for_each_window_and_contender():
+def test_an_evaluation_has_a_row_for_each_window_and_detector_or_control():
     found = api.evaluate(api.simulate(60, seed=0), detector=["wl", "attribute:size"], windows="1h", posts=[3])
     frame = api.to_frame(found).set_index(["window", "detector"])
-    contenders = ["wl", "attribute:size", "no information", "size only", "date only"]
-    assert frame.index.tolist() == [(window, name) for window in ("1h", "3 posts") for name in contenders]
+    names = ["wl", "attribute:size", "no information", "size only", "date only"]
+    assert frame.index.tolist() == [(window, name) for window in ("1h", "3 posts") for name in names]
     row, (window,) = frame.loc["1h", "attribute:size"], found.windows
     assert (row["accuracy.low"], row["accuracy.high"]) == window.others["attribute:size"].intervals["accuracy"]
     assert row["difference.macro_f1"] == window.differences["attribute:size"]["macro_f1"].value

@@ -70,7 +70,7 @@ def _records(results: Any) -> Iterable[Any]:
 def _evaluation_rows(evaluation: Evaluation) -> Iterator[Row]:
     """A row for each window and each detector or control, with each interval and difference beside its figure."""
     for window in (*evaluation.windows, *evaluation.by_posts):
-        for name, figures in evaluation.contenders(window):
+        for name, figures in evaluation.figures_by_name(window):
             row = {"window": window.window, "detector": name, "cascades": window.cascades} | _figure_columns(figures)
             for figure, difference in window.differences.get(name, {}).items():
                 row |= _with_interval(f"difference.{figure.replace(' ', '.')}", difference.value, difference.interval)

@@ -15,7 +15,7 @@ from rumorwatch.evaluation.protocol import EvaluationOptions, resolve
 from rumorwatch.evaluation.results import Evaluation
 from rumorwatch.evaluation.splits import hold_out
 from rumorwatch.evaluation.studies import Study, run_study
-from rumorwatch.evaluation.windows import Entrant
+from rumorwatch.evaluation.windows import Candidate
 from rumorwatch.explain.explanation import Explanation
 from rumorwatch.features.tags import require_counts
 from rumorwatch.files import StrPath, replacing
@@ -80,8 +80,8 @@ def evaluate(
         else _distinct(one.name for one in detectors)
     )
     examples = collect(list(map(as_source, sources)), parsed, detectors, sorted(set(map(int, protocol.posts))))
-    entrants = dict(zip(names, map(Entrant, detectors, examples), strict=True))
-    return cross_validate(entrants, protocol, config, predictions)
+    candidates = dict(zip(names, map(Candidate, detectors, examples), strict=True))
+    return cross_validate(candidates, protocol, config, predictions)
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

@@ -38,9 +38,13 @@ _OF_EVENTS = {
         help="The table's own name for one of our fields, such as time=created_at. Repeat it for each.",
     ),
     "time_format": click.option(
-        "--time-format", metavar="FORMAT", help="Of a table's times: s, ms, us, ns, excel, or a strptime pattern."
+        "--time-format",
+        metavar="FORMAT",
+        help="How a table writes its times: s, ms, us, ns, excel, or a strptime pattern.",
     ),
-    "timezone": click.option("--timezone", metavar="ZONE", help="Of a table's times that name none. Otherwise UTC."),
+    "timezone": click.option(
+        "--timezone", metavar="ZONE", help="The zone of a table's times that name none, by default UTC."
+    ),
     "follows": click.option("--follows", type=PATH, help="Who follows whom, to infer the paths of retweets."),
 }
 _OF_LABELS = {

@@ -18,7 +18,7 @@ def ablate(validation: Validation, window: str, variants: dict[str, list[Fit]]) 
         found = resampled(tested, examples.targets, examples.groups, examples.classes, validation.seed)
         full = found["accuracy"] if variant == "full" else full
         gain = found["accuracy"] - full
-        largest = [max(fit.report.latent_shares) for fit in fits if fit.report.latent_shares]
+        largest = [max(fit.report.latent_shares) for fit in fits if getattr(fit.report, "latent_shares", None)]
         rows.append(
             AblationRow(
                 window=window,

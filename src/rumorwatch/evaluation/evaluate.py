@@ -11,18 +11,20 @@ from rumorwatch.evaluation.protocol import EvaluationProtocol
 from rumorwatch.evaluation.results import Evaluation
 from rumorwatch.evaluation.tasks import for_task, minority
 from rumorwatch.evaluation.validation import Validation
-from rumorwatch.evaluation.windows import Entrant, WindowResults
+from rumorwatch.evaluation.windows import Candidate, WindowResults
 from rumorwatch.models.config import TrainConfig
 from rumorwatch.training.examples import Examples
 from rumorwatch.training.train import require_learnable
 
 
 def evaluate(
-    entrants: dict[str, Entrant], protocol: EvaluationProtocol, config: TrainConfig, with_predictions: bool
+    candidates: dict[str, Candidate], protocol: EvaluationProtocol, config: TrainConfig, with_predictions: bool
 ) -> Evaluation:
     """Cross-validates the detectors on the same folds. The others are compared with the first."""
-    entrants = {name: Entrant(one.detector, for_task(one.examples, protocol.task)) for name, one in entrants.items()}
-    main, (_, examples) = next(iter(entrants.items()))
+    candidates = {
+        name: Candidate(one.detector, for_task(one.examples, protocol.task)) for name, one in candidates.items()
+    }
+    main, (_, examples) = next(iter(candidates.items()))
     rarest = minority(large) if len(large := examples.at_least(protocol.min_size, -1)) else ""
 
     def validation_of(some: Examples) -> Validation:
@@ -30,14 +32,14 @@ def evaluate(
         return Validation(some, protocol.split, protocol.repeats, config.seed, focus)
 
     whole = validation_of(examples)
-    for entrant in entrants.values():
-        require_learnable(whole.training_data(entrant.examples), entrant.detector)
+    for candidate in candidates.values():
+        require_learnable(whole.training_data(candidate.examples), candidate.detector)
     # `min_size` applies to a cascade's size within the window, because its final size is not known by then.
     parts, notes = [], []
     for numbers in _windows_with_the_same_cascades(examples, protocol.min_size):
         chosen = {
-            name: Entrant(one.detector, one.examples.at_least(protocol.min_size, numbers[0]))
-            for name, one in entrants.items()
+            name: Candidate(one.detector, one.examples.at_least(protocol.min_size, numbers[0]))
+            for name, one in candidates.items()
         }
         parts.append((validation_of(chosen[main].examples), chosen, [examples.windows[n].name for n in numbers]))
         notes += _cautions(parts[-1][0], parts[-1][2][0], protocol.min_size)
@@ -48,8 +50,8 @@ def evaluate(
     by_posts = WindowResults(rarest, with_predictions, with_ablation=False)
     if protocol.posts:
         chosen = {
-            name: Entrant(one.detector, one.examples.at_post_counts(with_hindsight=one.detector.hindsight > 0))
-            for name, one in entrants.items()
+            name: Candidate(one.detector, one.examples.at_post_counts(with_hindsight=one.detector.hindsight > 0))
+            for name, one in candidates.items()
         }
         counted = chosen[main].examples
         by_posts.add(validation_of(counted), chosen, [window.name for window in counted.windows])
@@ -63,7 +65,7 @@ def evaluate(
         notes += own_notes
     settings: dict[str, str | int] = {name: getattr(protocol, name) for name in ("min_size", "repeats", "goal")}
     settings |= {"trials": config.trials, "seed": config.seed}
-    for name, (detector, own) in entrants.items():
+    for name, (detector, own) in candidates.items():
         notes += detector.notes(whole.training_data(own), [fit.report for fit in by_time.fits[name]])
         settings |= {key if name == main else f"{name} {key}": value for key, value in detector.settings().items()}
     return Evaluation(

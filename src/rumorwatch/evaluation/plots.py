@@ -70,7 +70,7 @@ def early_detection(evaluation: Evaluation) -> Figure:
     first = evaluation.windows[0]
     colours = [*islice(cycle(DETECTOR_COLOURS), 1 + len(first.others)), *(COLOURS.get(c, GREY) for c in first.controls)]
     for axes, (label, windows) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
-        curves = zip(*map(evaluation.contenders, windows), strict=True)
+        curves = zip(*map(evaluation.figures_by_name, windows), strict=True)
         for number, (curve, colour) in enumerate(zip(curves, colours, strict=True)):
             values, bounds = [getattr(one, metric) for _, one in curve], [one.intervals.get(metric) for _, one in curve]
             _curve(axes, curve[0][0], values, bounds, colour, is_control=number > len(first.others))
@@ -78,7 +78,7 @@ def early_detection(evaluation: Evaluation) -> Figure:
         axes.set(xlabel=label, ylim=(0, 1.02))
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("macro-F1" if metric == "macro_f1" else f"F1 {evaluation.minority}")
-    names = [name for name, _ in evaluation.contenders(first)]
+    names = [name for name, _ in evaluation.figures_by_name(first)]
     legend = figure.legend(figure.axes[0].lines, names, loc="outside right upper", frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -100,7 +100,7 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
         detectors = ", ".join([self.detector, *self.windows[0].others])
         return f"{detectors} on {', '.join(self.sources)}: {self.task}, split {self.split}"
 
-    def contenders(self, window: WindowFigures) -> list[tuple[str, Figures]]:
+    def figures_by_name(self, window: WindowFigures) -> list[tuple[str, Figures]]:
         """Returns the name and the figures of each detector in one window, and then those of each control."""
         controls = [(name.replace("_", " "), figures) for name, figures in window.controls.items()]
         return [(self.detector, window), *window.others.items(), *controls]
@@ -116,7 +116,7 @@ class Evaluation(msgspec.Struct, omit_defaults=True):
 
     def _rows(self, classes: list[str]) -> Iterator[list[str]]:
         for window in (*self.windows, *self.by_posts):
-            for name, found in self.contenders(window):
+            for name, found in self.figures_by_name(window):
                 row = [window.window, name, str(window.cascades)]
                 row += [decimal(found.accuracy), span(found.intervals.get("accuracy"))]
                 row += [decimal(found.macro_f1), span(found.intervals.get("macro_f1"))]

@@ -16,11 +16,10 @@ from rumorwatch.models.config import TrainConfig
 from rumorwatch.models.detector import Detector
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.per_window import PerWindowDetector
-from rumorwatch.models.semantic.detector import SemanticDetector
 from rumorwatch.training.examples import Examples
 
 
-class Entrant(NamedTuple):
+class Candidate(NamedTuple):
     """A detector to be evaluated, and the examples with its evidence."""
 
     detector: Detector
@@ -40,13 +39,13 @@ class WindowResults:
     fits: dict[str, list[Fit]] = field(default_factory=dict)
     """The fits of each detector, by its name."""
 
-    def add(self, validation: Validation, entrants: dict[str, Entrant], windows: list[str]) -> None:
+    def add(self, validation: Validation, candidates: dict[str, Candidate], windows: list[str]) -> None:
         """Measures `windows`, which must have the same cascades. One fit of a detector in each fold serves them all."""
-        fits = {name: _fit(validation, name, entrant, windows) for name, entrant in entrants.items()}
+        fits = {name: _fit(validation, name, candidate, windows) for name, candidate in candidates.items()}
         for name, own in fits.items():
             self.fits[name] = self.fits.get(name, []) + own
-        examples, (first, *_) = validation.examples, entrants
-        variants = _fit_variants(validation, entrants[first], fits[first]) if self.with_ablation else {}
+        examples, (first, *_) = validation.examples, candidates
+        variants = _fit_variants(validation, candidates[first], fits[first]) if self.with_ablation else {}
 
         # Neither a guess nor the date changes from window to window.
         no_evidence = replace(validation.training_data(examples), windows={"": Evidence(examples.evidence[0].counts)})
@@ -97,16 +96,15 @@ class WindowResults:
         )
 
 
-def _fit(validation: Validation, name: str, entrant: Entrant, windows: list[str]) -> list[Fit]:
-    data = validation.training_data(entrant.examples)
-    if entrant.detector.fits_each_window_alone:
+def _fit(validation: Validation, name: str, candidate: Candidate, windows: list[str]) -> list[Fit]:
+    data = validation.training_data(candidate.examples)
+    if candidate.detector.fits_each_window_alone:
         data = replace(data, windows={window: data.windows[window] for window in windows})
-    return validation.fit(entrant.detector, data, name)
+    return validation.fit(candidate.detector, data, name)
 
 
-def _fit_variants(validation: Validation, entrant: Entrant, own_fits: list[Fit]) -> dict[str, list[Fit]]:
-    detector, data = entrant.detector, validation.training_data(entrant.examples)
-    assert isinstance(detector, SemanticDetector)
+def _fit_variants(validation: Validation, candidate: Candidate, own_fits: list[Fit]) -> dict[str, list[Fit]]:
+    detector, data = candidate.detector, validation.training_data(candidate.examples)
     return {
         name: own_fits if variant is detector else validation.fit(variant, data, name)
         for name, variant in detector.variants().items()

@@ -148,6 +148,10 @@ class Detector(ABC):
         """Returns what each source of evidence adds to the prior's logits, if the prediction is such a sum."""
         return None
 
+    def variants(self) -> dict[str, Self]:
+        """The detectors that `evaluate --ablation` compares, by name. They read the same evidence as this one."""
+        return {"full": self}
+
     def out_of_fold(self) -> OutOfFoldRecord | None:
         """Returns predictions for the training cascades, each made without its story, or None if there are none.
 
