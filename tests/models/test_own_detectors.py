@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -27,6 +28,19 @@ def test_the_commands_train_score_and_explain_it_but_import_nothing_that_a_folde
     arguments = ["explain", source, "--model", model, "--cascade", "0-1", "--json", "--plot", tmp_path / "why.png"]
     found = json.loads(run(*arguments, env=os.environ | {"RUMORWATCH_PLUGINS": str(FILE)}).stdout)
     assert found["replies"][0]["id"] == "telling"
+
+
+@pytest.mark.slow
+def test_train_refuses_a_classifier_before_it_reads_anything(tmp_path):
+    refused = run("train", tmp_path / "no source", "-o", tmp_path / "model", "--detector", f"{FILE}:bayes", status=1)
+    assert "MultinomialNB lives in memory only" in refused.stderr
+
+
+def test_its_file_may_import_the_files_beside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "my_classifiers.py").write_text("from sklearn.naive_bayes import BernoulliNB")
+    (tmp_path / "mine.py").write_text("from my_classifiers import BernoulliNB")
+    assert api.train(debated(8, seed=0), detector=f"{tmp_path}/mine.py:BernoulliNB").id.startswith("BernoulliNB-")
 
 
 def test_a_worker_serves_it(broker):

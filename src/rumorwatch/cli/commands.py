@@ -108,10 +108,15 @@ def features(reading: Reading, /, source: Path, **settings: Any) -> None:
 def train(reading: Reading, /, sources: tuple[Path, ...], output: Path, **settings: Any) -> None:
     """Train a model on labelled cascades."""
     from rumorwatch import api
-    from rumorwatch.models.folder import require_writable
+    from rumorwatch.models.config import TrainConfig
+    from rumorwatch.models.folder import require_savable, require_writable
+    from rumorwatch.training.train import make_detectors
 
     require_writable(output)
-    model = api.train(*map(reading.open, sources), **settings)
+    name, windows = settings.pop("detector"), settings.pop("windows")
+    (detector,) = make_detectors([name], TrainConfig(**settings), settings)
+    require_savable(detector)
+    model = api.train(*map(reading.open, sources), detector=detector, windows=windows, **settings)
     model.save(output)
     log.info("wrote model %s to %s", model.id, output)
 

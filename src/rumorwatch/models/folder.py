@@ -8,7 +8,7 @@ import msgspec
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.files import replacing
-from rumorwatch.models.detector import Saved
+from rumorwatch.models.detector import Detector, Saved
 from rumorwatch.models.encoders.encoder import Encoder, remove_unused
 from rumorwatch.models.manifest import FORMAT_VERSION, MANIFEST, FileName, Manifest, model_id
 from rumorwatch.models.migrations import LAYOUTS, migrate_files, migrate_manifest
@@ -77,6 +77,19 @@ def require_file_names(saved: Saved, detector: str) -> None:
             is_usable = False
         if not is_usable or not isinstance(data, bytes):
             raise RumorwatchError(f"the detector {detector} must save bytes under a plain file name, and not {name!r}")
+
+
+def require_savable(detector: Detector) -> None:
+    """Fails before a long training whose result could not be written."""
+    if type(detector).save is Detector.save:
+        raise unsavable(detector)
+
+
+def unsavable(detector: Detector) -> RumorwatchError:
+    return RumorwatchError(
+        f"a model of {detector.name} lives in memory only, since nothing is pickled; "
+        "to save it, write a `Detector` with `save` and `load`"
+    )
 
 
 def require_writable(folder: Path) -> None:

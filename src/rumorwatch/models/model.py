@@ -13,7 +13,7 @@ from rumorwatch.features.tags import parse_spec
 from rumorwatch.files import StrPath
 from rumorwatch.models.detector import Detector, Saved, checked_predict
 from rumorwatch.models.evidence import Evidence
-from rumorwatch.models.folder import read_folder, write_folder
+from rumorwatch.models.folder import read_folder, unsavable, write_folder
 from rumorwatch.models.manifest import Manifest
 from rumorwatch.models.motifs import Motif
 from rumorwatch.models.registry import find_kind
@@ -117,10 +117,7 @@ class Model:
         as a scikit-learn classifier, raises `RumorwatchError`.
         """
         if self._saved is None:
-            raise RumorwatchError(
-                f"a model of {self.manifest.detector} lives in memory only, since nothing is pickled; "
-                "to save it, write a `Detector` with `save` and `load`"
-            )
+            raise unsavable(self.detector)
         write_folder(Path(folder), self.manifest, self._saved)
 
     @staticmethod

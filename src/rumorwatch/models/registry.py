@@ -75,6 +75,7 @@ def import_plugin(location: str) -> ModuleType:
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec
         assert spec.loader
+        sys.path.append(str(path.parent))  # like a script, it may import the files beside it
         sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
             spec.loader.exec_module(sys.modules[name])
@@ -92,7 +93,7 @@ def plugins_for(detector: Detector) -> list[str]:
         return []
     if (module := type(detector).__module__) == "__main__":  # importing a script would run it again
         raise RumorwatchError(f"a worker can import the detector {detector.name} only if it is in a module of its own")
-    return [str(sys.modules[module].__file__)]
+    return [module if "." in module else str(sys.modules[module].__file__)]  # a package's module needs its package
 
 
 def require_applicable(detectors: Iterable[Detector], options: Iterable[str]) -> None:

@@ -34,7 +34,7 @@ export async function show(cascade, given, deletes) {
     caveat && el("p", { class: "caveat" }, caveat),
     found?.evidence && steps(found),
     found?.patterns && [el("h3", {}, "Patterns in the tree"), el("ul", { class: "patterns" }, found.patterns.map((one) => pattern(one, found.motifs)))],
-    found && !found.evidence && el("p", { class: "soft" }, "This model reads text alone. Its reasons are the posts below."),
+    found && !found.evidence && el("p", { class: "soft" }, "This model gives its reasons only as the posts below."),
   );
   weighed(found);
 }
