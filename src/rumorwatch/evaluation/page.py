@@ -12,7 +12,7 @@ from rumorwatch.evaluation.results import Evaluation
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff }
-body { max-width: 80rem; margin: 2rem auto; padding: 0 1rem }
+body { max-width: 84rem; margin: 2rem auto; padding: 0 1rem }
 h1 { font-size: 1.4rem; overflow-wrap: anywhere } h2 { font-size: 1.15rem; margin-top: 2rem }
 h3 { font-size: 1rem; margin-bottom: 0 }
 img { max-width: 100% } .quiet { color: #595959 } .scroll { overflow-x: auto }
@@ -72,7 +72,7 @@ def page(evaluation: Evaluation) -> str:
 <p class="quiet">{escape(settings)}</p>
 {f'<ul class="notes">{notes}</ul>' if notes else ""}
 <h2>Early detection</h2>
-<p class="quiet">The controls meet the same folds. Bands are 95% intervals, from resampling whole groups.</p>
+<p class="quiet">The controls are tested on the same folds. Bands are 95% intervals, from resampling whole groups.</p>
 {_image(plots.early_detection(evaluation), "F1 in each window, of each detector and of the controls")}
 <h2>Figures</h2>
 {_table(header, body)}
