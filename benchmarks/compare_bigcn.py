@@ -5,15 +5,11 @@
 DATA and --keep are as for semantic.py. It takes about ten minutes on two cores.
 """
 
-import argparse
-import tempfile
-from pathlib import Path
-
+from measurements import command_line
 from pages import DOCS, table, write_sections
 from results import TWITTER
 from rumorwatch import api
 from rumorwatch.evaluation.results import signed_span, span
-from semantic import MeasurementCache
 
 DETECTORS = {"BiGCN": f"{DOCS.parent}/examples/bigcn.py:BiGCN", "fused": "fused"}
 # Each run's folder, its options, and the figure to report.
@@ -45,11 +41,7 @@ def row(name, data, cache):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--keep", type=Path)
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        rows = [row(name, given.data, MeasurementCache(given.keep or Path(scratch))) for name in RUNS]
+    with command_line(__doc__) as (given, cache):
+        rows = [row(name, given.data, cache) for name in RUNS]
     header = ["Set and split", "Figure", "BiGCN", "`fused`", "`fused` minus BiGCN", "95%, paired"]
     write_sections(DOCS / "results.md", {"bigcn": table(header, rows)})

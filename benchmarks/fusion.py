@@ -5,15 +5,12 @@
 DATA and --keep are as for semantic.py. It takes about ten minutes on two cores.
 """
 
-import argparse
-import tempfile
-from pathlib import Path
-
+from measurements import command_line
 from pages import DOCS, table, write_sections
 from results import NEWS, TWITTER
 from rumorwatch import api
 from rumorwatch.evaluation.results import span
-from semantic import MeasurementCache, figures
+from semantic import figures
 
 PRECISION = 0.8
 EACH_EVENT = "leave-one-event-out"
@@ -83,11 +80,7 @@ def alerts(results):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--keep", type=Path)
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        results = measure(given.data, MeasurementCache(given.keep or Path(scratch)))
+    with command_line(__doc__) as (given, cache):
+        results = measure(given.data, cache)
     tables = {"accuracy": accuracy, "calibration": calibration, "alerts": alerts}
     write_sections(DOCS / "results.md", {f"fused-{name}": write(results) for name, write in tables.items()})

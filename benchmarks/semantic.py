@@ -6,14 +6,10 @@ DATA is as for results.py, with twitter15_16_replies too. It takes about an hour
 measurement is saved in FOLDER and is not made again. Only the paper's own figures are constants in this script.
 """
 
-import argparse
-import sys
-import tempfile
 import time
 from pathlib import Path
 
-import msgspec
-
+from measurements import command_line
 from pages import DOCS, table, write_sections
 from results import TWITTER
 from rumorwatch import api
@@ -38,21 +34,6 @@ PAPER_ABLATION = [0.768, 0.665, 0.749, 0.592, 0.756, 0.761, 0.755]
 PAPER_ENCODERS = {"bert": "0.729 / 0.742", "gpt2": "0.767 / 0.761 (GPT)"}
 ENCODERS_ON = {"Twitter15": ("random", "event"), "Twitter16": ("random",)}
 SEEDS = 3
-
-
-class MeasurementCache:
-    """Saves each measurement in a file, so that an interrupted run can resume."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        folder.mkdir(exist_ok=True)
-
-    def get(self, key, kind, measure):
-        file = self.folder / "_".join(Path(str(part)).name for part in key)
-        if not file.exists():
-            print(*key, file=sys.stderr, flush=True)
-            file.write_bytes(msgspec.json.encode(measure()))
-        return msgspec.json.decode(file.read_bytes(), type=kind)
 
 
 class Runs:
@@ -159,13 +140,8 @@ def encoders(runs, files):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("word_vectors", type=Path, nargs="*")
-    parser.add_argument("--keep", type=Path)
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        runs = Runs(given.data, MeasurementCache(given.keep or Path(scratch)))
+    with command_line(__doc__, "word_vectors") as (given, cache):
+        runs = Runs(given.data, cache)
         tables = {"paper": against_the_paper(runs), "pheme": pheme(runs), "ablation": ablation(runs)}
         tables["encoders"] = encoders(runs, given.word_vectors)
     write_sections(DOCS / "results.md", {f"semantic-{name}": text for name, text in tables.items()})

@@ -46,13 +46,14 @@ def worker(
 
     def load() -> Setup:
         config = dict(settings)
-        model, wishes = load_model(config), pop_alert_options(config)
-        if wishes["sample"]:
+        model, alert_options = load_model(config), pop_alert_options(config)
+        if alert_options["sample"]:
             from rumorwatch.sources.readers.detect import open_source
 
-            wishes["sample"] = open_source(wishes["sample"], with_labels=False)
+            alert_options["sample"] = open_source(alert_options["sample"], with_labels=False)
         return Setup(
-            model, EngineConfig(**config, alert_risk=choose_threshold(model, **wishes, min_size=config["min_size"]))
+            model,
+            EngineConfig(**config, alert_risk=choose_threshold(model, **alert_options, min_size=config["min_size"])),
         )
 
     run_worker(broker, load, Topics(prefix, topics, shadow), **worker_options)

@@ -34,7 +34,7 @@ class Review(msgspec.Struct, forbid_unknown_fields=True):
     """The name typed on the page. It is ignored if the browser has signed in with a name."""
 
 
-class Saved(msgspec.Struct):
+class SavedReview(msgspec.Struct):
     review: str
     verdict: Verdict | None
     """The current verdict of the review's first cascade."""
@@ -48,7 +48,7 @@ class ConflictError(RumorwatchError):
         self.found = found
 
 
-def review(db: Db, decision: Review, reviewer: str) -> Saved:
+def review(db: Db, decision: Review, reviewer: str) -> SavedReview:
     """Saves a review, unless it is already saved. Raises ConflictError if the page showed an outdated verdict."""
     first = decision.cascades[0]
     if not db.execute("SELECT 1 FROM replaced WHERE review = ?", [decision.id]).fetchone():
@@ -59,7 +59,7 @@ def review(db: Db, decision: Review, reviewer: str) -> Saved:
         for cascade, before in found.items():
             _remember_for_undo(db, decision.id, cascade)
             verdicts.save(db, _attributed_verdict(cascade, decision, reviewer, before, found[first]), decision.id)
-    return Saved(decision.id, verdicts.current(db, first))
+    return SavedReview(decision.id, verdicts.current(db, first))
 
 
 def _content(verdict: Verdict | None) -> tuple[object, ...] | None:
