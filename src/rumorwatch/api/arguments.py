@@ -1,4 +1,4 @@
-"""Opens the sources and models that the functions of the API are given."""
+"""The sources and models that the functions of the API take."""
 
 from rumorwatch.files import StrPath
 from rumorwatch.models.model import Model
@@ -11,7 +11,3 @@ ModelLike = Model | StrPath | None
 
 def as_source(source: SourceLike, with_labels: bool = True) -> Source:
     return source if isinstance(source, Source) else open_source(source, with_labels=with_labels)
-
-
-def as_model(model: ModelLike) -> Model:
-    return model if isinstance(model, Model) else Model.load(model)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from rumorwatch.api.arguments import ModelLike, SourceLike, as_model, as_source
+from rumorwatch.api.arguments import ModelLike, SourceLike, as_source
 from rumorwatch.engine.config import EngineConfig, require_finite
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.evaluation.evaluate import evaluate as cross_validate
@@ -126,7 +126,7 @@ def replay(
     ['1h', '24h', '72h']
     """
     opened, engine_config, config = as_source(source), EngineConfig(min_size), TrainConfig(**options)
-    given = None if model is None else as_model(model)
+    given = None if model is None else Model.of(model)
     to_train = [] if given else training.make_detectors([detector], config, options)
     parsed = given.windows if given else parse_windows(windows)
     with ExitStack() as stack:

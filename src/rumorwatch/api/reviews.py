@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from rumorwatch.api.arguments import as_model
 from rumorwatch.console import comparing, exporting
 from rumorwatch.console.comparing import Comparison
 from rumorwatch.console.store import open_store
@@ -42,4 +41,4 @@ def compare(store: StrPath, model: Model | StrPath) -> Comparison:
     '1h'
     """
     with open_store(Path(store)) as opened, opened.reading() as db:
-        return comparing.compare(db, str(store), as_model(model))
+        return comparing.compare(db, str(store), Model.of(model))

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from rumorwatch.api.arguments import ModelLike, SourceLike, as_model, as_source
+from rumorwatch.api.arguments import ModelLike, SourceLike, as_source
 from rumorwatch.engine.config import EngineConfig
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Alert, Score
 from rumorwatch.explain.explain import explain as explain_score
 from rumorwatch.explain.explanation import Explanation
+from rumorwatch.models.model import Model
 from rumorwatch.replay import alerting, embedded
 from rumorwatch.stream.clients.broker import Broker
 
@@ -28,7 +29,7 @@ def score(source: SourceLike, model: ModelLike = None, min_size: int = 1) -> Ite
     [('1h', 1), ('24h', 2), ('72h', 2)]
     """
     opened = as_source(source, with_labels=False)
-    return chain.from_iterable(embedded.score_source(opened, as_model(model), EngineConfig(min_size)))
+    return chain.from_iterable(embedded.score_source(opened, Model.of(model), EngineConfig(min_size)))
 
 
 def alerts(
@@ -50,7 +51,7 @@ def alerts(
     >>> alert.risk >= alert.threshold, sorted(alert.evidence)
     (True, ['accounts', 'replies', 'root text', 'shape', 'timing'])
     """
-    opened, loaded = as_source(source), as_model(model)
+    opened, loaded = as_source(source), Model.of(model)
     fitted_on = as_source(sample) if sample is not None else opened if per_day else None
     threshold = alerting.choose_threshold(loaded, precision, per_day, fitted_on, risk, min_size)
     if threshold is None:
@@ -67,7 +68,7 @@ def explain(
     >>> abs(found.baseline + sum(found.evidence.values()) - found.score.risk) < 0.001
     True
     """
-    return explain_score(as_source(source, with_labels=False), as_model(model), str(cascade), window, top)
+    return explain_score(as_source(source, with_labels=False), Model.of(model), str(cascade), window, top)
 
 
 def provisional(cascade: str | int, broker: Broker | str, prefix: str = "rumorwatch", timeout_s: float = 30) -> Score:

@@ -36,7 +36,7 @@ def rendered(figure: Figure, suffix: str) -> bytes:
     return file.getvalue()
 
 
-def _axes(width: float, height: float) -> tuple[Figure, Axes]:
+def figure_with_axes(width: float, height: float) -> tuple[Figure, Axes]:
     figure = Figure((width, height), layout="constrained")
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
@@ -86,7 +86,7 @@ def early_detection(evaluation: Evaluation) -> Figure:
 
 
 def confusion_matrix(window: WindowFigures) -> Figure:
-    figure, axes = _axes(4.2, 3.6)
+    figure, axes = figure_with_axes(4.2, 3.6)
     counts = np.array(window.confusion)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     axes.pcolormesh(*[np.arange(len(counts) + 1) - 0.5] * 2, shares, cmap="Blues", vmin=0, vmax=1)
@@ -102,7 +102,7 @@ def confusion_matrix(window: WindowFigures) -> Figure:
 
 
 def reliability_curve(window: WindowFigures) -> Figure:
-    figure, axes = _axes(4.2, 3.6)
+    figure, axes = figure_with_axes(4.2, 3.6)
     cascades, confidence, accuracy = np.array(
         [(one.cascades, one.confidence, one.accuracy) for one in window.reliability]
     ).T
@@ -123,7 +123,7 @@ def study_plot(study: Study) -> Figure:
 
 
 def _bars(points: list[Point]) -> Figure:
-    figure, axes = _axes(7, 1.2 + 0.27 * len(points))
+    figure, axes = figure_with_axes(7, 1.2 + 0.27 * len(points))
     for row, one in enumerate(points):
         axes.barh(row, one.f1 or 0, color=BLUE if one.detector.startswith("wl") else "#b5b5b5")
         if one.interval:
@@ -136,7 +136,7 @@ def _bars(points: list[Point]) -> Figure:
 
 
 def _curves(study: Study) -> Figure:
-    figure, axes = _axes(7, 3.6)
+    figure, axes = figure_with_axes(7, 3.6)
     for name in ("wl", "wl-linear", NO_INFORMATION):
         points = [one for one in study.points if one.detector == name]
         values, bounds = [one.f1 for one in points], [one.interval for one in points]

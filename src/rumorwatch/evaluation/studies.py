@@ -4,11 +4,9 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.evaluation.cautions import cautions
-from rumorwatch.evaluation.figures import interval, point, resampled
+from rumorwatch.evaluation.figures import interval, point, samples_of
 from rumorwatch.evaluation.protocol import EvaluationProtocol
 from rumorwatch.evaluation.results import span
 from rumorwatch.evaluation.selection import Selection, select_patterns
@@ -219,8 +217,8 @@ def _measure(study: Study, cells: Iterator[Cell]) -> None:
         evidence = Evidence(count_patterns(trees, detector.spec), trees if detector.spec.with_trees else None)
         data = replace(validation.training_data(examples), windows={setting: evidence})
         tested = validation.tested(validation.fit(detector, data), setting)
-        found = resampled(tested, examples.targets, examples.groups, examples.classes, validation.seed)
-        f1 = study._samples[setting, detector.name] = found.get(f"f1 {study.minority}", np.array([np.nan]))
+        found = samples_of(tested, examples.targets, examples.groups, examples.classes, study.minority, validation.seed)
+        f1 = study._samples[setting, detector.name] = found["minority_f1"]
         study.points.append(Point(setting, detector.name, len(examples), point(f1), interval(f1)))
         nodes[setting] = len(trees.entries)
     if study.name in ("time", "depth"):

@@ -15,7 +15,6 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.models.detector import Detector, checked_predict
 from rumorwatch.models.folds import Fold
 from rumorwatch.models.learners import boosted
-from rumorwatch.models.learners.training_matrix import TrainingMatrix
 from rumorwatch.models.parallel import in_parallel, in_turn
 from rumorwatch.models.thresholds import OutOfFoldRecord
 from rumorwatch.models.training_data import TrainingData
@@ -85,17 +84,13 @@ class Validation:
         If the number `is_smooth`, inner folds choose the number of rounds. Otherwise the trees fit it closely.
         """
         column = csr_matrix((np.array(values) - min(values) + 1.0)[:, None])
-        examples = self.examples
+        labels = replace(self.training_data(self.examples), windows={}, hindsight=None)
 
         def fit_fold(fold: Fold, seed: int) -> Fit:
-            present, targets = np.unique(examples.targets[fold.train], return_inverse=True)
-            classes = [examples.classes[number] for number in present]
-            focus = classes.index(self.focus) if self.focus in classes else None
-            matrix = TrainingMatrix(
-                column[fold.train], 0, targets, examples.groups[fold.train], len(classes), focus, seed
-            )
+            part = replace(labels.take(fold.train), seed=seed)
+            matrix = part.training_matrix(column[fold.train], patterns=0)
             fitted = boosted.fit(matrix, boosted.choose(matrix) if is_smooth else _ONE_FEATURE)
-            return Fit(fold.test, classes, {"": fitted.predictor()(column[fold.test])})
+            return Fit(fold.test, part.classes, {"": fitted.predictor()(column[fold.test])})
 
         return self._in_each_fold(job, fit_fold, is_thread_safe=True)
 

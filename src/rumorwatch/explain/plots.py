@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-from rumorwatch.evaluation.plots import BLUE, ORANGE, draw_pattern
+from rumorwatch.evaluation.plots import BLUE, ORANGE, draw_pattern, figure_with_axes
 from rumorwatch.explain.explanation import Explanation
 from rumorwatch.rejections import printable
 from rumorwatch.replay.report import predicted_class
@@ -57,15 +57,14 @@ def _evidence(explanation: Explanation) -> Figure:
 def _posts(explanation: Explanation) -> Figure:
     """Draws the effect of each post, for a detector that has neither sources of evidence nor attention."""
     posts = [explanation.root, *explanation.replies]
-    figure = Figure((11, 1.3 + 0.3 * len(posts)), layout="constrained")
-    axes, effects = figure.subplots(), [post.effect for post in posts]
+    figure, axes = figure_with_axes(11, 1.3 + 0.3 * len(posts))
+    effects = [post.effect for post in posts]
     axes.barh(range(len(posts)), effects, color=[ORANGE if effect > 0 else BLUE for effect in effects])
     labels = [f"{_drawable(post.text)}   {post.number or 'root'}" for post in posts]
     axes.set_yticks(range(len(posts)), labels, fontsize=8, parse_math=False)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_xlabel(f"what {explanation.figure} loses without the post's text")
     axes.invert_yaxis()
-    axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 

@@ -121,6 +121,11 @@ class Model:
         write_folder(Path(folder), self.manifest, self._saved)
 
     @staticmethod
+    def of(model: "Model | StrPath | None") -> "Model":
+        """Returns a model as it is, and opens a folder as `load` does."""
+        return model if isinstance(model, Model) else Model.load(model)
+
+    @staticmethod
     def load(folder: StrPath | None = None) -> "Model":
         """Opens a model folder of any format version, or by default the model that comes with the package.
 

@@ -15,7 +15,7 @@ from rumorwatch.models.detector import Detector, OpenEncoder, Saved
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.learners import boosted, linear
 from rumorwatch.models.learners.baselines import Prior, Threshold, fit_prior, fit_threshold
-from rumorwatch.models.learners.training_matrix import Learner, TrainingMatrix, leaf_size
+from rumorwatch.models.learners.training_matrix import Learner, leaf_size
 from rumorwatch.models.learners.tuning import tune
 from rumorwatch.models.manifest import Manifest
 from rumorwatch.models.motifs import Motif, find_motifs
@@ -139,9 +139,7 @@ class PerWindowDetector(Detector):
 
     def _fit_window(self, data: TrainingData, evidence: Evidence) -> StoredWindow:
         patterns = evidence.common_patterns(leaf_size(len(data))) if self.design.tag else np.empty(0, np.uint64)
-        focus = data.classes.index(data.focus) if data.focus in data.classes else None
-        columns = evidence.matrix(patterns, self.design.attributes)
-        matrix = TrainingMatrix(columns, len(patterns), data.targets, data.groups, len(data.classes), focus, data.seed)
+        matrix = data.training_matrix(evidence.matrix(patterns, self.design.attributes), len(patterns))
         fitted: boosted.Booster | linear.Linear | Threshold | Prior
         if not matrix.matrix.shape[1]:
             fitted = fit_prior(matrix)

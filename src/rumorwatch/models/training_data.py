@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.models.evidence import Evidence
+from rumorwatch.models.learners.training_matrix import TrainingMatrix
 from rumorwatch.models.parallel import in_parallel
 
 A = TypeVar("A")
@@ -64,6 +66,11 @@ class TrainingData:
             data_sets=self.data_sets[rows],
             hindsight=None if self.hindsight is None else self.hindsight.take(rows),
         )
+
+    def training_matrix(self, columns: csr_matrix, patterns: int) -> TrainingMatrix:
+        """Pairs a row of features for each cascade with its target. The first `patterns` columns count patterns."""
+        focus = self.classes.index(self.focus) if self.focus in self.classes else None
+        return TrainingMatrix(columns, patterns, self.targets, self.groups, len(self.classes), focus, self.seed)
 
     def map(self, work: Callable[[A], R], items: Sequence[A]) -> list[R]:
         """Runs independent parts of a fit on all cores.

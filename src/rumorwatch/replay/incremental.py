@@ -48,7 +48,7 @@ class Scorer:
 
     def __init__(self, model: Model | StrPath | None = None, *, min_size: int = 1, lateness: str = "30s") -> None:
         self._lateness = parse_duration(str(lateness))
-        self.model = model if isinstance(model, Model) else Model.load(model)
+        self.model = Model.of(model)
         self.rejections = Rejections()
         """Counts the events that could not be used."""
         config = EngineConfig(min_size, self._lateness, grace=FOREVER, keep_deleted_text=True)

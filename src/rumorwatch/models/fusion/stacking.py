@@ -1,6 +1,7 @@
 """Fits the base learners, and then their stacking weights on out-of-fold logits."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ from rumorwatch.models.fusion.shape import SHAPE, SHAPE_ATTRIBUTES, ShapeLearner
 from rumorwatch.models.fusion.stored import BaseLearner, Fusion, StoredOutOfFold, WindowFusion
 from rumorwatch.models.fusion.vectorizers import HALF
 from rumorwatch.models.learners import boosted
-from rumorwatch.models.learners.training_matrix import TrainingMatrix, leaf_size
+from rumorwatch.models.learners.training_matrix import leaf_size
 from rumorwatch.models.learners.tuning import tune
 from rumorwatch.models.training_data import TrainingData
 
@@ -66,8 +67,9 @@ def fit_fusion(data: TrainingData, encoder_widths: Sequence[int], config: TrainC
     evidence = [*data.windows.values(), *([] if data.hindsight is None else [data.hindsight])]
     candidates = list(_candidates(TrainingWindows(evidence, encoder_widths, config.shareable)))
     patterns = [one.common_patterns(leaf_size(len(data))) for one in data.windows.values()]
+    unweighted = replace(data, focus=None)  # a focus changes only the weight of the prior, below
     shapes = [
-        TrainingMatrix(one.matrix(own, SHAPE_ATTRIBUTES), len(own), data.targets, data.groups, classes, None, data.seed)
+        unweighted.training_matrix(one.matrix(own, SHAPE_ATTRIBUTES), len(own))
         for one, own in zip(data.windows.values(), patterns, strict=True)
     ]
     settings = [tune(boosted, shape, config.trials) if config.trials else {} for shape in shapes]
