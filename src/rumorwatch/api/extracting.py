@@ -18,7 +18,7 @@ from rumorwatch.features.tags import Spec, parse_spec
 from rumorwatch.features.wl import parse_pattern, pattern_name
 from rumorwatch.models.encoders.plain_text import PlainText
 from rumorwatch.models.evidence import Evidence
-from rumorwatch.models.graphs import Graph, in_graph_order
+from rumorwatch.models.graphs import Graph, graphs_of, in_graph_order
 from rumorwatch.replay.embedded import fire_windows
 from rumorwatch.sources.source import Source
 from rumorwatch.windows import DEFAULT_WINDOWS, parse_windows
@@ -145,9 +145,10 @@ def graphs(source: SourceLike, window: str = "1h", min_size: int = 1) -> list[Ca
     spec = Spec(iterations=0, with_trees=True, encoding=PlainText(is_optional=True))
     cascades, evidence = _one_window(replace(opened, read=read_noting_ids), window, spec, min_size)
     assert evidence.trees is not None
-    keys = in_graph_order(evidence.trees).entries["key"].tolist()
-    node_ids = ([ids[key] for key in keys[start:end]] for start, end in pairwise(evidence.trees.ends.tolist()))
-    columns = zip(evidence.graphs(), cascades, node_ids, *_labels(opened, cascades), strict=True)
+    trees = in_graph_order(evidence.trees)
+    keys = trees.entries["key"].tolist()
+    node_ids = ([ids[key] for key in keys[start:end]] for start, end in pairwise(trees.ends.tolist()))
+    columns = zip(graphs_of(trees, evidence.threads), cascades, node_ids, *_labels(opened, cascades), strict=True)
     return [CascadeGraph(*vars(graph).values(), *rest) for graph, *rest in columns]
 
 

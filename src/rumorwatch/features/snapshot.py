@@ -34,12 +34,12 @@ class Trees(Ragged):
         in_order = delays[np.lexsort((delays, np.repeat(np.arange(len(self)), sizes)))]
         return np.asarray(in_order[self.ends[:-1] + (9 * sizes - 1) // 10] // SECOND)
 
-    def delays_of_nth_node(self, count: int) -> Array:
-        """Returns when each tree reached `count` nodes, or else its last node that has a time."""
+    def delays_at_sizes(self, counts: list[int]) -> list[Array]:
+        """For each count, returns when each tree reached that many nodes, or else its last node that has a time."""
         sizes = np.diff(self.ends)
         delays = self.entries["delay"][np.lexsort((self.entries["delay"], np.repeat(np.arange(len(self)), sizes)))]
         timed = np.add.reduceat(delays != TIMELESS, self.ends[:-1], dtype=np.int64)
-        return np.asarray(delays[self.ends[:-1] + np.minimum(timed, count) - 1])
+        return [delays[self.ends[:-1] + np.minimum(timed, count) - 1] for count in counts]
 
     def to_depth(self, depth: int) -> "Trees":
         """Returns the trees without the nodes that are deeper than `depth`."""

@@ -15,7 +15,7 @@ from rumorwatch.features.hashing import positions
 from rumorwatch.features.posts import Thread
 from rumorwatch.features.ragged import Counts
 from rumorwatch.features.snapshot import Trees
-from rumorwatch.models.graphs import Graph, graphs_of
+from rumorwatch.models.graphs import Graph, graphs_of, in_graph_order
 
 _COPIES_AT_A_TIME = 50
 
@@ -59,7 +59,7 @@ class Evidence:
     def graphs(self) -> list[Graph]:
         """Returns each cascade as a graph. Its nodes have texts and authors if the detector sets `reads_text`."""
         assert self.trees is not None
-        return list(graphs_of(self.trees, self.threads))
+        return list(graphs_of(in_graph_order(self.trees), self.threads))
 
     def root_texts(self) -> list[str]:
         """Returns the text of each root, which is empty if it has none. The detector must set `reads_text`."""

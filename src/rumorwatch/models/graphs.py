@@ -60,8 +60,8 @@ def in_graph_order(trees: Trees) -> Trees:
 
 
 def graphs_of(trees: Trees, threads: list[Thread] | None) -> Iterator[Graph]:
-    """Yields a graph for each tree. `threads` must hold plain text, if they are given."""
-    nodes = in_graph_order(trees).entries
+    """Yields a graph for each tree, given `in_graph_order`. `threads` must hold plain text, if they are given."""
+    nodes = trees.entries
     delays = np.where(nodes["delay"] == TIMELESS, np.nan, nodes["delay"] / SECOND)
     counts = [np.where(nodes[name] == UNKNOWN, np.nan, nodes[name]) for name in ("followers", "followees")]
     columns = [delays, np.array(KINDS)[nodes["kind"]], *counts, nodes["author"].astype(np.int64)]

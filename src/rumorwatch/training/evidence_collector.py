@@ -49,8 +49,9 @@ class EvidenceCollector:
             self._by_time[self._window_count - 1][-1].trees,
         )
         assert trees is not None
-        for count, parts in self._by_posts.items() if cascades else ():
-            parts.append(self._until(batch, cascades, root_times + trees.delays_of_nth_node(count)))
+        if self._by_posts and cascades:
+            for parts, delays in zip(self._by_posts.values(), trees.delays_at_sizes([*self._by_posts]), strict=True):
+                parts.append(self._until(batch, cascades, root_times + delays))
         if self._memo:
             self._memo.known.clear()
         return dict(zip(cascades, root_times.tolist(), strict=True))

@@ -61,9 +61,10 @@ class Fusion(msgspec.Struct, Generic[F]):
 def decode_fusion(data: bytes) -> Fusion[Any]:
     """Decodes the stored detector, and refuses one that reads a source of evidence which this release lacks."""
     features = reduce(or_, (kind for source in EVIDENCE_SOURCES for kind in source.feature_types))
-    learners = msgspec.msgpack.decode(data, type=Fusion[msgspec.Raw]).learners
-    if unknown := {learner.source for learner in learners} - {source.name for source in EVIDENCE_SOURCES}:
+    fusion: Fusion[Any] = msgspec.msgpack.decode(data, type=Fusion[msgspec.Raw])
+    if unknown := {learner.source for learner in fusion.learners} - {source.name for source in EVIDENCE_SOURCES}:
         raise RumorwatchError(
             f"the model reads the evidence {min(unknown)!r}, which this release lacks; upgrade rumorwatch"
         )
-    return msgspec.msgpack.decode(data, type=Fusion[features])  # type: ignore[valid-type]
+    fusion.features = [msgspec.msgpack.decode(raw, type=features) for raw in fusion.features]
+    return fusion
