@@ -70,15 +70,12 @@ def evaluate(
     >>> low < high, found.by_posts[0].window
     (True, '5 posts')
     """
-    several = detector.values() if isinstance(detector, Mapping) else detector
-    choices = [*several] if isinstance(detector, Mapping | list | tuple) else [detector]  # type: ignore[misc]
+    if isinstance(detector, Mapping):
+        names, choices = list(map(str, detector)), list(detector.values())
+    else:
+        names, choices = [], list(detector) if isinstance(detector, list | tuple) else [detector]
     protocol, config, detectors = resolve(options, choices)
-    parsed = parse_windows(protocol.windows)
-    names = (
-        [*map(str, detector)]
-        if detector and isinstance(detector, Mapping)
-        else _distinct(one.name for one in detectors)
-    )
+    parsed, names = parse_windows(protocol.windows), names or _distinct(one.name for one in detectors)
     examples = collect(list(map(as_source, sources)), parsed, detectors, sorted(set(map(int, protocol.posts))))
     candidates = dict(zip(names, map(Candidate, detectors, examples), strict=True))
     return cross_validate(candidates, protocol, config, predictions)

@@ -41,8 +41,9 @@ def evaluate(
             name: Candidate(one.detector, one.examples.at_least(protocol.min_size, numbers[0]))
             for name, one in candidates.items()
         }
-        parts.append((validation_of(chosen[main].examples), chosen, [examples.windows[n].name for n in numbers]))
-        notes += _cautions(parts[-1][0], parts[-1][2][0], protocol.min_size)
+        validation, windows = validation_of(chosen[main].examples), [examples.windows[n].name for n in numbers]
+        notes += _cautions(validation, windows[0], protocol.min_size)
+        parts.append((validation, chosen, windows))
 
     by_time = WindowResults(rarest, with_predictions, protocol.ablation)
     for part in parts:

@@ -105,8 +105,8 @@ class Detector(ABC):
         raise RumorwatchError(f"the detector {cls.kind} has `save` but no `load`")
 
     @classmethod
-    def from_config(cls, name: str, config: TrainConfig, open_encoder: OpenEncoder) -> Self:
-        """Makes the unfitted detector that a user asked for by `name`."""
+    def from_config(cls, config: TrainConfig, open_encoder: OpenEncoder) -> Self:
+        """Makes the unfitted detector when a user names this class."""
         return cls()
 
     @classmethod

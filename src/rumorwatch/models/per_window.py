@@ -11,7 +11,7 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.features.tags import DELAY, FOLLOWEES, Spec
 from rumorwatch.features.wl import parse_pattern, pattern_name
 from rumorwatch.models.config import PATTERN_OPTIONS, TrainConfig, pattern_settings
-from rumorwatch.models.detector import Detector, OpenEncoder, Saved
+from rumorwatch.models.detector import Detector, Saved
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.learners import boosted, linear
 from rumorwatch.models.learners.baselines import Prior, Threshold, fit_prior, fit_threshold
@@ -104,10 +104,6 @@ class PerWindowDetector(Detector):
         self.options = PATTERN_OPTIONS - ({"tag"} if design.tag is None else set()) | {"trials"}
         if design.tag == "followees" and not self.spec.tags & FOLLOWEES:
             raise RumorwatchError(f"the detector {self.name} needs `followees` in its --tag; or use wl or wl-linear")
-
-    @classmethod
-    def from_config(cls, name: str, config: TrainConfig, open_encoder: OpenEncoder) -> Self:
-        return cls(name, config)
 
     @property
     def name(self) -> str:

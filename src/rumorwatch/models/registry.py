@@ -34,14 +34,14 @@ def make_detector(choice: DetectorChoice, config: TrainConfig, open_encoder: Ope
     """Makes an unfitted detector from a name, `FILE.py:NAME`, a `Detector`, its class, or a classifier."""
     if isinstance(choice, str):
         if find_design(name := choice.lower()):
-            return PerWindowDetector.from_config(name, config, open_encoder)
+            return PerWindowDetector(name, config)
         choice = _imported(choice) if ":" in choice else _by_name(choice)
     if isinstance(choice, Detector):
         return choice
     if isinstance(choice, type) and issubclass(choice, Detector):
         if missing := sorted(choice.__abstractmethods__):
             raise RumorwatchError(f"the detector {choice.kind} has no method `{missing[0]}`")
-        return choice.from_config(choice.kind, config, open_encoder)
+        return choice.from_config(config, open_encoder)
     if hasattr(choice, "__sklearn_tags__"):
         from rumorwatch.models.classifier import ClassifierDetector  # scikit-learn is slow to import
 

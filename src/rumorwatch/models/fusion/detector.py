@@ -50,7 +50,7 @@ class FusedDetector(Detector):
         self._config, self._encoding = config, encoding
 
     @classmethod
-    def from_config(cls, name: str, config: TrainConfig, open_encoder: OpenEncoder) -> Self:
+    def from_config(cls, config: TrainConfig, open_encoder: OpenEncoder) -> Self:
         return cls(config, BagEncoder(partial(open_encoders, config.root_encoder, open_encoder)))
 
     def clone(self) -> Self:

@@ -42,7 +42,7 @@ class SemanticDetector(Detector):
         self._loaded_from: Saved
 
     @classmethod
-    def from_config(cls, name: str, config: TrainConfig, open_encoder: OpenEncoder) -> Self:
+    def from_config(cls, config: TrainConfig, open_encoder: OpenEncoder) -> Self:
         for option, value, known in (
             ("variant", config.variant, VARIANTS),
             ("preset", config.preset or "tuned", PRESETS),
