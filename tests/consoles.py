@@ -112,6 +112,17 @@ def judge(page, keys):
     page.keyboard.type(keys)
 
 
+def shows(page, cascade):
+    expect(page.locator("#sheet[aria-busy=false] #post")).to_contain_text(f"id {cascade}")
+
+
+def hold(page, name):
+    """Keeps the page's requests of this name from reaching the console. Returns the list that collects them."""
+    held = []
+    page.route(f"**/api/{name}*", lambda route: held.append(route))
+    return held
+
+
 def score(cascade, window="1h", revision=0, model="other", run=None, **odds):
     """The probability that is not given goes to `non-rumor`."""
     as_of = as_datetime(T0 + parse_duration(window) / SECOND)

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from consoles import Console, chromium, judge, session
+from consoles import Console, chromium, hold, judge, session, shows
 from harness import eventually, write_events
 from streams import T0, post
 
@@ -63,10 +63,6 @@ def start(page, word, at=None):
     shows(page, at or f"{word}1")
 
 
-def shows(page, cascade):
-    expect(page.locator("#sheet[aria-busy=false] #post")).to_contain_text(f"id {cascade}")
-
-
 def verdict(console, cascade):
     found = console.get("cascade", id=cascade)["verdict"]
     return found and (found["label"], found["reviewer"], found["note"])
@@ -81,13 +77,6 @@ def slow_down(page, milliseconds):
     link = page.context.new_cdp_session(page)
     link.send("Network.enable")
     link.send("Network.emulateNetworkConditions", conditions)
-
-
-def hold(page, name):
-    """Keeps the page's requests of this name from reaching the console. Returns the list that collects them."""
-    held = []
-    page.route(f"**/api/{name}*", lambda route: held.append(route))
-    return held
 
 
 def test_the_second_of_two_verdicts_is_refused_until_its_reviewer_insists(console, ann, bob):
@@ -105,7 +94,7 @@ def test_the_second_of_two_verdicts_is_refused_until_its_reviewer_insists(consol
     judge(bob, "cconfirmed\nr")
     shows(bob, "apple2")
     assert verdict(console, "apple1") == ("true", "Bob", "confirmed")
-    ann.keyboard.press("z")
+    judge(ann, "z")
     expect(ann.locator("#toast")).to_have_text("Not undone: Bob has changed that verdict since.")
     ann.goto(f"{console.url}#cascade=apple1")
     expect(ann.locator("#post .decided").last).to_have_text("Before that:✓ FalseAnnan old photo")

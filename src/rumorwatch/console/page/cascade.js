@@ -35,14 +35,16 @@ export function setVerdict(cascade, verdict) {
 
 export async function refresh() {
   if (id == null) return showNothing("Choose a cascade from the queue.");
-  let next;
   try {
-    next = await fetchCascade({ id });
+    await fetchCascade({ id }, show);
   } catch (error) {
-    if (error.status === 404) return showNothing("This cascade is not in the store. It may have expired.");
-    throw error;
+    if (error.status !== 404) throw error;
+    showNothing("This cascade is not in the store. It may have expired.");
   }
-  if (next?.row.cascade !== id) return;
+}
+
+function show(next) {
+  if (next.row.cascade !== id) return;
   const isNew = !found;
   found = next;
   byId("sheet").hidden = !(byId("nothing").hidden = true);
@@ -142,7 +144,7 @@ async function loadTree() {
   } finally {
     Object.assign(own, { edits: tree && edits, restsUntil: performance.now() + row.size * REST_MS_PER_NODE });
   }
-  if (!tree || loaded !== own) return;
+  if (loaded !== own) return;
   own.deletes = tree.deleted.length;
   spread.show(tree, isSame);
   const replies = tree.texts.map((text, node) => [text, tree.seconds[node], tree.kinds[node]]).slice(1).filter(([text]) => text);

@@ -1,13 +1,12 @@
 // The feedback view, which compares the live scores with the verdicts.
 
 import { byId, el, redraw, svg } from "./dom.js";
-import { get } from "./server.js";
+import { newestOnly } from "./server.js";
 import { NAMES, count, decimal, percent, whole } from "./words.js";
 
-export async function refresh() {
-  const found = await get("feedback");
-  redraw(byId("feedback"), found, () => page(found));
-}
+const fetchFeedback = newestOnly("feedback");
+
+export const refresh = () => fetchFeedback({}, (found) => redraw(byId("feedback"), found, () => page(found)));
 
 function page({ verdicts, trained_on: trainedOn, models, classes, windows }) {
   const total = Object.values(verdicts).reduce((sum, number) => sum + number, 0);

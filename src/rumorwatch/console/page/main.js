@@ -51,6 +51,7 @@ async function refresh() {
   if (view() === "queue" && wide.matches) await go(queue.first());
 }
 
+// A refresh starts only after the last one has ended. So on a slow server it delays another request at most once.
 async function keepRefreshing() {
   const began = performance.now();
   if (!document.hidden) await refresh().catch((error) => showProblem(`Not up to date: ${error.message}.`));

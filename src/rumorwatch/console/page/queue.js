@@ -10,6 +10,8 @@ const list = byId("rows");
 const fetchPage = newestOnly("queue");
 let rows = [], total = 0, offset = 0, now = null;
 let chosen = null, place = 0;
+// While a page is being turned, `rows` still starts at `listedOffset`. `turning` ends when the new page is listed.
+let listedOffset = 0, turning;
 
 export const chosenWindow = () => form.elements.window.value;
 export const first = () => rows[0]?.cascade;
@@ -27,13 +29,14 @@ export function follow(status) {
   select.value = value;
 }
 
-export async function refresh() {
+export function refresh() {
   const filters = { ...Object.fromEntries(new FormData(form)), grouped: form.elements.grouped.checked };
-  const page = await fetchPage({ ...filters, offset, limit: PAGE });
-  if (!page) return;
-  if (offset && !page.rows.length) return turn(-1);
-  ({ rows, total } = page);
-  draw(filters);
+  return fetchPage({ ...filters, offset, limit: PAGE }, (page) => {
+    // If the last page has emptied, the end of the page before it is nearest to where the reviewer was.
+    if (offset && !page.rows.length) return turn(-1, PAGE);
+    [rows, total, listedOffset] = [page.rows, page.total, offset];
+    return draw(filters);
+  });
 }
 
 function draw(filters) {
@@ -87,20 +90,24 @@ export function choose(cascade) {
 }
 
 // Returns the next (step 1) or previous (step -1) cascade. If the chosen cascade has left the list, the next one is the
-// one that took its place.
+// one that took its place, or else the last one.
 export async function neighbour(step) {
-  const isListed = rows[place]?.cascade === chosen;
-  const wanted = isListed || step < 0 ? place + step : Math.min(place, rows.length - 1);
+  if (listedOffset !== offset) await turning;
+  const from = chosen, at = rows.findIndex((row) => row.cascade === from);
+  const wanted = at >= 0 ? at + step : Math.min(step < 0 ? place - 1 : place, rows.length - 1);
   if (rows[wanted]) return rows[wanted].cascade;
   if (step < 0 ? !offset : offset + PAGE >= total) return undefined;
   await turn(step);
-  return rows.at(step < 0 ? -1 : 0)?.cascade;
+  if (chosen !== from || !rows.length) return undefined;
+  // It is chosen at once, so that a step that has waited for this page goes on from it.
+  choose(rows.at(step < 0 ? -1 : 0).cascade);
+  return chosen;
 }
 
-function turn(pages) {
+function turn(pages, newPlace = 0) {
   offset = Math.max(0, offset + pages * PAGE);
-  list.scrollTop = place = 0;
-  return refresh();
+  [list.scrollTop, place] = [0, newPlace];
+  return (turning = refresh());
 }
 
 let typing;

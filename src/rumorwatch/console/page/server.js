@@ -19,19 +19,20 @@ export const get = (name, query = {}, signal) => answer(`api/${name}?${new URLSe
 export const post = (name, body, signal) =>
   answer(`api/${name}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), signal });
 
-// Returns a `get` that cancels its previous request, so that a slow response cannot replace a newer one. The cancelled
-// call returns null.
+// Returns a `get` that cancels its previous request, so that a slow response cannot replace a newer one. Only the newest
+// response is passed to its call's `use`. A cancelled call ends as the newest one does, so whoever awaits any call can
+// rely on data that was requested no earlier than that call.
 export function newestOnly(name) {
-  let running;
-  return async (query) => {
+  let running, newest;
+  async function request(query, signal, use) {
+    const found = await get(name, query, signal).catch((error) => {
+      if (!signal.aborted) throw error;
+    });
+    return signal.aborted ? newest : use(found);
+  }
+  return (query, use = (found) => found) => {
     running?.abort();
-    const { signal } = (running = new AbortController());
-    try {
-      const found = await get(name, query, signal);
-      return signal.aborted ? null : found;
-    } catch (error) {
-      if (signal.aborted) return null;
-      throw error;
-    }
+    running = new AbortController();
+    return (newest = request(query, running.signal, use));
   };
 }

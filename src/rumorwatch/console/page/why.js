@@ -27,7 +27,7 @@ export async function show(cascade, given, deletes) {
     asked = null;
     throw error;
   }
-  if (!answer || asked !== own) return;
+  if (asked !== own) return;
   const { explanation: found, caveat } = answer;
   if (found?.evidence) heading.append(el("small", {}, "in percentage points of risk"));
   fill(byId("why"), heading,
