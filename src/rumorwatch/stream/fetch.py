@@ -42,6 +42,8 @@ class Fetch:
     data: bytes
     spans: Array
     next_offset: int
+    deleted: int = 0
+    """How many records before these Kafka deleted before they were read."""
 
     def __len__(self) -> int:
         return len(self.spans)

@@ -4,22 +4,30 @@ import asyncio
 import logging
 import os
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
 import faust
+from faust.tables import TableManager
 
-from rumorwatch.stream.app.faust_consumer import BatchTransport
+from rumorwatch.engine.watermarks import TICK_S
+from rumorwatch.stream.app.faust_consumer import GroupMember
+from rumorwatch.stream.app.faust_thread import FetchingTransport
 from rumorwatch.stream.app.health import Health
 from rumorwatch.stream.app.processor import Processor, StateTable
 from rumorwatch.stream.clients.broker import Broker
+from rumorwatch.stream.fetch import Fetch
 from rumorwatch.stream.state.journal import Key, StateEntry
 from rumorwatch.stream.topics import Topics
 
 log = logging.getLogger("rumorwatch")
 
 HAND_OVER_WITHIN_S = 13
+# With a backlog no score is prompt anyway, and fewer checkpoints leave more time for catching up.
+BACKLOG_RECORDS, BACKLOG_TICK_S = 100_000, 0.5
+_NEVER_S = 1e9
 
 
 class FaustStateTable:
@@ -48,8 +56,24 @@ class FaustStateTable:
             self.apply([(key, None) for key in self._table.data.data if key.partition in gone])
 
 
+class _TablesWithoutRecovery(TableManager):
+    """Leaves the changelog and the store alone in a rebalance. `GroupMember` recovers the table instead.
+
+    Faust's recovery would start before the partition is fenced. It would also wait for ever for the last
+    transaction's control record, which clients hide. Without it, Faust's own fetch loop never starts.
+    """
+
+    async def on_rebalance(self, *_: Any, **__: Any) -> None:
+        self.recovery.completed.set()  # Faust starts its timers and tasks after this
+        self.app.flow_control.resume()
+        self.app.rebalancing = False
+
+
 class WorkerApp(faust.App):
-    """A Faust app with one table and one agent, which hands each fetch to the processor."""
+    """A Faust app with one table and two agents. One applies events, and the other closes windows at every tick.
+
+    Faust keeps its files in `folder`, whose parent must exist.
+    """
 
     logger = logging.getLogger("faust.app")
 
@@ -57,47 +81,70 @@ class WorkerApp(faust.App):
         enable_kafka_producer = False
 
     def __init__(
-        self, broker: Broker, topics: Topics, make_processor: Callable[[StateTable], Processor], health: Health
+        self,
+        broker: Broker,
+        topics: Topics,
+        make_processor: Callable[[StateTable], Processor],
+        health: Health,
+        folder: Path,
     ) -> None:
         super().__init__(
             topics.group,
             broker="kafka://",
             store="memory://",
+            datadir=folder,
+            TableManager=_TablesWithoutRecovery,
             web_enabled=False,
             topic_allow_declare=False,
             topic_disable_leader=True,
             table_standby_replicas=0,
-            stream_recovery_delay=0,
-            broker_commit_interval=3600,  # BatchConsumer has a checkpoint timer of its own
+            stream_wait_empty=False,
+            broker_commit_interval=_NEVER_S,  # an offset is committed only when a checkpoint has returned it
             loop=asyncio.get_running_loop(),
         )
         self.broker, self.health = broker, health
         self.failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
-        raw: dict[str, Any] = {"key_serializer": "raw", "value_serializer": "raw", "acks": False}
-        changelog = self.topic(topics.state, allow_empty=True, **raw)
+        self.transport = FetchingTransport(self.conf.broker_consumer, self)
+        changelog = self.topic(topics.state, acks=False)
         self.processor = make_processor(FaustStateTable(self.Table("state", changelog_topic=changelog)))
-        self.agent(self.topic(*topics.inputs, topics.forward, **raw))(self._score_cascades)
+        self.topics.add(self.topic(*topics.inputs, topics.forward, acks=False))
+        # A rebalance empties the channels without waking a sender that waits for room, so they have no limit.
+        fetches = self.channel(maxsize=0)
+        self._ticks: Any = self.channel(maxsize=0)
+        self._member = GroupMember(self, fetches)
+        self.agent(fetches)(self._apply_events)
+        self.agent(self._ticks)(self._close_windows)
+        self.timer(TICK_S)(self._tick)
+        self.task(self._member.read)
+        self.on_partitions_revoked.connect(self._on_revoked)
+        self.on_partitions_assigned.connect(self._on_assigned)
 
-    async def _score_cascades(self, stream: Any) -> None:
-        consumer: Any = self.consumer
-        async for event in stream.events():
-            rebalance, fetch = event.message.value
-            for number, piece in enumerate(self.processor.pieces(fetch)):
-                if number:
-                    # A checkpoint takes many turns of the event loop. Let it finish, or each turn waits for a piece.
-                    await asyncio.sleep(0.001)
-                    await consumer.maybe_wait_for_commit_to_finish()
-                if not consumer.is_serving or rebalance != self.rebalancing_count or self.failure.done():
-                    break
-                try:
-                    self.processor.process(piece)
-                except Exception as error:
-                    self.fail(error)  # Faust would skip the fetch and go on
-            consumer.finish_fetch(rebalance)
+    async def _apply_events(self, fetches: AsyncIterable[tuple[int, Fetch]]) -> None:
+        async for rebalance, fetch in fetches:
+            await self._member.apply(rebalance, fetch)
+
+    async def _close_windows(self, ticks: AsyncIterable[float]) -> None:
+        """Writes a checkpoint for each tick, and skips the ticks that an earlier checkpoint has covered."""
+        due_at = 0.0
+        async for sent_at in ticks:
+            if sent_at >= due_at:
+                due_at = monotonic() + (BACKLOG_TICK_S - TICK_S if self._member.lag > BACKLOG_RECORDS else 0)
+                while await self._member.checkpoint() and self.processor.is_behind:
+                    await asyncio.sleep(0)
+                await asyncio.sleep(TICK_S / 10)  # lets events in, even if every checkpoint takes longer than a tick
+
+    async def _tick(self) -> None:
+        await self._ticks.put(monotonic())
+
+    async def _on_revoked(self, *_: Any, **__: Any) -> None:
+        await self._member.hand_over()
+
+    async def _on_assigned(self, *_: Any, **__: Any) -> None:
+        self.processor.metrics.rebalances.inc()
 
     def rejoin(self) -> None:
         """Asks for a rebalance, in which the partitions are handed over and assigned anew."""
-        self.consumer.rejoin()  # type: ignore[attr-defined]
+        self._member.rejoin()
 
     def fail(self, error: BaseException) -> None:
         """Stops the worker with nothing more committed."""
@@ -112,7 +159,7 @@ class WorkerApp(faust.App):
                 self.fail(error)
             self.health.turned_at = monotonic()
             await asyncio.sleep(0.1)
-        if not await _ends_within(HAND_OVER_WITHIN_S, self.consumer.leave()):  # type: ignore[attr-defined]
+        if not await _ends_within(HAND_OVER_WITHIN_S, self._member.leave()):
             log.warning("stopping without handing over, as Kafka does not answer")
         failure = self.failure.result() if self.failure.done() else None
         if not await _ends_within(2, self.stop()):
@@ -122,12 +169,6 @@ class WorkerApp(faust.App):
             os._exit(1 if failure else 0)
         await self.processor.forget()
         return failure
-
-    def _new_transport(self) -> Any:
-        return BatchTransport(self.conf.broker_consumer, self)
-
-    def _create_directories(self) -> None:
-        """The table is in memory, so the worker needs no folder."""
 
 
 async def _ends_within(seconds: float, job: Awaitable[None]) -> bool:

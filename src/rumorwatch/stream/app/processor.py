@@ -75,6 +75,18 @@ class Processor:
     def has_room(self) -> bool:
         return self._unsaved_records < MAX_UNSAVED_RECORDS
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether more windows are due than one checkpoint scores, so that the next should not wait for a tick."""
+        return False
+
+    def remembered_offsets(self) -> Offsets:
+        """Where to resume the inputs for which Kafka has no committed offset."""
+        return {}
+
+    def committed(self, offsets: Offsets) -> None:
+        """Takes note of offsets that have been committed, or at which the inputs were resumed."""
+
     def offer(self, setup: Setup) -> None:
         """Switches to this setup at the next assignment. Raises if its model cannot score the live cascades here."""
         for partition in self._partitions.values():

@@ -10,6 +10,8 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from aiokafka.errors import KafkaError
 
@@ -82,17 +84,18 @@ def run_worker(
                     log.error("the new model is refused, and the present one goes on: %s", error)
                     metrics.refused_models.inc()
 
-    async def serve() -> BaseException | None:
+    async def serve(folder: Path) -> BaseException | None:
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        app = WorkerApp(broker, topics, make_processor, health)
+        app = WorkerApp(broker, topics, make_processor, health, folder)
         reloading = asyncio.ensure_future(reload_when_asked(app))
         failure = await app.run_until(stop)
         reloading.cancel()
         return failure
 
-    failure = asyncio.run(serve())
+    with TemporaryDirectory(prefix="rumorwatch-") as folder:
+        failure = asyncio.run(serve(Path(folder)))
     if isinstance(failure, KafkaError):
         raise RumorwatchError(f"Kafka at {broker}: {failure}; stopped without committing the input")
     if failure:
