@@ -15,7 +15,7 @@ from faust.tables import TableManager
 from rumorwatch.engine.watermarks import TICK_S
 from rumorwatch.stream.app.faust_consumer import GroupMember
 from rumorwatch.stream.app.faust_thread import FetchingTransport
-from rumorwatch.stream.app.health import Health
+from rumorwatch.stream.app.health import LOOK_EVERY_S, Health
 from rumorwatch.stream.app.processor import Processor, StateTable
 from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.fetch import Fetch
@@ -62,6 +62,8 @@ class _TablesWithoutRecovery(TableManager):
     Faust's recovery would start before the partition is fenced. It would also wait for ever for the last
     transaction's control record, which clients hide. Without it, Faust's own fetch loop never starts.
     """
+
+    logger = logging.getLogger("faust.tables")
 
     async def on_rebalance(self, *_: Any, **__: Any) -> None:
         self.recovery.completed.set()  # Faust starts its timers and tasks after this
@@ -115,6 +117,7 @@ class WorkerApp(faust.App):
         self.agent(fetches)(self._apply_events)
         self.agent(self._ticks)(self._close_windows)
         self.timer(TICK_S)(self._tick)
+        self.timer(LOOK_EVERY_S)(self._log_late_windows)
         self.task(self._member.read)
         self.on_partitions_revoked.connect(self._on_revoked)
         self.on_partitions_assigned.connect(self._on_assigned)
@@ -135,6 +138,9 @@ class WorkerApp(faust.App):
 
     async def _tick(self) -> None:
         await self._ticks.put(monotonic())
+
+    async def _log_late_windows(self) -> None:
+        self.health.log_late_windows(self.processor.metrics)
 
     async def _on_revoked(self, *_: Any, **__: Any) -> None:
         await self._member.hand_over()
