@@ -1,3 +1,8 @@
+import random
+from functools import cache
+
+import pytest
+
 from rumorwatch.engine.watermarks import LiveClock, Watermark, combine
 from rumorwatch.features.batch import to_batch
 from rumorwatch.windows import SECOND, START_OF_TIME
@@ -62,3 +67,59 @@ def test_a_pause_in_history_closes_windows_but_frees_nothing():
 
 def test_the_watermark_of_an_input_that_is_read_again_does_not_go_back():
     assert Watermark(9, 9, True).updated(Watermark(3, 3)) == Watermark(9, 9, True)
+
+
+NOW = T0 + HOUR
+SPANS = {"history": (-500 * HOUR, -400 * HOUR), "past": (-60, -1), "present": (-1, 3), "future": (20, 20 * HOUR)}
+
+
+@cache
+def replies_at_one_time(count):
+    return to_batch([reply(number % 7, number, T0) for number in range(count)]).rows
+
+
+def is_idle(clock, second):
+    return clock.watermark(drained_at=second * SECOND).idle_watermark == second * SECOND
+
+
+@pytest.mark.parametrize("span", SPANS)
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 5, 40, 50_000])
+def test_no_repeats_keep_an_input_from_becoming_idle(size, span):
+    rng = random.Random(f"{size} {span}")
+    rows = replies_at_one_time(size).copy()
+    for distinct_times in (1, 3, size):
+        times = [int((NOW + rng.uniform(*SPANS[span])) * SECOND) for _ in range(distinct_times)]
+        rows["time"] = rng.choices(times, k=size)
+        clock = LiveClock(HORIZON, NOW * SECOND)
+        clock.observe(rows, NOW * SECOND)
+        for second in range(NOW + 2, NOW + 40, 2):
+            repeats = rows[rng.choices(range(size), k=rng.randint(1, min(2 * size, 200)))]
+            clock.observe(rows if second % 3 == 0 else repeats, second * SECOND)
+            assert is_idle(clock, second) == (second >= NOW + 5)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_a_heartbeat_that_is_sent_with_ever_later_times_lets_an_input_become_idle(size):
+    clock = LiveClock(HORIZON, NOW * SECOND)
+    for second in range(NOW, NOW + 40, 2):
+        clock.observe(to_batch([reply("c", number, second - 1) for number in range(size)]).rows, second * SECOND)
+        assert is_idle(clock, second) == (second >= NOW + 5)
+
+
+@pytest.mark.parametrize("steps", [[0], [0, 0, 0, 1], [0.001, 1, 60]], ids=["equal", "coarse", "rising"])
+@pytest.mark.parametrize("seed", range(5))
+def test_new_events_in_order_hold_windows_back_however_slowly_they_come(seed, steps):
+    rng, clock, time = random.Random(seed), LiveClock(HORIZON, NOW * SECOND), T0 - 50 * HOUR
+    wrong = reply("other", "x", NOW + 20 * HOUR)
+    for number, second in enumerate(range(NOW, NOW + 400, 4)):
+        time += rng.choice(steps)
+        clock.observe(to_batch([reply(seed, number, time), *[wrong] * rng.randrange(3)]).rows, second * SECOND)
+        assert clock.watermark(drained_at=(second + 4) * SECOND).idle_watermark < time * SECOND
+
+
+def test_a_flood_of_events_with_one_time_does_not_hide_the_new_events_after_it():
+    clock = LiveClock(HORIZON, NOW * SECOND)
+    clock.observe(replies_at_one_time(50_000), NOW * SECOND)
+    for second in range(NOW + 4, NOW + 100, 4):
+        clock.observe(to_batch([reply("d", second, T0 + 1)]).rows, second * SECOND)
+        assert not is_idle(clock, second + 4)

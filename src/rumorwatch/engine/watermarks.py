@@ -15,6 +15,8 @@ MAX_AHEAD = UNITS["d"]
 """An event that is further ahead of the wall clock than this has a wrong time."""
 TICK_S = 0.1
 
+_SLOT_BITS, _TIE_BITS = 14, 11
+
 
 class Watermark(msgspec.Struct, frozen=True, array_like=True):
     """How far one input has come. It is stored and sent as an array, so the order of the fields is fixed."""
@@ -44,12 +46,34 @@ def combine(inputs: Sequence[Watermark]) -> tuple[int, int]:
     return watermark, min(one.event_watermark for one in inputs)
 
 
+class _SeenEvents:
+    """Tells new events from repeats in fixed memory, much as a Bloom filter does.
+
+    An event's rank is its time, with some bits of its key to break ties. Its key also picks two slots, each of which
+    keeps the highest rank that it was given. An event is new if it outranks either, so a repeat is never new.
+    A new event is missed only if both slots hold later or simultaneous ones, which takes thousands of those.
+    """
+
+    def __init__(self) -> None:
+        self._ranks = np.full(1 << _SLOT_BITS, np.iinfo(np.int64).min)
+
+    def add(self, keys: Array, times: Array) -> Array:
+        """Remembers these events, and returns for each whether it is new."""
+        limit = (1 << 63 - _TIE_BITS) - 1  # 142 years on either side of 1970
+        ranks = times.clip(-limit, limit) << _TIE_BITS | keys >> 2 * _SLOT_BITS & (1 << _TIE_BITS) - 1
+        first, second = keys & len(self._ranks) - 1, keys >> _SLOT_BITS & len(self._ranks) - 1
+        is_new: Array = ranks > np.minimum(self._ranks[first], self._ranks[second])
+        np.maximum.at(self._ranks, first, ranks)
+        np.maximum.at(self._ranks, second, ranks)
+        return is_new
+
+
 class LiveClock:
     """Infers the watermark of one live input from the times of its events.
 
     The watermark moves only when WATERMARK_QUORUM distinct events are ahead of it, and then to the earliest of them.
     So one event with a wrong time moves nothing, even if it is repeated. The watermark never passes the wall clock.
-    An input is idle when it has no backlog and nothing ahead of the watermark has come for a while.
+    An input is idle when it has no backlog and no new event ahead of the watermark has come for a while.
     """
 
     def __init__(self, horizon: int, now: int, idle_after: int = EngineConfig.quiet_after) -> None:
@@ -57,18 +81,27 @@ class LiveClock:
         self._event_watermark = START_OF_TIME
         self._is_current = False
         self._heard_at = now
-        self._quorum: dict[tuple[int, int], int] = {}
+        self._quorum: dict[int, int] = {}
+        self._seen = _SeenEvents()
 
     def observe(self, rows: Array, now: int) -> None:
         times = rows["time"].copy()
         ahead = np.flatnonzero((times > self._event_watermark) & (times <= now + MAX_AHEAD))
-        if len(ahead):
+        if not len(ahead):
+            return
+        # Both are hashes already. The factor keeps an event apart from one with the two swapped.
+        times, keys = times[ahead], (rows["cascade"] * np.uint64(2) + rows["id"]).view(np.int64)[ahead]
+        self._is_current |= bool(times.max() >= now - self._horizon)
+        is_new = self._seen.add(keys, times)
+        for key in self._quorum:  # too few events to move the watermark may be sent again with ever later times
+            is_new &= keys != key
+        if is_new.any():
             self._heard_at = now
-            self._is_current |= bool(times[ahead].max() >= now - self._horizon)
         # If the batch is in order, its last events decide the watermark. Otherwise a lower one is still safe.
-        for cascade, event, time in rows.take(ahead[-8 * WATERMARK_QUORUM :])[["cascade", "id", "time"]].tolist():
+        last = slice(-8 * WATERMARK_QUORUM, None)
+        for key, time in zip(keys[last].tolist(), times[last].tolist(), strict=True):
             if time > self._event_watermark:
-                self._quorum[cascade, event] = min(time, self._quorum.get((cascade, event), now))
+                self._quorum[key] = min(time, self._quorum.get(key, now))
             if len(self._quorum) == WATERMARK_QUORUM:
                 # More events may come with the very same time.
                 self._event_watermark = min(self._quorum.values()) - 1
