@@ -6,7 +6,13 @@ from collections.abc import Iterable
 from rumorwatch.errors import RumorwatchError
 
 _HOUR_MS = 3_600_000
-COMPACTED_WITHIN_MS = 24 * _HOUR_MS
+_DAY_MS = 24 * _HOUR_MS
+COMPACTED_WITHIN_MS = _DAY_MS
+# Kafka neither compacts nor deletes the open segment, and by default it keeps one open for a week.
+_HOURLY = {"segment.ms": str(_HOUR_MS)}
+_FOR_A_WEEK = {"retention.ms": str(7 * _DAY_MS), "segment.ms": str(_DAY_MS)}
+RESULT_SETTINGS = {"cleanup.policy": "compact,delete"} | _FOR_A_WEEK
+"""The settings of the scores and the alerts: the latest record of each key, for a week."""
 
 
 class Topics:
@@ -22,17 +28,16 @@ class Topics:
         self.scores, self.alerts = f"{own}.scores", f"{own}.alerts"
         self.rejected, self.receipts = f"{own}.rejected", f"{own}.receipts"
         self.forward, self.state = f"{own}.forward", f"{own}.state"
-        # Kafka neither compacts nor deletes the open segment, and by default it keeps one open for a week.
-        hourly, compacted = {"segment.ms": str(_HOUR_MS)}, {"cleanup.policy": "compact"}
+        compacted, deleted = {"cleanup.policy": "compact"}, {"cleanup.policy": "delete"}
         self.configs: dict[str, dict[str, str]] = {
             self.events: {},
             self.labels: compacted,
-            self.scores: compacted,
-            self.alerts: {},
-            self.rejected: {},
-            self.receipts: {"retention.ms": str(24 * _HOUR_MS)},
-            self.forward: hourly,
-            self.state: compacted | hourly | {"max.compaction.lag.ms": str(COMPACTED_WITHIN_MS)},
+            self.scores: RESULT_SETTINGS,
+            self.alerts: RESULT_SETTINGS,
+            self.rejected: deleted | _FOR_A_WEEK,
+            self.receipts: deleted | _HOURLY | {"retention.ms": str(3 * _HOUR_MS)},  # an answer may hold a post's text
+            self.forward: deleted | _FOR_A_WEEK | _HOURLY,
+            self.state: compacted | _HOURLY | {"max.compaction.lag.ms": str(COMPACTED_WITHIN_MS)},
         }
         named = {_checked(name.strip(), "topic", 249) for names in others for name in names.split(",")}
         self.others = sorted(named - {self.events})

@@ -30,7 +30,7 @@ from kafka.errors import (
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream.clients.background import run_blocking
 from rumorwatch.stream.clients.broker import Broker
-from rumorwatch.stream.topics import COMPACTED_WITHIN_MS, Topics, partition_count_changed
+from rumorwatch.stream.topics import COMPACTED_WITHIN_MS, RESULT_SETTINGS, Topics, partition_count_changed
 
 log = logging.getLogger("rumorwatch")
 
@@ -60,6 +60,10 @@ class Admin:
             raise RumorwatchError(f"there is no topic {absent[0]}, or this user may not see it")
         if topics.state in counts:
             self._check_state_topic()
+        if topics.labels in counts:
+            self._check_labels_topic()
+        if topics.scores in counts:
+            self._check_scores_topic()
         wanted = counts.get(topics.events, partitions or DEFAULT_PARTITIONS)
         if missing := [name for name in topics.configs if name not in counts]:
             replicas = replicas or self._suitable_replicas()
@@ -98,6 +102,21 @@ class Admin:
             raise RumorwatchError(f"{name} must have cleanup.policy=compact, or Kafka would delete live cascades")
         if int(settings.get("max.compaction.lag.ms", 0)) > COMPACTED_WITHIN_MS:
             log.warning("%s may keep deleted posts until it has max.compaction.lag.ms=%d", name, COMPACTED_WITHIN_MS)
+
+    def _check_labels_topic(self) -> None:
+        """Only warns, since a worker does not use the labels."""
+        name = self._topics.labels
+        settings = self._settings("topic", name)
+        has_limit = any(int(settings.get(limit, -1)) >= 0 for limit in ("retention.ms", "retention.bytes"))
+        if has_limit and "delete" in settings["cleanup.policy"]:
+            log.warning("Kafka will delete the verdicts in %s unless you give it cleanup.policy=compact", name)
+
+    def _check_scores_topic(self) -> None:
+        """The scores that are there belong to the user, so the topic's settings are never changed."""
+        name = self._topics.scores
+        if self._settings("topic", name).get("cleanup.policy") == "compact":
+            wanted = " ".join(f"{setting}={value}" for setting, value in RESULT_SETTINGS.items())
+            log.warning("%s keeps its scores for ever; to keep them for a week, give it %s", name, wanted)
 
     def _settings(self, kind: str, name: str) -> dict[str, str]:
         """The settings of a topic or a broker. They are empty if this user may not see them."""
