@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rumorwatch.features.compiled import Array, compiled
+from rumorwatch.features.compiled import Array, compiled, inlined
+from rumorwatch.features.ragged import sort_each
 from rumorwatch.features.rows import KINDS, UNKNOWN
 from rumorwatch.features.snapshot import Trees
 from rumorwatch.windows import SECOND, TIMELESS
@@ -30,132 +31,200 @@ PAPER_ATTRIBUTES = ATTRIBUTES[:32]
 
 _SPANS = (86_400, 604_800, 10, 60, 300, 900, 1800)
 _RETWEET = KINDS.index("retweet")
+_FIRST_OF_ACCOUNTS, _FIRST_OF_TIMING = len(STRUCTURE), len(STRUCTURE) + len(ACCOUNTS)
+# Each tree has a sample of each of these values, from which its quantiles come.
+_SAMPLES = 5
+_DEGREES, _FOLLOWERS, _FOLLOWEES, _DELAYS, _LAGS = range(_SAMPLES)
 
 
 def attributes_of(trees: Trees) -> Array:
     """Returns a matrix with a row for each tree and a column for each of ATTRIBUTES. An undefined value is NaN."""
-    values = np.full((len(trees), len(ATTRIBUTES)), np.nan)
-    _fill_attributes(trees.entries, trees.ends, values, len(STRUCTURE), len(STRUCTURE) + len(ACCOUNTS))
-    # The last bits of a sum depend on the order in which nodes arrived. They are rounded away, so that scores do not.
-    return values.round(9).astype(np.float32).astype(np.float64)
+    nodes, count = trees.entries, len(trees)
+    parents, samples, sample_ends = _samples(nodes, trees.ends)
+    sort_each(samples, sample_ends)
+    gaps, gap_ends = _gaps(samples, sample_ends)
+    sort_each(gaps, gap_ends)
+    values, scratch = np.full((count, len(ATTRIBUTES)), np.nan), np.empty((3, np.diff(trees.ends).max(initial=0)))
+    _fill_attributes(nodes, parents, trees.ends, samples, sample_ends, gaps, gap_ends, scratch, values)
+    return values
 
 
 @compiled
-def _fill_attributes(nodes: Array, ends: Array, values: Array, accounts: int, timing: int) -> None:
+def _samples(nodes: Array, ends: Array) -> tuple[Array, Array, Array]:
+    """Returns each node's parent, and a ragged array of each tree's samples. They leave out unknown values."""
+    parents, samples, count = np.empty(len(nodes), np.int32), np.empty(_SAMPLES * len(nodes)), 0
+    sample_ends = np.zeros(_SAMPLES * (len(ends) - 1) + 1, np.int64)
     for number in range(len(ends) - 1):
-        tree, row = nodes[ends[number] : ends[number + 1]], values[number]
-        columns = np.empty((6, len(tree)))
-        parents = np.empty(len(tree), np.int64)
-        for at, node in enumerate(tree):
-            parents[at], columns[0, at], columns[1, at] = node.parent, node.depth, node.children
-            columns[2, at] = np.nan if node.followers == UNKNOWN else node.followers
-            columns[3, at] = np.nan if node.followees == UNKNOWN else node.followees
-            columns[4, at], columns[5, at] = np.nan if node.delay == TIMELESS else node.delay / SECOND, node.kind
-        _structure(parents, columns[0], columns[1], row)
-        _accounts(parents, columns[2], row[accounts:])
-        _accounts(parents, columns[3], row[accounts + 4 :])
-        _timing(parents, columns[4], columns[5], row[timing:])
+        root, end, own_ends = ends[number], ends[number + 1], sample_ends[_SAMPLES * number + 1 :]
+        for at in range(root, end):
+            parents[at], samples[count] = nodes[at].parent, nodes[at].children
+            count += nodes[at].children > 0
+        own_ends[_DEGREES] = count
+        for sample in (_FOLLOWERS, _FOLLOWEES):
+            for at in range(root, end):
+                samples[count] = value = nodes[at].followers if sample == _FOLLOWERS else nodes[at].followees
+                count += value != UNKNOWN
+            own_ends[sample] = count
+        for at in range(root, end):
+            samples[count] = nodes[at].delay / SECOND
+            count += nodes[at].delay != TIMELESS
+        own_ends[_DELAYS] = count
+        for at in range(root + 1, end):
+            delay, above = nodes[at].delay, nodes[root + parents[at]].delay
+            samples[count] = delay / SECOND - above / SECOND
+            count += delay != TIMELESS and above != TIMELESS
+        own_ends[_LAGS] = count
+    return parents, samples, sample_ends
 
 
 @compiled
-def _structure(parents: Array, depths: Array, children: Array, out: Array) -> None:
-    size = len(parents)
-    subtree_sizes, squares, widths = np.ones(size), np.zeros(size), np.zeros(size)
-    for at in range(size - 1, 0, -1):
-        subtree_sizes[parents[at]] += subtree_sizes[at]
-        squares[parents[at]] += subtree_sizes[at] ** 2
-    # `distances` is each node's total distance to all others. A step from a parent to its child brings the child's
-    # subtree one nearer, and every other node one further away.
-    distances, betweenness, closeness, degrees = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
-    for at in range(size):
-        widths[int(depths[at])] += 1
-        distances[at] = distances[parents[at]] + size - 2 * subtree_sizes[at] if at else depths.sum()
-        closeness[at] = (size - 1) / max(1.0, distances[at])
-        pairs_through = (size - 1) ** 2 - squares[at] - (size - subtree_sizes[at]) ** 2
-        betweenness[at] = pairs_through / max(1, (size - 1) * (size - 2))
-        degrees[at] = children[at]
+def _gaps(samples: Array, sample_ends: Array) -> tuple[Array, Array]:
+    """Returns a ragged array of the gaps between each tree's sorted delays."""
+    gaps, ends, count = np.empty(sample_ends[-1]), np.zeros(len(sample_ends) // _SAMPLES + 1, np.int64), 0
+    for number in range(len(ends) - 1):
+        for at in range(sample_ends[_SAMPLES * number + _DELAYS] + 1, sample_ends[_SAMPLES * number + _DELAYS + 1]):
+            gaps[count], count = samples[at] - samples[at - 1], count + 1
+        ends[number + 1] = count
+    return gaps[:count], ends
 
-    inner = _sorted_at_least(degrees, 1.0)
-    out[0], out[1], out[2], out[3] = size, (size > 1) / size, depths.max(), widths.max()
-    out[4], out[5], out[6] = size - len(inner), children[0], distances.sum() / max(1, size * (size - 1))
-    out[7], out[8] = _mean_and_sd(depths)
+
+@inlined
+def _fill_attributes(
+    nodes: Array,
+    parents: Array,
+    ends: Array,
+    samples: Array,
+    sample_ends: Array,
+    gaps: Array,
+    gap_ends: Array,
+    scratch: Array,
+    values: Array,
+) -> None:
+    for number in range(len(ends) - 1):
+        start, end, row = ends[number], ends[number + 1], values[number]
+        tree, above, own_ends = nodes[start:end], parents[start:end], sample_ends[_SAMPLES * number :]
+        by_node, inner = scratch[0, : len(tree)], samples[own_ends[_DEGREES] : own_ends[_DEGREES + 1]]
+        _structure(tree, above, inner, by_node, scratch[1], scratch[2], row)
+        for sample in range(_FOLLOWERS, _FOLLOWEES + 1):
+            known, first = samples[own_ends[sample] : own_ends[sample + 1]], 4 * (sample - _FOLLOWERS)
+            _accounts(tree, above, sample == _FOLLOWERS, known, by_node, row[_FIRST_OF_ACCOUNTS + first :])
+        delays = samples[own_ends[_DELAYS] : own_ends[_DELAYS + 1]]
+        lags = samples[own_ends[_LAGS] : own_ends[_LAGS + 1]]
+        _timing(tree, delays, gaps[gap_ends[number] : gap_ends[number + 1]], lags, row[_FIRST_OF_TIMING:])
+        # The last bits of a sum depend on the order in which nodes arrived. They are rounded away, so that scores
+        # do not.
+        for column in range(len(row)):
+            row[column] = np.float32(np.rint(row[column] * 1e9) / 1e9)
+
+
+@inlined
+def _structure(
+    tree: Array, parents: Array, inner: Array, by_node: Array, subtree_sizes: Array, squares: Array, out: Array
+) -> None:
+    """`inner` is the sorted numbers of children of the nodes that have any. The next three arrays are scratch space."""
+    size, widths, deepest, widest = len(tree), squares, 0, 0.0
+    for at in range(size):
+        by_node[at], subtree_sizes[at], widths[at] = tree[at].depth, 1, 0
+    for at in range(size):
+        depth = int(by_node[at])
+        widths[depth] += 1
+        deepest, widest = max(deepest, depth), max(widest, widths[depth])
+    out[0], out[1], out[2], out[3] = size, (size > 1) / size, deepest, widest
+    out[4], out[5] = size - len(inner), tree[0].children
+    out[7], out[8] = _mean_and_sd(by_node)
     if len(inner):
         out[9], out[10] = _mean_and_sd(inner)
         out[11], out[12] = _quantile(inner, 0.5), inner[-1]
-    for at in range(1, size):
-        degrees[at] += 1
-    out[13] = _assortativity(parents, degrees)
+    for at in range(size):
+        by_node[at], squares[at] = tree[at].children + (at > 0), 0
+    out[13] = _assortativity(parents, by_node)
+
+    root_distance = 0.0
+    for at in range(size - 1, 0, -1):
+        subtree_sizes[parents[at]] += subtree_sizes[at]
+        squares[parents[at]] += subtree_sizes[at] ** 2
+        root_distance += subtree_sizes[at]
+    betweenness, most = by_node, 0.0
+    for at in range(size):
+        pairs_through = (size - 1) ** 2 - squares[at] - (size - subtree_sizes[at]) ** 2
+        betweenness[at] = pairs_through / max(1, (size - 1) * (size - 2))
+        most = max(most, betweenness[at])
     out[14], out[15] = _mean_and_sd(betweenness)
-    out[16], out[17] = betweenness.max(), betweenness[0]
+    out[16], out[17] = most, betweenness[0]
+    # `distances` is each node's total distance to all others. A step from a parent to its child brings the child's
+    # subtree one nearer, and every other node one further away.
+    distances, closeness, total, most = squares, by_node, 0.0, 0.0
+    for at in range(size):
+        distances[at] = distances[parents[at]] + size - 2 * subtree_sizes[at] if at else root_distance
+        closeness[at] = (size - 1) / max(1.0, distances[at])
+        total, most = total + distances[at], max(most, closeness[at])
+    out[6] = total / max(1, size * (size - 1))
     out[18], out[19] = _mean_and_sd(closeness)
-    out[20], out[21] = closeness.max(), closeness[0]
+    out[20], out[21] = most, closeness[0]
 
 
-@compiled
-def _accounts(parents: Array, counts: Array, out: Array) -> None:
-    known = _sorted_at_least(counts, 0.0)
-    if len(known):
-        out[0], out[1], out[2] = _quantile(known, 0.5), counts[0], _mean_and_sd(np.log1p(known))[0]
-        out[3] = _assortativity(parents, np.log1p(counts))
+@inlined
+def _accounts(tree: Array, parents: Array, of_followers: bool, known: Array, logs: Array, out: Array) -> None:
+    if not len(known):
+        return
+    total = log = 0.0
+    for at, count in enumerate(known):
+        if not at or count != known[at - 1]:
+            log = np.log1p(count)
+        total += log
+    for at, node in enumerate(tree):
+        own = node.followers if of_followers else node.followees
+        logs[at] = np.nan if own == UNKNOWN else np.log(1.0 + own)
+        if not at and own != UNKNOWN:
+            out[1] = own
+    out[0], out[2], out[3] = _quantile(known, 0.5), total / len(known), _assortativity(parents, logs)
 
 
-@compiled
-def _timing(parents: Array, delays: Array, kinds: Array, out: Array) -> None:
-    times = _sorted_at_least(delays, 0.0)
-    gaps, lags = np.empty(len(times) - 1), np.empty(len(parents) - 1)
-    for at in range(1, len(times)):
-        gaps[at - 1] = times[at] - times[at - 1]
-    for at in range(1, len(parents)):
-        lags[at - 1] = delays[at] - delays[parents[at]]
-    gaps = _sorted_at_least(gaps, 0.0)
-
+@inlined
+def _timing(tree: Array, delays: Array, gaps: Array, lags: Array, out: Array) -> None:
     for number, span in enumerate(_SPANS):
-        out[number] = 0
-        for time in times:
-            out[number] += time <= span
-    for number, values in enumerate((times[1:], gaps, _sorted_at_least(lags, -np.inf))):
+        within = 0
+        for at in range(len(delays)):
+            within += delays[at] <= span
+        out[number] = within
+    for number, values in enumerate((delays[1:], gaps, lags)):
         if len(values):
             start = 7 + 7 * number
             for quarter in range(5):
                 out[start + quarter] = _quantile(values, quarter / 4)
             out[start + 5], out[start + 6] = _mean_and_sd(values)
-    for place in range(28, 33):
-        out[place] = 0
     # Accounts that post in the same second, or at a fixed interval, are likely to be automated.
+    ties = repeats = 0
     for at, gap in enumerate(gaps):
-        out[28] += (gap < 1) / len(gaps)
-        out[29] += (at > 0 and gap >= 1 and round(gap) == round(gaps[at - 1])) / len(gaps)
-    for kind in kinds[1:]:
-        out[30 + int(kind) - _RETWEET] += 1 / (len(kinds) - 1)
+        ties += gap < 1
+        repeats += at > 0 and gap >= 1 and np.rint(gap) == np.rint(gaps[at - 1])
+    out[28], out[29] = ties / max(1, len(gaps)), repeats / max(1, len(gaps))
+    out[30] = out[31] = out[32] = 0
+    for at in range(1, len(tree)):
+        out[30 + tree[at].kind - _RETWEET] += 1
+    for place in range(30, 33):
+        out[place] /= max(1, len(tree) - 1)
 
 
-@compiled
-def _sorted_at_least(values: Array, minimum: float) -> Array:
-    """Returns the values that are at least `minimum`, in ascending order. NaN is left out."""
-    kept, count = np.empty(len(values)), 0
-    for value in values:
-        if value >= minimum:
-            kept[count], count = value, count + 1
-    # Numba's default sort takes quadratic time on the order in which the nodes of a star-shaped tree come.
-    return kept[np.argsort(kept[:count], kind="mergesort")]
-
-
-@compiled
+@inlined
 def _quantile(ordered: Array, fraction: float) -> float:
     place = fraction * (len(ordered) - 1)
     low = int(place)
     return float(ordered[low] + (place - low) * (ordered[min(low + 1, len(ordered) - 1)] - ordered[low]))
 
 
-@compiled
+@inlined
 def _mean_and_sd(values: Array) -> tuple[float, float]:
-    mean, squares = values.sum() / len(values), 0.0
+    total = squares = 0.0
+    for value in values:
+        total += value
+    mean = total / len(values)
     for value in values:
         squares += (value - mean) ** 2
     return mean, np.sqrt(squares / len(values))
 
 
-@compiled
+@inlined
 def _assortativity(parents: Array, values: Array) -> float:
     """Returns Pearson's correlation between the values at the two ends of an edge, taking each edge both ways."""
     count = total = squares = products = 0.0

@@ -62,26 +62,31 @@ def snapshot(cascades: Array, nodes: Array, slots: Array) -> Trees:
 
 @compiled
 def _copy(cascades: Array, nodes: Array, slots: Array, out: Array, ends: Array) -> None:
-    path = [0 for _ in range(0)]
+    most = 0
+    for slot in slots:
+        most = max(most, cascades[slot].stored)
+    members, path = np.empty(most, np.int32), np.empty(most, np.int32)
     for number, slot in enumerate(slots):
         cascade, tree, placed = cascades[slot], out[ends[number] : ends[number + 1]], 0
-        node = np.int64(cascade.newest)
+        node, count = np.int64(cascade.newest), 0
         while node != NONE:
-            # A node's ancestors are copied before it. Until the tree is done, `walk` holds each node's new position.
-            above = node
-            while above != NONE and nodes[above].parent != OUTSIDE and nodes[above].walk == NONE:
-                path.append(above)  # type: ignore[arg-type]
-                above = np.int64(nodes[above].parent)
-            while path:
-                source, copy = nodes[path.pop()], tree[placed]
+            members[count] = node
+            count += nodes[node].parent != OUTSIDE
+            node = np.int64(nodes[node].previous)
+        # A node's ancestors are copied before it. Most arrived before it, so the oldest nodes are taken first. Until
+        # the tree is done, `walk` holds each node's new position.
+        for at in range(count - 1, -1, -1):
+            above, length = members[at], 0
+            while above != NONE and nodes[above].walk == NONE:
+                path[length], length = above, length + 1
+                above = nodes[above].parent
+            for step in range(length - 1, -1, -1):
+                source, copy = nodes[path[step]], tree[placed]
                 copy.parent = NONE if source.parent == NONE else nodes[source.parent].walk
-                copy.depth = 0 if source.parent == NONE else tree[copy.parent].depth + 1
                 copy.delay, copy.kind = delay_of(source.time, cascade.root_time), source.kind
                 copy.children, copy.followers, copy.followees = source.children, source.followers, source.followees
                 copy.key, copy.author = source.key, source.author
                 source.walk, placed = placed, placed + 1
-            node = np.int64(nodes[node].previous)
-        node = np.int64(cascade.newest)
-        while node != NONE:
-            nodes[node].walk = NONE
-            node = np.int64(nodes[node].previous)
+        for at in range(count):
+            nodes[members[at]].walk = NONE
+            tree[at].depth = tree[tree[at].parent].depth + 1 if at else 0
