@@ -6,7 +6,7 @@ from functools import cached_property
 
 import msgspec
 import numpy as np
-from scipy.sparse import csr_matrix, hstack
+from scipy.sparse import csr_matrix
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.attributes import ATTRIBUTES, attributes_of
@@ -15,9 +15,11 @@ from rumorwatch.features.hashing import positions
 from rumorwatch.features.posts import Thread
 from rumorwatch.features.ragged import Counts
 from rumorwatch.features.snapshot import Trees
+from rumorwatch.features.sparse import SparseRows, side_by_side, to_scipy
 from rumorwatch.models.graphs import Graph, graphs_of, in_graph_order
 
 _COPIES_AT_A_TIME = 50
+_COLUMN_OF = {name: column for column, name in enumerate(ATTRIBUTES)}
 
 
 @dataclass(frozen=True)
@@ -86,15 +88,17 @@ class Evidence:
 
         `patterns` must be sorted, as `common_patterns` returns them.
         """
-        columns = positions(patterns, self.counts.entries["pattern"])
-        known = columns >= 0
-        ends = np.concatenate([[0], known.cumsum()])[self.counts.ends]
-        values = self.counts.entries["count"][known].astype(np.float64)
-        counts = csr_matrix((values, columns[known], ends), shape=(len(self), len(patterns)))
-        counts.sort_indices()  # so that sums over a row do not depend on the order in which events came
+        matrix = to_scipy(self.sparse_rows(patterns, attributes))
+        matrix.sort_indices()  # so that sums over a row do not depend on the order in which events came
+        return matrix
+
+    def sparse_rows(self, patterns: Array, attributes: Sequence[str] = ()) -> SparseRows:
+        """Returns the same as `matrix` at less cost, but with the entries of each row in no fixed order."""
+        columns, values = positions(patterns, self.counts.entries["pattern"]), self.counts.entries["count"]
+        counts = SparseRows(values.astype(np.float64), columns, self.counts.ends, (len(self), len(patterns)))
         if not attributes:
-            return counts
-        return hstack([counts, csr_matrix(self.attributes[:, list(map(ATTRIBUTES.index, attributes))])], "csr")
+            return side_by_side(counts, np.empty((len(self), 0)))
+        return side_by_side(counts, self.attributes.take(list(map(_COLUMN_OF.__getitem__, attributes)), axis=1))
 
     def without_texts(self, posts: Sequence[int]) -> Iterator["Evidence"]:
         """Yields copies of a single cascade, a few at a time. Each copy lacks the text of one of these posts."""

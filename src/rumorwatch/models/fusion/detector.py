@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.sparse import distinct_rows, product, to_scipy
 from rumorwatch.features.tags import Spec
 from rumorwatch.features.wl import parse_pattern
 from rumorwatch.models.attribution import Attribution, Contributions
@@ -99,7 +100,9 @@ class FusedDetector(Detector):
         own = self.stored.windows[window]
         logits = np.log(own.prior) + self._linear_logits(evidence, window).sum(axis=1)
         if any(weights := own.stacking_weights[SHAPE]):
-            logits += weights * self._shapes[window].logits(evidence.matrix(self._patterns[window], own.attributes))
+            # Most cascades are lone posts, which all have the same shape.
+            shapes, places = distinct_rows(evidence.sparse_rows(self._patterns[window], own.attributes))
+            logits += weights * self._shapes[window].logits(to_scipy(shapes))[places]
         return np.asarray(softmax(logits, axis=1))
 
     def _linear_logits(self, evidence: Evidence, window: str, only_text: bool = False) -> Array:
@@ -115,7 +118,7 @@ class FusedDetector(Detector):
             if any(stacking) and (source.reads_text or not only_text):
                 if learner.features not in matrices:
                     matrices[learner.features] = source.transform(self.stored.features[learner.features], evidence)
-                logits[:, names.index(source.name)] += stacking * (matrices[learner.features] @ weights).astype(float)
+                logits[:, names.index(source.name)] += stacking * product(matrices[learner.features], weights)
         return logits
 
     def _shape_logits(self, evidence: Evidence, window: str) -> Array:

@@ -10,6 +10,7 @@ from scipy.sparse import csr_matrix, vstack
 from scipy.special import log_softmax, softmax
 
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.sparse import to_scipy
 from rumorwatch.features.wl import pattern_name
 from rumorwatch.models.config import TrainConfig
 from rumorwatch.models.folds import Fold, effective_sample_size
@@ -54,7 +55,7 @@ def _candidates(windows: TrainingWindows) -> Iterator[_Candidate]:
         for learner in source.learners(windows):
             if learner.features is not features:
                 features = learner.features
-                matrices = [source.transform(features, evidence) for evidence in windows.evidence]
+                matrices = [to_scipy(source.transform(features, evidence)) for evidence in windows.evidence]
             if matrices[learner.learns_from[-1]].nnz:
                 yield _Candidate(learner, source.name, matrices)
 

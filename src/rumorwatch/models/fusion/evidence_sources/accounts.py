@@ -4,23 +4,30 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
+from rumorwatch.features.ragged import Ragged
 from rumorwatch.features.rows import NOBODY
+from rumorwatch.features.sparse import SparseRows
+from rumorwatch.features.tokens import distinct_tokens
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.fusion.evidence_sources.base import EvidenceSource, LinearLearner, TrainingWindows
 from rumorwatch.models.fusion.linear_learners import ridge, track_records
-from rumorwatch.models.fusion.vectorizers import TfidfFeatures, count_tokens
+from rumorwatch.models.fusion.vectorizers import TfidfFeatures
 
 POSTER, SPREADERS = "poster", "spreaders"
 
 
-def _accounts(bag: str, evidence: Evidence) -> csr_matrix:
+def _accounts(bag: str, evidence: Evidence) -> Ragged:
+    """Returns each cascade's set of accounts: the author of its root, or the authors of its other nodes."""
     assert evidence.trees is not None
-    nodes = evidence.trees.entries
-    chosen = (nodes["author"] != NOBODY) & ((nodes["depth"] == 0) == (bag == POSTER))
-    rows = np.repeat(np.arange(len(evidence)), np.diff(evidence.trees.ends))
-    return count_tokens(nodes["author"][chosen], rows[chosen], len(evidence)).sign()
+    authors, roots = evidence.trees.entries["author"], evidence.trees.ends[:-1]
+    if bag == POSTER:
+        authors, ends = authors[roots], np.arange(len(roots) + 1)
+    else:
+        authors, ends = authors.copy(), evidence.trees.ends
+        authors[roots] = NOBODY
+    is_named = authors != NOBODY
+    return distinct_tokens(authors[is_named], ends - np.searchsorted(np.flatnonzero(~is_named), ends))
 
 
 def _learners(windows: TrainingWindows) -> Iterator[LinearLearner]:
@@ -34,7 +41,7 @@ def _learners(windows: TrainingWindows) -> Iterator[LinearLearner]:
     yield LinearLearner("records", spreaders, track_records, both[-1:])
 
 
-def _transform(features: TfidfFeatures, evidence: Evidence) -> csr_matrix:
+def _transform(features: TfidfFeatures, evidence: Evidence) -> SparseRows:
     return features.transform(_accounts(features.bag, evidence))
 
 

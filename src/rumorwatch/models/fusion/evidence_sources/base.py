@@ -7,6 +7,7 @@ import msgspec
 from scipy.sparse import csr_matrix
 
 from rumorwatch.features.compiled import Array
+from rumorwatch.features.sparse import Matrix
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.fusion.linear_learners import Labels
 
@@ -42,7 +43,7 @@ class EvidenceSource(NamedTuple):
     name: str
     """The source's name in explanations and alerts."""
     learners: Callable[[TrainingWindows], Iterator[LinearLearner]]
-    transform: Callable[[Any, Evidence], csr_matrix]
+    transform: Callable[[Any, Evidence], Matrix]
     """Given a learner's `features` and some cascades, returns a row for each. It is zero if one lacks the evidence."""
     feature_types: tuple[type[msgspec.Struct], ...]
     """The types of its learners' `features`. Each needs a `tag`, by which it is read back."""
