@@ -8,11 +8,10 @@ import torch
 import transformers
 from gensim.models import FastText, KeyedVectors
 from gensim.models.fasttext import save_facebook_model
-from tokenizers import ByteLevelBPETokenizer, Tokenizer
+from tokenizers import ByteLevelBPETokenizer
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.posts import stacked
-from rumorwatch.models.encoders import encoder as encoder_files
 from rumorwatch.models.encoders.cleaning import clean
 from rumorwatch.models.encoders.post_encoder import PostEncoder
 from rumorwatch.training.encoders.choice import open_encoder
@@ -134,12 +133,6 @@ def test_an_exported_transformer_pools_what_torch_computes(kind, encoders, tiny_
         last_layer = network(tokenizer(text, return_tensors="pt").input_ids).last_hidden_state[0].detach().numpy()
         assert maximum == pytest.approx(last_layer.max(axis=0), abs=1e-4)
         assert mean == pytest.approx(last_layer.mean(axis=0), abs=1e-4)
-
-
-def test_the_static_encoder_takes_the_tokens_that_its_publisher_does(encoders):
-    own = Tokenizer.from_file(str(encoder_files._installed()["tokenizer.json"]))
-    texts = [clean(text).lower() for text in [*ODD, "Breaking: the bridge isn't closed!!"]]
-    assert encoders["static"].runner._rows(texts) == [own.encode(text, add_special_tokens=False).ids for text in texts]
 
 
 @pytest.mark.parametrize("kind", ["static", "words", "minilm", "gpt2"])

@@ -4,13 +4,14 @@ import re
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 import msgspec
 import numpy as np
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.pooling import pool
+from rumorwatch.features.ragged import Ragged
+from rumorwatch.features.word_cache import WordCache
 from rumorwatch.models.encoders.tokenizer import Tokenizer, with_settings
 
 TOKENIZER, WORDS, VECTORS = "tokenizer.json", "words.json", "vectors.safetensors"
@@ -31,14 +32,13 @@ class VectorTable(ABC):
         self.width: int = self._vectors.shape[1]
 
     @abstractmethod
-    def _rows(self, texts: list[str]) -> list[list[int]]:
+    def _rows(self, texts: list[str]) -> Ragged:
         """Returns the table rows of each text's tokens."""
 
     def encode(self, texts: Sequence[str]) -> tuple[Array, Array]:
         """Returns the maximum and the mean of each text's token vectors."""
         rows = self._rows([text.lower() for text in texts])
-        used, tokens = np.unique(np.fromiter(chain.from_iterable(rows), np.int64), return_inverse=True)
-        return pool(self._vectors[used].astype(np.float32), tokens, np.fromiter(map(len, rows), np.int64).cumsum())
+        return pool(self._vectors, rows.entries, rows.ends[1:])
 
 
 class TokenTable(VectorTable):
@@ -46,14 +46,14 @@ class TokenTable(VectorTable):
 
     def __init__(self, files: dict[str, bytes]) -> None:
         super().__init__(files)
-        # These settings give the same tokens as the tokenizer's own. They split into words first, so that it can cache
-        # each word's tokens.
+        # These settings give the same tokens as the tokenizer's own. They split into words first, so a word's tokens
+        # do not depend on its neighbours, and can be cached.
         by_words = {"type": "Metaspace", "replacement": "\u2581", "prepend_scheme": "always", "split": True}
         definition = with_settings(files[TOKENIZER], normalizer=None, pre_tokenizer=by_words)
-        self._tokenizer = Tokenizer(definition, with_special_tokens=False)
+        self._cache = WordCache(Tokenizer(definition, with_special_tokens=False).ids)
 
-    def _rows(self, texts: list[str]) -> list[list[int]]:
-        return self._tokenizer.ids(texts)
+    def _rows(self, texts: list[str]) -> Ragged:
+        return self._cache.ids(texts)
 
 
 class WordTable(VectorTable):
@@ -67,8 +67,8 @@ class WordTable(VectorTable):
         super().__init__(files)
         self._known = {word: row for row, word in enumerate(msgspec.json.decode(files[WORDS]))}
 
-    def _rows(self, texts: list[str]) -> list[list[int]]:
-        return [list(map(self._row, self._words(text))) for text in texts]
+    def _rows(self, texts: list[str]) -> Ragged:
+        return Ragged.of_lists([list(map(self._row, self._words(text))) for text in texts], np.int32)
 
     def _row(self, word: str) -> int:
         row = self._known.get(word)
