@@ -230,7 +230,8 @@ class Cluster:
     def launch(self, *options, model=None, env=None):
         chosen = ["--model", model or self.model] if model or self.model else []
         arguments = [*self.arguments, *chosen, *options]
-        self.workers.append(Worker(arguments, self.folder / f"{self.topics.prefix}-{len(self.workers)}.log", env or {}))
+        env = {"RUMORWATCH_STATE": str(self.folder / "state")} | (env or {})
+        self.workers.append(Worker(arguments, self.folder / f"{self.topics.prefix}-{len(self.workers)}.log", env))
         return self.workers[-1]
 
     def start(self, count=1, *options, **settings):

@@ -6,13 +6,9 @@ from pathlib import Path
 import pytest
 
 from rumorwatch import api
-from rumorwatch.engine.config import EngineConfig
-from rumorwatch.engine.scoring import score_windows
-from rumorwatch.features.batch import to_batch
 from rumorwatch.models.manifest import FORMAT_VERSION
-from rumorwatch.stream.state.journal import Key
-from rumorwatch.stream.state.partition import StatePartition
-from rumorwatch.windows import END_OF_TIME, SECOND
+from rumorwatch.windows import END_OF_TIME
+from states import MemoryStore, Owner
 from streams import HOUR, T0, post, reply
 
 STORED = Path(__file__).parent / "stored" / "version-1"
@@ -36,7 +32,15 @@ WORDED = [
 
 def stored_state(folder):
     entries = json.loads((folder / "state.json").read_text())
-    return {Key.decode(key.encode()): bytes.fromhex(value) for key, value in entries.items()}
+    return MemoryStore({key.encode(): bytes.fromhex(value) for key, value in entries.items()})
+
+
+def carried_on(store, model, events):
+    """The scores that follow when a worker takes the state over, reads these events, and closes every window."""
+    owner = Owner(model, store=store)
+    owner.step(events)
+    owner.settle(END_OF_TIME)
+    return owner.scores
 
 
 @pytest.fixture
@@ -52,9 +56,7 @@ def test_a_version_1_model_gives_the_scores_it_gave(scores):
 
 def test_version_1_state_carries_on(scores):
     model = api.Model.load(STORED / "model")
-    engine = StatePartition(0, 1, model, EngineConfig(), stored_state(STORED), (T0 + 3 * HOUR) * SECOND).runs[""].engine
-    engine.add(to_batch(EVENTS[-2:]))
-    (resumed,) = score_windows(engine.tick(END_OF_TIME), model)
+    resumed = carried_on(stored_state(STORED), model, EVENTS[-2:])
 
     scores["c", "1h"].revision = 1
     assert {(score.cascade, score.window): score for score in resumed} == scores
@@ -74,11 +76,7 @@ def test_a_version_2_model_gives_the_scores_it_gave(name):
 def test_a_model_that_reads_text_and_its_state_give_the_scores_they_gave(version, name, state):
     folder = STORED.with_name(f"version-{version}")
     model, expected = api.Model.load(folder / name), json.loads((folder / "veracity.json").read_text())
-    engine = (
-        StatePartition(0, 1, model, EngineConfig(), stored_state(STORED.with_name(state)), T0 * SECOND).runs[""].engine
-    )
-    engine.add(to_batch(WORDED[-1:], with_texts=True))
-    (resumed,) = score_windows(engine.tick(END_OF_TIME), model)
+    resumed = carried_on(stored_state(STORED.with_name(state)), model, WORDED[-1:])
     for scores in (resumed, api.score(api.Source("events", {}, lambda: iter([WORDED])), model)):
         assert {score.window: score.veracity for score in scores} == pytest.approx(expected, abs=1e-5)
 

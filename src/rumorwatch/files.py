@@ -1,6 +1,7 @@
 """Helpers for writing files, so that a failure names its path and leaves the old file intact."""
 
 import errno
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 StrPath = str | PathLike[str]
+
+
+def state_home() -> Path:
+    """The folder in which feeds and workers keep their state by default."""
+    return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "rumorwatch")
 
 
 @contextmanager

@@ -10,14 +10,26 @@ from rumorwatch.engine.engine import Engine
 from rumorwatch.features.batch import to_batch
 from rumorwatch.features.tags import Spec
 from rumorwatch.windows import END_OF_TIME, SECOND, parse_windows
+from states import Owner, features_only
 from streams import T0, dirty_stream, named_counts, post, reply, step
 
 WINDOWS = parse_windows(["10s", "50s"])
 END = END_OF_TIME / SECOND
 
 
-def new_engine(durable=False, **config):
-    return Engine(WINDOWS, Spec(), EngineConfig(**{"lateness": 2 * SECOND, "grace": 100 * SECOND} | config), durable)
+def short_config(**config):
+    return EngineConfig(**{"lateness": 2 * SECOND, "grace": 100 * SECOND} | config)
+
+
+def new_engine(**config):
+    return Engine(WINDOWS, Spec(), short_config(**config))
+
+
+def finals_of(owner):
+    finals, revisions = {}, {}
+    for fired in owner.delivered:
+        record(finals, revisions, fired)
+    return finals
 
 
 def expected_finals(events):
@@ -60,28 +72,19 @@ def test_final_scores_survive_shuffling_repeats_and_any_batching(seed, rng):
     assert finals == expected_finals(events)
 
 
-@given(st.integers(0, 2**32), st.randoms(use_true_random=True))
-def test_final_scores_survive_crashes_before_and_after_each_write(seed, rng):
-    events = dirty_stream(seed)
-    engine, history, finals, revisions, now = new_engine(durable=True), [], {}, {}, T0
-    for batch in [*random_batches(rng, events), [], []]:
-        now = min(now + rng.choice([0, 3, 20]), T0 + 140) if batch else END
-        while True:
-            crash = rng.choice([None, None, None, "before state", "before scores", "before commit"])
-            engine.add(to_batch(batch))
-            fired = engine.tick(round(now * SECOND))
-            if crash != "before state":
-                history.append(engine.drain_changes())
-            if crash in (None, "before commit"):
-                record(finals, revisions, fired)
-            if not crash:
-                break
-            engine = new_engine(durable=True)
-            if history:
-                engine.restore(history)
-    assert finals == expected_finals(events)
-    engine.tick(END_OF_TIME)
-    assert engine.live_cascades == engine.live_events == 0
+@given(st.integers(0, 2**32), st.sampled_from([0, 2**30]), st.randoms(use_true_random=True))
+def test_final_scores_survive_paging_and_crashes_before_and_after_each_write(seed, budget, rng):
+    events, now = dirty_stream(seed, nodes=rng.choice([14, 60])), T0
+    owner = Owner(features_only(WINDOWS, Spec()), short_config(), budget)
+    for batch in random_batches(rng, events):
+        now = min(now + rng.choice([0, 3, 20]), T0 + 140)
+        owner.step_through_crashes(batch, now, rng)
+        if rng.random() < 0.5:
+            owner.step()
+    owner.step_through_crashes([], END, rng)
+    owner.settle(END)
+    assert finals_of(owner) == expected_finals(events)
+    assert owner.engine.live_cascades == owner.engine.live_events == owner.engine.orphans == 0
 
 
 def test_a_window_includes_its_last_microsecond_and_closes_after_the_lateness():
@@ -116,13 +119,12 @@ def test_an_integer_id_is_the_same_as_its_digits():
     assert step(new_engine(), events, at=T0 + 12) == [("7", "10s", 0, 2)]
 
 
-def test_a_deleted_node_stays_and_no_text_is_ever_stored():
-    engine = new_engine(durable=True)
+def test_a_deleted_node_stays():
+    engine = new_engine()
     deletes = [reply("c", target, T0 + 3, kind="delete") for target in ("a", "c", "never seen")]
     events = [*deletes, post("c", text="secret"), reply("c", "a", T0 + 1, text="secret", author="secret")]
     assert step(engine, events, at=T0 + 12) == [("c", "10s", 0, 2)]
     assert step(engine, deletes, at=T0 + 13) == []
-    assert "secret" not in repr(engine.drain_changes())
 
 
 def test_small_windows_are_held_back_until_they_are_large_enough():
@@ -140,13 +142,23 @@ def test_orphans_wait_for_their_root_and_are_then_counted_and_dropped():
 
 def test_state_is_freed_after_the_grace_period_and_the_cascade_cannot_start_again():
     engine = new_engine()
-    step(engine, [post("c")], at=T0 + 152)
+    step(engine, [post("c")], at=T0 + 52)
     step(engine, at=T0 + 152)
     assert engine.live_cascades == 1
     step(engine, at=T0 + 153)
     assert engine.live_cascades == 0
     assert step(engine, [post("c"), reply("c", "a", T0 + 1)], at=END) == []
     assert engine.outcomes["expired"] == 1
+
+
+def test_a_cascade_that_comes_late_or_is_jumped_over_gets_its_whole_grace_period():
+    engine = new_engine()
+    step(engine, [post("jumped")], at=T0)
+    step(engine, at=T0 + 1000)
+    assert len(step(engine, [post("late", T0 - 5000)], at=T0 + 1000)) == 2
+    step(engine, at=T0 + 1100)
+    late = [reply("jumped", "a", T0 + 20), reply("late", "a", T0 - 4980)]
+    assert step(engine, late, at=T0 + 1100) == [("late", "50s", 1, 2), ("jumped", "50s", 1, 2)]
 
 
 def test_the_window_all_holds_everything_as_of_its_last_event():
@@ -156,10 +168,8 @@ def test_the_window_all_holds_everything_as_of_its_last_event():
     assert (fired.sizes.tolist(), fired.as_of.tolist()) == ([2], [(T0 + 10**8) * SECOND])
 
 
-@pytest.mark.parametrize("restart", [False, True])
-def test_a_long_stream_is_scored_right_in_memory_that_stays_flat(restart):
+def long_stream():
     rng = random.Random(1)
-    engine, history, finals, revisions, everything, rows = new_engine(durable=True), [], {}, {}, [], []
     for second in range(0, 3000, 10):
         now = T0 + second
         events = [post(second, now), reply(f"orphan{second}", "a", now)]
@@ -167,20 +177,36 @@ def test_a_long_stream_is_scored_right_in_memory_that_stays_flat(restart):
             cascade = max(0, second - 10 * rng.randrange(6))
             parent = f"{second - 10 * rng.randrange(2)}.{rng.randrange(8)}"
             events.append(reply(cascade, f"{second}.{node}", now - rng.randrange(15), parent))
-        everything += events
+        yield events, now
+
+
+@pytest.fixture(scope="module")
+def long_streams_finals():
+    finals = expected_finals([event for events, _ in long_stream() for event in events])
+    return {(str(cascade), window): final for (cascade, window), final in finals.items()}
+
+
+def test_a_long_stream_is_scored_right_in_memory_that_stays_flat(long_streams_finals):
+    engine, finals, revisions = new_engine(), {}, {}
+    for events, now in long_stream():
         engine.add(to_batch(events))
         record(finals, revisions, engine.tick(now * SECOND))
-        changes = engine.drain_changes()
-        history = [old for old in history if old.next_serial > changes.first_live_serial] + [changes]
-        if restart and rng.random() < 0.2:
-            engine = new_engine(durable=True)
-            engine.restore(history)
-        rows.append(len(engine._forest._nodes.rows))
+        assert len(engine._forest._nodes.rows) < 700
     record(finals, revisions, engine.tick(END_OF_TIME))
+    assert finals == long_streams_finals
 
-    assert finals == {(str(c), w): final for (c, w), final in expected_finals(everything).items()}
-    assert max(rows) < 700
-    assert len(history) < 25
+
+@pytest.mark.parametrize("restarts", [0, 0.2])
+def test_a_long_stream_is_scored_right_through_a_small_cache(long_streams_finals, restarts):
+    owner, rng = Owner(features_only(WINDOWS, Spec()), short_config(), budget=30_000), random.Random(0)
+    for events, now in long_stream():
+        owner.step(events, now)
+        if rng.random() < restarts:
+            owner.restart()
+        assert owner.cached_bytes <= 30_000
+    assert owner.engine.live_cascades > 30
+    owner.settle(END)
+    assert finals_of(owner) == long_streams_finals
 
 
 def test_a_cascade_keeps_its_exact_id_through_growth_and_a_rebuild():

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 
 import reference
 from rumorwatch import api
-from rumorwatch.engine.config import EngineConfig
 from rumorwatch.engine.engine import Engine
 from rumorwatch.features.attributes import ATTRIBUTES, PAPER_ATTRIBUTES, attributes_of
 from rumorwatch.features.batch import to_batch
@@ -22,6 +21,7 @@ from rumorwatch.features.forest import Forest
 from rumorwatch.features.tags import TAGS, parse_spec
 from rumorwatch.features.wl_batch import count_patterns
 from rumorwatch.windows import END_OF_TIME, SECOND, parse_windows
+from states import Owner, features_only
 from streams import T0, dirty_stream, named_counts, post, reply
 
 EVERY_TAG = "+".join(TAGS)
@@ -96,14 +96,12 @@ def test_features_survive_shuffling_conflicting_duplicates_and_restarts(neighbou
     spec, windows = parse_spec(2, EVERY_TAG, neighbours)._replace(with_trees=True), parse_windows(["5m", "25m"])
 
     def finals(size):
-        found, history = {}, []
-        for start in range(0, len(events) + size, size):
-            engine = Engine(windows, spec, EngineConfig(), durable=True)
-            if history:
-                engine.restore(history)
-            engine.add(to_batch(events[start : start + size]))
-            fired = engine.tick((T0 + start * 60) * SECOND if start < len(events) else END_OF_TIME)
-            history.append(engine.drain_changes())
+        owner, found = Owner(features_only(windows, spec)), {}
+        for start in range(0, len(events), size):
+            owner.step(events[start : start + size], T0 + start * 60)
+            owner.restart()
+        owner.settle(END_OF_TIME)
+        for fired in owner.delivered:
             for row, values in enumerate(attributes_of(fired.trees)):
                 found[fired.cascades[row], fired.windows[row]] = (named_counts(fired.counts, row), values.tobytes())
         return found

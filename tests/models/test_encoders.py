@@ -139,12 +139,12 @@ def test_an_exported_transformer_pools_what_torch_computes(kind, encoders, tiny_
 def test_any_text_has_a_vector_that_depends_on_no_other(kind, encoders):
     encoding, rng = PostEncoder(encoders[kind], encoders[kind]), random.Random(0)
     texts = ODD + [" ".join(rng.choices([*VECTORS, "is", "closed"], k=rng.randrange(1, 6))) for _ in range(60)]
-    together = encoding.encode(texts, [True] * len(texts))
-    assert together == [encoding.encode([text], [True])[0] for text in texts]
+    together = encoding.embed(texts, [True] * len(texts))
+    assert together == [encoding.embed([text], [True])[0] for text in texts]
     vectors = stacked([vector for vector, _ in together], encoding.widths[0])
     assert np.isfinite(vectors).all()
     assert len(np.unique(vectors[:4], axis=0)) == 4
-    assert encoding.encode(texts[:1], [False]) == [(together[0][0], b"")]
+    assert encoding.embed(texts[:1], [False]) == [(together[0][0], b"")]
 
 
 def test_links_and_account_names_do_not_reach_an_encoder():

@@ -18,21 +18,21 @@ from rumorwatch.stream.app.metrics import Metrics
 from rumorwatch.stream.app.processor import Processor, Setup
 from rumorwatch.stream.fetch import read_fetch
 from rumorwatch.stream.routing.forwarding import unpack
-from rumorwatch.stream.state.journal import Key
 from rumorwatch.stream.topics import Topics
 from rumorwatch.windows import END_OF_TIME, SECOND
+from states import MemoryStores
 from streams import HOUR, T0, post, reply
 
 TOPICS = Topics("p")
 RUN = [(wire.RUN_HEADER, b"r1")]
 NAMES = [f"c{number}" for number in range(400)]
 OWNED, FOREIGN = ([name for name in NAMES if wire.cascade_partitions([name], 2)[0] == number] for number in (0, 1))
-# Each checkpoint's new events, and the replay's watermark after them. The first round fills a segment of the
-# journal. Its cascades expire in the third, which therefore has entries to delete as well as scores to write.
+# Each checkpoint's new events, and the replay's watermark after them. The first round's cascades expire in the
+# third, which therefore has entries to delete as well as scores to write.
 ROUNDS = [
     ([*map(post, OWNED[1:]), post(FOREIGN[0])], (T0 + 2 * HOUR) * SECOND),
     ([reply(OWNED[1], "late", T0 + 1), post(OWNED[0], T0 + 50 * HOUR)], (T0 + 80 * HOUR) * SECOND),
-    ([reply(FOREIGN[0], "a", T0 + 1)], (T0 + 130 * HOUR) * SECOND),
+    ([reply(FOREIGN[0], "a", T0 + 1)], (T0 + 150 * HOUR) * SECOND),
     ([], END_OF_TIME),
 ]
 EVENTS = [event for events, _ in ROUNDS for event in events]
@@ -47,15 +47,17 @@ class MemoryKafka:
 
     def __init__(self, crash_at=math.inf):
         self.writes, self.committed, self.crash_at = [], 0, crash_at
+        self.stores = MemoryStores()
 
     async def claim(self, number):
-        return False
+        pass
 
     async def release(self, kept):
         pass
 
     async def write_fenced(self, number, records):
         self._write({topic: list(some) for topic, some in records.items() if some})
+        return {topic: len(self.records(topic)) - 1 for topic in records}
 
     async def write_unfenced(self, records):
         for (topic, _), some in sorted(records.items()):
@@ -78,24 +80,14 @@ class MemoryKafka:
         return [json.loads(value) for _, value, _ in self.records(topic)]
 
 
-class MemoryTable(dict):
-    size = 0
-
-    def apply(self, entries):
-        self.update(entries)
-
-    def entries(self, partition):
-        return {key: value for key, value in self.items() if value}
-
-    def keep_only(self, partitions):
-        self.clear()
-
-
 async def run_worker(kafka, model):
     """Recovers state partition 0 of two, and processes the rounds that are not committed. It reads both inputs."""
-    processor = Processor(Setup(model, DEFAULT_CONFIG), TOPICS, 2, kafka, MemoryTable(), Metrics(model))
+    processor = Processor(Setup(model, DEFAULT_CONFIG), TOPICS, 2, kafka, kafka.stores, Metrics(model))
     await processor.claim([0])
-    processor.table.apply([(Key.decode(key), value) for key, value, _ in kafka.records(TOPICS.state)])
+    replica, changelog = kafka.stores.replicas[0], kafka.records(TOPICS.state)
+    replica.catch_up_to(len(changelog))
+    if not replica.is_level:
+        replica.follow(read_fetch(TOPICS.state, 0, batch_of(changelog), replica.position))
     await processor.load(0)
     processor.serve([(TOPICS.events, 0), (TOPICS.events, 1)], {TOPICS.events: 2})
     processor.drained(TOPICS.forward, 0, 0)
@@ -121,13 +113,9 @@ def undisturbed(wl):
     return kafka
 
 
-def test_a_checkpoint_writes_state_then_scores_then_unfenced_records_then_deletions(undisturbed):
-    def kind(write):
-        ((topic, records),) = write.items()
-        return "deletions" if topic == TOPICS.state and records[0].value is None else topic.removeprefix("p.")
-
-    kinds = " ".join(name for name, _ in groupby(map(kind, undisturbed.writes)))
-    assert kinds.split(" offsets ")[2] == "state scores forward receipts deletions"
+def test_a_checkpoint_writes_state_then_scores_then_unfenced_records_then_offsets(undisturbed):
+    kinds = " ".join(name for name, _ in groupby(topic.removeprefix("p.") for (topic,) in undisturbed.writes))
+    assert kinds.split(" offsets ")[2] == "state scores forward receipts"
 
 
 def test_a_crash_before_any_write_loses_no_score_and_repeats_no_revision(wl, undisturbed):
@@ -138,6 +126,8 @@ def test_a_crash_before_any_write_loses_no_score_and_repeats_no_revision(wl, und
         kafka = MemoryKafka(crash_at)
         with pytest.raises(Crash):
             asyncio.run(run_worker(kafka, wl))
+        if crash_at % 2:
+            kafka.stores = MemoryStores()
         acknowledged = max((ack["watermark"] for ack in kafka.read(TOPICS.receipts)), default=0)
         assert {key for key in closes_at if closes_at[key] <= acknowledged} <= finals(kafka.read(TOPICS.scores)).keys()
         asyncio.run(run_worker(kafka, wl))

@@ -13,8 +13,8 @@ headers = st.lists(st.tuples(st.sampled_from([RUN_HEADER, WATERMARK_HEADER, "tra
 batches = st.lists(st.tuples(st.lists(st.tuples(blobs, blobs, headers), min_size=1), st.integers(0, 4)), max_size=4)
 
 
-@given(batches, st.integers(0, 3), st.integers(1, 5), st.integers(0, 60))
-def test_a_fetch_has_the_records_that_were_written(batches, offset, size, cut_off):
+@given(batches, st.integers(0, 3), st.integers(0, 60))
+def test_a_fetch_has_the_records_that_were_written(batches, offset, cut_off):
     data, written = b"", []
     for records, codec in batches:
         data += batch_of(records, len(written), codec)
@@ -28,9 +28,6 @@ def test_a_fetch_has_the_records_that_were_written(batches, offset, size, cut_of
     }
     named = {at: dict(record[2]) for at, record in enumerate(written) if at >= offset}
     assert found == {at: (given.get(RUN_HEADER), WATERMARK_HEADER in given) for at, given in named.items()}
-    pieces = list(fetch.pieces(size))
-    assert [value for piece in pieces for value in piece.column("value")] == fetch.column("value")
-    assert [piece.next_offset for piece in pieces] == [*range(offset + size, len(written), size), fetch.next_offset]
 
 
 def with_crc(batch):

@@ -14,14 +14,15 @@ from rumorwatch import api
 from rumorwatch.engine.config import EngineConfig
 from rumorwatch.engine.scoring import score_windows
 from rumorwatch.engine.watermarks import Watermark
-from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.batch import to_batch
 from rumorwatch.stream import wire
 from rumorwatch.stream.routing import forwarding
 from rumorwatch.stream.routing.router import Router
+from rumorwatch.stream.state import keys
 from rumorwatch.stream.state.partition import StatePartition
 from rumorwatch.stream.topics import Topics
 from rumorwatch.windows import END_OF_TIME, SECOND
+from states import MemoryStore
 from streams import HOUR, T0, post, reply
 
 RUN = [(wire.RUN_HEADER, b"r1")]
@@ -41,15 +42,15 @@ class Pair:
     """Worker n has partition n of every topic."""
 
     def __init__(self, model):
-        self.model, self.tables, self.now = api.Model.load(model), [{}, {}], NOW
+        self.model, self.tables, self.now = api.Model.load(model), [MemoryStore(), MemoryStore()], NOW
         self.config, self.topics = EngineConfig(), Topics("p")
-        self.outcomes, self.rejected = Counter(), []
+        self.outcomes, self.rejected, self.scores = Counter(), [], []
         self.restart()
 
     def restart(self, owners=((0,), (1,))):
         self.routers, setup = [], (self.model, self.config)
         for numbers in owners:
-            partitions = {n: StatePartition(n, 2, *setup, dict(self.tables[n]), self.now) for n in numbers}
+            partitions = {n: StatePartition(n, 2, *setup, self.tables[n], self.now) for n in numbers}
             inputs = [(topic, n) for topic in self.topics.inputs for n in numbers]
             router = Router(self.topics, dict.fromkeys(self.topics.inputs, 2), inputs, partitions, *setup, self.now)
             self.routers += [router] * len(numbers)
@@ -60,6 +61,12 @@ class Pair:
     def go_idle(self, number, topic="p.events"):
         self.routers[number].drained(topic, number, self.now + 9 * SECOND)
 
+    def close_all_windows(self):
+        self.now += 72 * HOUR * SECOND
+        self.go_idle(0)
+        self.go_idle(1)
+        return self.tick(0, 1, 0, 1, 0)
+
     def engine(self, number=0):
         return self.routers[number].partitions[number].runs[""].engine
 
@@ -67,12 +74,13 @@ class Pair:
         scored = []
         for number in numbers:
             self.now += SECOND
-            fenced, unfenced = self.routers[number].tick(self.now)
+            by_partition = self.routers[number].tick(self.now)
+            fenced, unfenced = self.routers[number].save(by_partition, self.now)
             self.outcomes += unfenced.outcomes
             for owner, writes in fenced.items():
-                self.tables[owner] |= dict(writes.entries + writes.cleanup)
-                self.tables[owner] = {key: value for key, value in self.tables[owner].items() if value}
-                for fired in writes.fired.values():
+                self.tables[owner].write(writes.state.items(), None)
+                for fired in by_partition[owner].values():
+                    self.scores += [score for some in score_windows(fired, self.model) for score in some]
                     scored += zip(fired.windows.tolist(), fired.revisions.tolist(), fired.sizes.tolist(), strict=True)
             for (topic, owner), some in unfenced.records.items():
                 if topic == self.topics.forward:
@@ -118,12 +126,13 @@ def test_a_new_owners_watermark_does_not_overtake_what_the_last_owner_forwarded(
     pair.send(0, records([post("c")]))
     pair.tick(0)
     pair.send(1, records([reply("c", "a", T0 + 1)]))
-    under_way = pair.routers[1].tick(pair.now)[1].records["p.forward", 0]
+    under_way = pair.routers[1].save(pair.routers[1].tick(pair.now), pair.now)[1].records["p.forward", 0]
     pair.restart(owners=[(0, 1)])
     pair.go_idle(0)
     pair.go_idle(1)
-    fenced, _ = pair.routers[0].tick(pair.now)
-    assert not fenced[0].fired[""].cascades
+    fired = pair.routers[0].tick(pair.now)
+    assert not fired[0][""].cascades
+    pair.tables[0].write(pair.routers[0].save(fired, pair.now)[0][0].state.items(), None)
     pair.send(0, under_way, "p.forward")
     pair.go_idle(0, "p.forward")
     assert pair.tick(0) == [(0, 0, 2)]
@@ -136,8 +145,8 @@ def test_follower_counts_survive_forwarding_and_a_restart(pair):
     pair.send(1, records(events))
     pair.tick(1, 0)
     pair.restart()
-    (scores,) = score_windows(pair.engine().tick(END_OF_TIME), pair.model)
-    assert scores == list(api.score(api.Source("events", {}, lambda: iter([events])), pair.model))
+    pair.close_all_windows()
+    assert pair.scores == list(api.score(api.Source("events", {}, lambda: iter([events])), pair.model))
 
 
 def test_a_reply_with_no_time_is_rejected_live(pair):
@@ -169,7 +178,8 @@ def test_the_oldest_orphans_make_room_but_only_once_their_root_is_overdue(pair):
     assert (pair.engine().orphans, pair.outcomes["unknown", "evicted"]) == (4, 2)
     pair.restart()
     pair.send(0, records(post(name, now) for name in names))
-    assert pair.engine().tick(END_OF_TIME).sizes.tolist()[:3] == [3, 3, 1]
+    pair.close_all_windows()
+    assert [{score.cascade: score.size for score in pair.scores}[name] for name in names] == [1, 3, 3]
 
 
 def test_a_finished_replay_is_not_started_again_by_repeats_and_is_forgotten_after_a_day(pair):
@@ -182,35 +192,43 @@ def test_a_finished_replay_is_not_started_again_by_repeats_and_is_forgotten_afte
     pair.restart()
     assert deliver([post("c")]) == []
     pair.now += 25 * HOUR * SECOND
-    pair.tick(0, 1)
-    assert pair.tables == [{}, {}]
+    pair.tick(0, 1, 0, 1)
+    assert [list(table) for table in pair.tables] == [[keys.run_key(wire.LIVE)]] * 2
 
 
-def test_live_state_refuses_a_model_with_other_windows_but_a_replays_state_does_not(pair, unseen):
+def test_a_model_with_other_windows_gives_up_a_replay_and_deletes_its_state(pair, unseen):
     pair.send(0, records([post("c")], RUN))
     pair.tick(0)
-    original, other = pair.model, api.train(unseen, windows=["2h"], detector="wl")
-    pair.model = other
+    pair.model = api.train(unseen, windows=["2h"], detector="wl")
+    pair.restart()
+    pair.send(0, records([post("c")], RUN))
+    pair.tick(0)
+    assert list(pair.tables[0]) == [keys.run_key(wire.LIVE)]
+
+
+def test_text_is_forwarded_and_kept_by_workers_whose_model_does_not_read_it(pair):
+    events = [post("c", text="The bridge is closed", author="ann"), reply("c", "a", T0 + 1, text="That is a hoax")]
+    pair.send(1, records(events))
+    pair.tick(1, 0)
+    pair.model = api.Model.load()
+    pair.restart()
+    pair.close_all_windows()
+    assert pair.scores == list(api.score(events))
+
+
+def test_an_event_for_a_window_of_an_ended_cascade_is_rejected_with_its_origin(pair):
+    pair.config = EngineConfig(grace=0)
     pair.restart()
     pair.send(0, records([post("c")]))
-    pair.tick(0)
-    pair.model = original
-    with pytest.raises(RumorwatchError, match="other windows"):
-        pair.restart()
-
-
-def test_live_state_without_text_refuses_a_model_that_reads_it_unless_that_is_allowed(pair):
-    pair.send(0, records([post("c", text="The bridge is closed")]))
-    pair.tick(0)
-    pair.model = api.Model.load()
-    with pytest.raises(RumorwatchError, match=r"without their text.*--allow-missing-text"):
-        pair.restart()
-    pair.config = EngineConfig(allow_missing_text=True)
-    pair.restart()
-    pair.tick(0)
-    pair.config = EngineConfig()
-    pair.restart()
-    assert pair.engine().live_cascades == 1
+    for _ in range(2):
+        pair.close_all_windows()
+    pair.send(1, records([reply("c", "after", T0 + 80 * HOUR), reply("c", "a", T0 + 1), post("c")]))
+    assert pair.tick(1, 0) == []
+    assert [(r["partition"], r["offset"], "grace period" in r["reason"]) for r in pair.rejected] == [
+        (1, 1, True),
+        (1, 2, True),
+    ]
+    assert pair.outcomes["reply", "after_windows"] == 1
 
 
 def test_what_release_0_3_left_in_the_forward_topic_is_read(pair):
@@ -221,10 +239,11 @@ def test_what_release_0_3_left_in_the_forward_topic_is_read(pair):
 
 
 def test_a_forwarded_record_has_the_field_names_that_release_0_4_reads():
+    """That release skips what follows the third item of a watermark."""
     watermarks, query = [wire.InputWatermark("", 1, Watermark(2, 3, True))], wire.QueryRequest("t", "c")
     assert msgspec.to_builtins(wire.Forward(2, "", 0, watermarks=watermarks, query=query)) == {
         **{"version": 2, "run": "", "source": 0},
-        **{"marks": [["", 1, [2, 3, True]]], "question": {"token": "t", "cascade": "c"}},
+        **{"marks": [["", 1, [2, 3, True], None]], "question": {"token": "t", "cascade": "c"}},
     }
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from harness import COMMAND, PARTITIONS, embedded, eventually, keyed, parse_lines, wait_for_finals
 from rumorwatch import api
 from rumorwatch.models.config import TrainConfig
-from rumorwatch.stream.state.journal import POSTS, Key
 from rumorwatch.training import train as training
 from rumorwatch.training.collecting import collect
 from rumorwatch.windows import DEFAULT_WINDOWS, parse_windows
@@ -67,10 +66,12 @@ def test_a_thread_of_100000_replies_causes_no_rebalance_and_needs_less_than_1_gi
     assert "libtorch" not in Path(f"/proc/{worker.process.pid}/maps").read_text()
 
 
-def test_forwarded_text_is_read_and_a_delete_takes_its_vector_out_of_the_compacted_state(cluster, semantic_model):
+def test_forwarded_text_is_read_and_a_delete_takes_it_and_its_vector_out_of_the_compacted_state(
+    cluster, semantic_model
+):
     def compacted():
         latest = {record.key: record.value for record in cluster.read(cluster.topics.state)}
-        return b"".join(value for key, value in latest.items() if value and Key.decode(key).holds == POSTS)
+        return b"".join(value for value in latest.values() if value)
 
     (worker,) = cluster.start(model=semantic_model)
     start = time.time() - 80 * HOUR
@@ -79,7 +80,7 @@ def test_forwarded_text_is_read_and_a_delete_takes_its_vector_out_of_the_compact
         reply("c", "a", start + 1, text="hoax"),
         reply("c", "b", start, text="word2"),
     ]
-    (hoax, _), (kept, _) = api.Model.load(semantic_model).spec.encoding.encode(["hoax", "word2"], [False] * 2)
+    (hoax, _), (kept, _) = api.Model.load(semantic_model).spec.encoding.embed(["hoax", "word2"], [False] * 2)
     cluster.send(((owner + 1) % PARTITIONS, record) for owner, record in keyed(events))
     before = embedded(events, semantic_model)
     wait_for_finals(cluster, before)
@@ -92,5 +93,5 @@ def test_forwarded_text_is_read_and_a_delete_takes_its_vector_out_of_the_compact
     wait_for_finals(cluster, after)
     eventually(lambda: hoax not in compacted())
     assert kept in compacted()
-    assert not any(b"hoax" in (record.value or b"") for record in cluster.read(cluster.topics.state))
+    assert b"hoax" not in compacted()
     assert worker.total("events_total", outcome="deleted") == 1

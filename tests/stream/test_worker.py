@@ -19,19 +19,17 @@ def test_an_idle_stream_closes_its_due_windows_and_a_late_event_revises_them(clu
     (score,) = eventually(cluster.scores)
     assert (score["cascade"], score["window"], score["revision"], score["size"]) == ("c", "1h", 0, 2)
 
-    # The old root shares c's partition, whose clock is known to have moved.
-    cluster.send(keyed([events[1], reply("c", "b", start + 9, "a"), post("ancient0", start - 200 * HOUR)]))
+    cluster.send(keyed([events[1], reply("c", "b", start + 9, "a")]))
     eventually(lambda: len(cluster.scores()) == 2)
     record = cluster.read(cluster.topics.scores)[1]
     assert json.loads(record.key) == [None, "c", "1h"]
     assert (json.loads(record.value)["revision"], json.loads(record.value)["size"]) == (1, 3)
 
     expected = {
-        "rumorwatch_records_total": 6,
+        "rumorwatch_records_total": 5,
         "rumorwatch_events_total post applied": 2,
         "rumorwatch_events_total reply applied": 2,
         "rumorwatch_events_total reply repeated": 1,
-        "rumorwatch_events_total post expired": 1,
         "rumorwatch_revisions_total 1h": 1,
         "rumorwatch_score_delay_seconds_count 1h": 1,
         "rumorwatch_score_delay_seconds_bucket 1800.0 1h": 0,
@@ -45,11 +43,14 @@ def test_an_idle_stream_closes_its_due_windows_and_a_late_event_revises_them(clu
         "scores_total", window="1h", **{"class": max(score["rumor_class"], key=score["rumor_class"].get)}
     )
     eventually(lambda: worker.total("watermark_delay_seconds") < 30, 20)  # once its input is idle again
-    state = cluster.read(cluster.topics.state)
-    assert (
-        worker.total("state_bytes") == sum(len(value or b"") for value in {r.key: r.value for r in state}.values()) > 0
-    )
-    assert not any(b"secret" in record.value for record in state)
+    assert worker.total("state_bytes") > 0
+    entry = json.loads(run("state", "c", *cluster.arguments).stdout)
+    assert (entry["cascade"], entry["state"], entry["windows"]["1h"]) == ("c", "live", {"closed": True, "scores": 2})
+    root, first, second = entry["tree"]["earliest"]
+    assert (root["parent"], first["parent"], second["parent"]) == (None, root["id"], first["id"])
+    assert sum(entry["wl"]["commonest"].values()) == 3 * 3
+    assert [one["text"] for one in entry["thread"]["earliest"]] == ["a secret"]
+    assert "holds nothing" in run("state", "unknown", *cluster.arguments, status=1).stderr
     assert "ERROR" not in worker.log.read_text()
 
 

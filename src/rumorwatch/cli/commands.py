@@ -15,7 +15,7 @@ from rumorwatch.cli.output import json_lines, log, print_records, print_report
 from rumorwatch.cli.research import evaluate, study
 from rumorwatch.cli.scoring import alerts, explain, score
 from rumorwatch.cli.sources import Reading, reads_sources
-from rumorwatch.cli.workers import provisional, worker
+from rumorwatch.cli.workers import provisional, state, worker
 from rumorwatch.files import replacing
 
 if TYPE_CHECKING:
@@ -160,5 +160,6 @@ def replay(reading: Reading, /, source: Path, scores: Path | None, base_rate: fl
     print_report(report)
 
 
-ALL = [demo, inspect, convert, features, train, score, alerts, explain, evaluate, study, replay, worker, provisional]
+ALL = [demo, inspect, convert, features, train, score, alerts, explain, evaluate, study, replay, worker]
+ALL += [provisional, state]
 ALL += [ingest, console, reviews, compare]

@@ -116,7 +116,7 @@ def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Comma
 live = stacked(
     click.option("--lateness", type=Duration(), default="30s", help="Wait this long past a window's end."),
     click.option(
-        "--grace", type=Duration(), default="24h", help="Accept late events this long after the last window closed."
+        "--grace", type=Duration(), default="48h", help="Accept late events this long after the last window closed."
     ),
     click.option(
         "--orphan-wait",

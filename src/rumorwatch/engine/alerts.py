@@ -21,12 +21,16 @@ def score_and_alert(
     """Yields the scored windows in slices, each with the alerts that it raises. With no threshold there are none.
 
     The fired windows are in order of time, so a cascade's alert comes from its earliest window that qualifies.
+    Once all slices have been taken, `fired.alerts.withdrawn` has the cascades whose alert no longer holds.
     """
+    if threshold is not None:
+        fired.alerts.reconsider(fired)
     for scored in predict_windows(fired, model, run):
         alerts = []
         if threshold is not None:
             crossing = scored.take(np.flatnonzero(risks(scored.probabilities, model.classes) >= threshold)).alertable()
-            is_first = list(map(fired.alerted.claim, fired.serials[crossing.rows].tolist()))
+            keys, windows = fired.keys[crossing.rows].tolist(), fired.windows[crossing.rows].tolist()
+            is_first = list(map(fired.alerts.claim, keys, windows))
             alerting = crossing.take(np.flatnonzero(is_first))
             for score, evidence in zip(alerting.scores(), reasons(fired, alerting.rows, model), strict=True):
                 fields = (score.cascade, score.window, score.as_of, score.size, score.risk, threshold, score.veracity)

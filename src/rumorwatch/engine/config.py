@@ -16,7 +16,8 @@ class EngineConfig:
 
     min_size: int = 1
     lateness: int = 30 * SECOND
-    grace: int = 24 * UNITS["h"]
+    grace: int = 48 * UNITS["h"]
+    """How long a cascade takes late events. It outlasts the 36 hours after which a Bluesky feed can still resume."""
     orphan_wait: int | None = None
     """How long events wait for their root. The default is the horizon, so they wait until the root would expire."""
     alert_risk: float | None = None
@@ -27,10 +28,10 @@ class EngineConfig:
     keep_deleted_text: bool = False
     """Whether a deleted post stays in memory, so that an earlier window can still be revised with its text."""
     allow_missing_text: bool = False
-    """Whether a model may take over live cascades whose text is not stored in the form that it reads."""
+    """Whether a model that needs text may take over live cascades that a release before 0.5.0 stored without it."""
 
     def horizon(self, windows: tuple[Window, ...]) -> int:
-        """How long after its root a cascade is kept."""
+        """How long after its root a cascade is kept, if its events come on time."""
         return windows[-1].length + self.lateness + self.grace
 
 

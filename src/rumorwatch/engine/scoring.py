@@ -72,17 +72,21 @@ class ScoredWindows:
 
     def _records(self, veracities: Iterable[Any], by_class: Iterable[Any]) -> list[Score]:
         fired, names = self.fired, [window.name for window in self.model.windows]
-        since_epoch = fired.as_of[self.rows].clip(_FIRST, _LAST).view("timedelta64[us]").tolist()
         columns: list[Iterable[Any]] = [
             fired.names[self.rows].tolist(),
             map(names.__getitem__, fired.windows[self.rows].tolist()),
             fired.revisions[self.rows].tolist(),
-            map(add, repeat(_EPOCH), since_epoch),
+            datetimes_of(fired.as_of[self.rows]),
             fired.sizes[self.rows].tolist(),
             *(veracities, by_class, repeat(self.model.id), repeat(self.run)),
             repeat(False) if fired.threads is None else [len(fired.threads[row]) == MAX_POSTS for row in self.rows],
         ]
         return list(map(Score, *columns))
+
+
+def datetimes_of(times: Array) -> list[datetime]:
+    """Converts Unix microseconds, which are clipped to the years that a datetime can hold."""
+    return list(map(add, repeat(_EPOCH), times.clip(_FIRST, _LAST).view("timedelta64[us]").tolist()))
 
 
 def predict_windows(fired: FiredWindows, model: Model, run: str | None = None) -> Iterator[ScoredWindows]:

@@ -55,7 +55,7 @@ def explain(source: Source, model: Model, cascade: str, window: str | None, top:
         whole = np.array(list(score.rumor_class.values()))
         return np.asarray((whole - model.at_base_rate(without, score.window))[:, is_counted].sum(axis=1))
 
-    (thread,), attention = evidence.threads or [[Post(0, 0, 0, 0)]], attribution.attention
+    (thread,), attention = evidence.threads or [[Post(0, 0)]], attribution.attention
     effects, originals = effects_of(attribution.without_post), _by_keys(events)
     chosen = [0, *(np.argsort(-np.abs(effects[1:]), kind="stable")[:top] + 1).tolist()]
     shown = [attribution.posts[at] for at in chosen]

@@ -59,7 +59,7 @@ def batch_of(events: Sequence[Event], rows: Array, with_texts: bool) -> Batch:
     """Makes a batch from events whose `rows` have already been computed."""
     roots = np.flatnonzero(rows["kind"] == POST)
     names = [str(events[row].cascade) for row in roots.tolist()]
-    texts = list(map(text_of, events)) if with_texts else []
+    texts = [text_of(event) if event.text else "" for event in events] if with_texts else []
     return Batch(rows, dict(zip(rows["cascade"][roots].tolist(), names, strict=True)), texts if any(texts) else [])
 
 

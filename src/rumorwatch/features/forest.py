@@ -1,19 +1,21 @@
-"""The store of all live cascades of a run, held in a few shared arrays."""
+"""The cascades in memory, held in a few shared arrays."""
+
+from itertools import pairwise
 
 import numpy as np
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.insert import insert_events
-from rumorwatch.features.layout import CASCADE, COUNT, FREED, LIVE, NODE, NONE, fill_index, node_times
+from rumorwatch.features.layout import CASCADE, COUNT, FREED, LIVE, NODE, NONE, fill_index, find_slots, node_times
 from rumorwatch.features.ragged import Counts, concatenated
 from rumorwatch.features.rows import ROW
 from rumorwatch.features.snapshot import Trees, snapshot
 from rumorwatch.features.tags import Spec
 from rumorwatch.features.tree import update_trees
 from rumorwatch.features.wl_batch import count_patterns
+from rumorwatch.features.wl_state import WORD, pack_states, resume_states
 from rumorwatch.windows import END_OF_TIME, FOREVER, START_OF_TIME
 
-SMALL_TREE = 8
 _SPARE_COUNTS = 1 << 16
 
 
@@ -74,6 +76,10 @@ class Forest:
     def node_index(self) -> Array:
         return self._nodes.index
 
+    def slots_of(self, keys: Array) -> Array:
+        """Returns the slot of the cascade with each key, or NONE."""
+        return find_slots(self._cascades.index, self._cascades.rows, np.require(keys, np.uint64, ["C", "W", "A"]))
+
     def add(
         self, rows: Array, last_window: int = FOREVER, oldest_root: int = START_OF_TIME, max_size: int = 2**31
     ) -> tuple[Array, Array]:
@@ -132,24 +138,37 @@ class Forest:
             *(slots, cutoffs, ends, sizes, last_times),
         )
         counts = Counts(concatenated([self._counts[start : ends[-1]]]), ends - start)
-        self._keep_counts(slots, counts, sizes)
+        self._keep_counts(slots, counts)
         return counts, sizes, last_times
 
-    def _keep_counts(self, slots: Array, counts: Counts, sizes: Array) -> None:
-        """Keeps the counts at each cascade's last cutoff, so that its next update can start from them.
-
-        The counts of a small tree are not kept. Its cutoff is set to END_OF_TIME, which makes the next update rebuild
-        it.
-        """
-        is_kept = (np.diff(slots, append=-1) != 0) & (sizes > SMALL_TREE)
+    def _keep_counts(self, slots: Array, counts: Counts) -> None:
+        """Keeps only the counts at each cascade's last cutoff, from which its next update starts."""
+        is_kept = np.diff(slots, append=-1) != 0
         cascades, kept, start = self.cascades, counts.take(np.flatnonzero(is_kept)), self._counts_end
-        cutoffs, cascades["cutoff"][slots] = cascades["cutoff"][slots[is_kept]], END_OF_TIME
         slots, self._counts_end = slots[is_kept], start + len(kept.entries)
-        cascades["cutoff"][slots] = cutoffs
         cascades["counts_start"][slots] = start + kept.ends[:-1]
         self._counts[start : self._counts_end] = kept.entries
         if len(self._counts) > 4 * self._counts_end + _SPARE_COUNTS:
             self._counts = self._counts[: self._counts_end].copy()
+
+    def wl_states(self, slots: Array) -> list[bytes]:
+        """Returns the WL state of each of these cascades, which must have been materialized, as `wl_state` packs it."""
+        words, ends = pack_states(
+            self._cascades.rows, self._nodes.rows, self._sums, self.spec.tags, self._counts, slots
+        )
+        data = words.astype(WORD, copy=False).tobytes()
+        return [data[start:end] for start, end in pairwise([0, *(ends * WORD.itemsize).tolist()])]
+
+    def resume_wl(self, slots: Array, states: list[bytes]) -> None:
+        """Gives cascades that were just added the states that `wl_states` returned. A state may be empty."""
+        words = np.frombuffer(bytearray().join(states), WORD)
+        ends = np.fromiter(map(len, states), np.int64, len(states)).cumsum() // WORD.itemsize
+        self._sums = grown(self._sums, self._nodes.count)
+        self._counts = grown(self._counts, self._counts_end + len(words) // 2)
+        self._counts_end = resume_states(
+            *(self._cascades.rows, self._nodes.rows, self._nodes.index, self._sums, self.spec.tags),
+            *(self._counts, self._counts_end, slots, words, ends),
+        )
 
     def roots_deleted_at(self, slots: Array) -> Array:
         """Returns the time at which each cascade's root was deleted, or END_OF_TIME if it was not."""

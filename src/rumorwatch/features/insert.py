@@ -33,9 +33,9 @@ def insert_events(
 ) -> tuple[int, int]:
     """Stores each row as a node of its cascade. The nodes are linked into a tree later, by `tree.update_trees`.
 
-    A row is skipped if it is a root older than `oldest_root`, if it is more than `last_window` after its root, or if
-    its cascade already has `max_size` nodes. Fills in `outcomes` and `slots` for the rows, and returns the new numbers
-    of cascades and nodes.
+    A row is skipped if it is a new root older than `oldest_root`, if it is more than `last_window` after its root,
+    or if its cascade already has `max_size` nodes. Fills in `outcomes` and `slots` for the rows, and returns the new
+    numbers of cascades and nodes.
     """
     for position in range(len(rows)):
         row = rows[position]
@@ -44,11 +44,12 @@ def insert_events(
             # A deleted post stays in the tree. A delete that must be remembered arrives as a tombstone instead.
             outcomes[position] = DELETED
             continue
-        if is_root and row.time < oldest_root:
+        place = locate(cascade_index, cascades, np.int64(LIVE), row.cascade)  # type: ignore[arg-type]
+        is_too_old = is_root and row.time < oldest_root
+        if is_too_old and (cascade_index[place] == NONE or cascades[cascade_index[place]].root == NONE):
             outcomes[position] = EXPIRED
             continue
 
-        place = locate(cascade_index, cascades, np.int64(LIVE), row.cascade)  # type: ignore[arg-type]
         if cascade_index[place] == NONE:
             cascade_index[place] = cascade_count
             _init_cascade(cascades, cascade_count, row.cascade)

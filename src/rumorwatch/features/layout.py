@@ -75,6 +75,15 @@ def node_times(index: Array, nodes: Array, owners: Array, keys: Array, absent: i
 
 
 @compiled
+def find_slots(index: Array, cascades: Array, keys: Array) -> Array:
+    """Returns the slot of the live cascade with each key, or NONE."""
+    slots = np.empty(len(keys), np.int64)
+    for row in range(len(keys)):
+        slots[row] = index[locate(index, cascades, np.int64(LIVE), keys[row])]  # type: ignore[arg-type]
+    return slots
+
+
+@compiled
 def fill_index(index: Array, rows: Array) -> None:
     """Enters every row that is not freed into an empty index."""
     for row in range(len(rows)):

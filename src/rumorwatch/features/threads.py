@@ -1,138 +1,205 @@
-"""The store of the encoded posts of all live cascades.
+"""The posts of the cascades in memory.
 
-It decides which duplicate's text counts, which posts a window sees, and when a delete erases a post.
+This decides which duplicate's text counts, which posts a window sees, and when a delete erases a post.
 """
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from rumorwatch.features.batch import TOMBSTONE
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import keys_of
 from rumorwatch.features.insert import APPLIED, TIED
-from rumorwatch.features.posts import MAX_CHARACTERS, MAX_POSTS, Encoding, Post, Thread
+from rumorwatch.features.posts import MAX_CHARACTERS, MAX_POSTS, Encoding, Post, Thread, identity_code
+from rumorwatch.windows import START_OF_TIME
 
 # The `length` of an erased post. It is longer than any text, so a duplicate cannot bring the text back.
 _ERASED = MAX_CHARACTERS + 1
 _IN_ORDER = attrgetter("time", "digest")
 
 
-@dataclass
-class PostChanges:
-    """The changes to posts that a durable host has yet to store."""
-
-    stored: list[Post] = field(default_factory=list)
-    """New and changed posts. Each replaces any earlier post with the same cascade and id."""
-    freed: list[Post] = field(default_factory=list)
-    deleted: list[tuple[int, int]] = field(default_factory=list)
-    """The cascade and id of each deleted post that is not in memory, for example because its cascade was freed."""
-
-
 class Threads:
-    """The posts of each live cascade, which is addressed by its serial number."""
+    """The posts of each cascade, which is addressed by its key. Without an `encoding`, they are only kept."""
 
-    def __init__(self, encoding: Encoding) -> None:
-        self._encoding = encoding
+    def __init__(self, encoding: Encoding | None, tracks_changes: bool = False) -> None:
+        self._encoding, self._tracks_changes = encoding, tracks_changes
         self._posts: defaultdict[int, dict[int, Post]] = defaultdict(dict)
         self._deleted_at: defaultdict[int, dict[int, int]] = defaultdict(dict)
-        self._pending_deletes: list[tuple[int, int, int]] = []
-        self._erase_next: list[tuple[int, int, int]] = []
-        self._changes = PostChanges()
+        # For each cascade, a heap of the deletes whose posts are still here, and the posts to erase next.
+        self._pending_deletes: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._erase_next: dict[int, list[int]] = {}
+        # For a long thread, its root's time and the ids of the only replies that a window could see.
+        self._shortlists: dict[int, tuple[int, set[int]]] = {}
+        self._changes: defaultdict[int, dict[int, Post]] = defaultdict(dict)
 
-    def add(self, rows: Array, serials: Array, outcomes: Array, texts: list[str]) -> Array:
+    def sizes(self, cascades: Array) -> Array:
+        """The number of posts in each of these cascades."""
+        return np.array([len(self._posts.get(cascade, ())) for cascade in cascades.tolist()], np.int64)
+
+    def add(self, rows: Array, outcomes: Array, texts: list[str]) -> Array:
         """Adds the texts of rows that the forest stored, or that tied with its stored copy.
 
-        Among tied duplicates the longer text wins, and only the winners are encoded. Returns a mask of the rows that
-        changed their node's text.
+        Among tied duplicates the longer text wins. Returns a mask of the rows that changed their node's text.
         """
         lengths = list(map(len, texts))
         digests = (keys_of(texts) * np.array(lengths, bool)).tolist()
-        winners: dict[tuple[int, int], int] = {}
-        node_keys = zip(serials.tolist(), rows["id"].tolist(), strict=True)
-        for at, (node_key, outcome) in enumerate(zip(node_keys, outcomes.tolist(), strict=True)):
-            held = None
-            if node_key in winners:
-                held = lengths[winners[node_key]], digests[winners[node_key]]
-            elif outcome != APPLIED and (post := self._posts[node_key[0]].get(node_key[1])):
-                held = post.length, post.digest
-            if outcome == TIED and held and held >= (lengths[at], digests[at]):
-                continue
-            if held or lengths[at]:
-                winners[node_key] = at
+        posts = map(Post, rows["id"].tolist(), rows["time"].tolist(), lengths, digests, texts)
+        is_new = []
+        for cascade, outcome, post in zip(rows["cascade"].tolist(), outcomes.tolist(), posts, strict=True):
+            held = None if outcome == APPLIED else self._posts[cascade].get(post.id)
+            loses = outcome == TIED and held is not None and (held.length, held.digest) >= (post.length, post.digest)
+            is_new.append(not loses and (held is not None or post.length > 0))
+            if is_new[-1]:
+                if held is not None:
+                    self._drop_shortlist_with(cascade, post.id)
+                self._store(cascade, post)
+                if cascade in self._shortlists:
+                    self._shortlists[cascade][1].add(post.id)
+                if cascade in self._deleted_at:
+                    self._await_erasure(cascade, post.id)
+        return np.array(is_new, bool)
 
-        won = list(winners.values())
-        with_text = [at for at in won if lengths[at]]
-        is_root = (rows["id"] == rows["cascade"])[with_text].tolist()
-        vectors = iter(self._encoding.encode([texts[at] for at in with_text], is_root))
-        columns = (column[won].tolist() for column in (rows["cascade"], rows["time"]))
-        for ((serial, node), at), cascade, time in zip(winners.items(), *columns, strict=True):
-            vector, summary = next(vectors) if lengths[at] else (b"", b"")
-            self._store(Post(serial, cascade, node, time, lengths[at], digests[at], vector, summary))
-        is_new = np.zeros(len(rows), bool)
-        is_new[won] = True
-        return is_new
-
-    def delete(self, rows: Array, serials: Array) -> None:
+    def delete(self, rows: Array) -> None:
         """Records the tombstones among the rows. Their targets are erased later, by `erase`."""
-        at = rows["kind"] == TOMBSTONE
-        for serial, cascade, node, time in zip(
-            *(column.tolist() for column in (serials[at], rows["cascade"][at], ~rows["id"][at], rows["time"][at])),
-            strict=True,
-        ):
-            self._deleted_at[serial][node] = min(time, self._deleted_at[serial].get(node, time))
-            if node in self._posts[serial]:
-                heapq.heappush(self._pending_deletes, (time, serial, node))
-            else:
-                self._changes.deleted.append((cascade, node))
+        for cascade, tombstone, time in rows[rows["kind"] == TOMBSTONE][["cascade", "id", "time"]].tolist():
+            node, deleted_at = tombstone ^ (2**64 - 1), self._deleted_at[cascade]
+            deleted_at[node] = min(time, deleted_at.get(node, time))
+            self._drop_shortlist_with(cascade, node)
+            self._await_erasure(cascade, node)
 
-    def erase(self, deleted_by: int) -> None:
-        """Erases the posts that the previous call marked, and marks those that were deleted by the time `deleted_by`.
+    def _await_erasure(self, cascade: int, node: int) -> None:
+        post = self._posts[cascade].get(node)
+        if post and (post.text or post.vector) and node in self._deleted_at[cascade]:
+            heapq.heappush(self._pending_deletes[cascade], (self._deleted_at[cascade][node], node))
+
+    def erase(self, cascades: Array, deleted_by: int) -> None:
+        """Erases the posts that an earlier call marked in these cascades, and marks those deleted by `deleted_by`.
 
         Erasing waits for one call, because a crash before this tick's scores are delivered needs the posts again.
         """
-        for _, serial, node in self._erase_next:
-            if (post := self._posts.get(serial, {}).get(node)) and post.vector:
-                self._store(Post(serial, post.cascade, node, post.time, _ERASED))
-        self._erase_next = []
-        while self._pending_deletes and self._pending_deletes[0][0] <= deleted_by:
-            self._erase_next.append(heapq.heappop(self._pending_deletes))
+        if not (self._erase_next or self._pending_deletes):
+            return
+        for cascade in cascades.tolist():
+            for node in self._erase_next.pop(cascade, ()):
+                self._store(cascade, Post(node, self._posts[cascade][node].time, _ERASED))
+            if pending := self._pending_deletes.get(cascade):
+                while pending and pending[0][0] <= deleted_by:
+                    self._erase_next.setdefault(cascade, []).append(heapq.heappop(pending)[1])
+                if not pending:
+                    del self._pending_deletes[cascade]
 
-    def materialize(self, serial: int, cascade: int, root_time: int, cutoff: int) -> Thread:
-        """Returns a cascade's thread at the time `cutoff`, without the posts that were deleted by then."""
-        seen = {node: post for node, post in self._posts[serial].items() if post.time <= cutoff and post.vector}
-        for node, time in self._deleted_at.get(serial, {}).items():
-            if time <= cutoff:
-                seen.pop(node, None)
-        root = seen.pop(cascade, None) or Post(serial, cascade, cascade, root_time)
-        replies = sorted(seen.values(), key=_IN_ORDER)
-        if replies and replies[0].time < root_time:
-            replies.sort(key=lambda post: (max(post.time, root_time), post.digest))
+    def next_erasures(self, cascades: Array, never: int) -> Array:
+        """For each cascade, the earliest `deleted_by` at which `erase` has something to do."""
+        times = np.full(len(cascades), never)
+        for at, cascade in enumerate(cascades.tolist() if self._erase_next or self._pending_deletes else ()):
+            if cascade in self._erase_next:
+                times[at] = START_OF_TIME
+            elif cascade in self._pending_deletes:
+                times[at] = self._pending_deletes[cascade][0][0]
+        return times
+
+    def materialize(self, cascades: Array, root_times: Array, cutoffs: Array) -> list[Thread] | None:
+        """Returns each cascade's thread at its cutoff, encoded, and without the posts that were deleted by then."""
+        if not self._encoding:
+            return None
+        keys = cascades.tolist()
+        threads = list(map(self._select, keys, root_times.tolist(), cutoffs.tolist()))
+        # A cascade's windows share most of their posts, which are encoded once. `id` tells the objects apart.
+        distinct = {id(post): (key, post) for key, thread in zip(keys, threads, strict=True) for post in thread}
+        encoded = dict(zip(distinct, self._encode(self._encoding, list(distinct.values())), strict=True))
+        return [[encoded[id(post)] for post in thread] for thread in threads]
+
+    def _select(self, cascade: int, root_time: int, cutoff: int) -> list[Post]:
+        posts, deleted_at = self._posts.get(cascade, {}), self._deleted_at.get(cascade)
+        root = posts.get(cascade)
+        if not (root and self._is_readable(root)) or (deleted_at and deleted_at.get(cascade, cutoff + 1) <= cutoff):
+            root = Post(cascade, root_time)
+        if len(posts) == (cascade in posts):
+            return [root]
+        candidates = self._shortlist(cascade, root_time) if len(posts) > 2 * MAX_POSTS else posts.values()
+        replies = self._in_order([post for post in candidates if post.time <= cutoff], cascade, root_time)
+        if deleted_at:
+            replies = [post for post in replies if deleted_at.get(post.id, cutoff + 1) > cutoff]
         return [root, *replies[: MAX_POSTS - 1]]
 
-    def free(self, serials: list[int]) -> None:
-        for serial in serials:
-            posts, deleted = self._posts.pop(serial, {}), self._deleted_at.pop(serial, {})
-            self._changes.freed += posts.values()
-            self._changes.deleted += [(posts[node].cascade, node) for node in deleted if node in posts]
+    def _in_order(self, posts: Iterable[Post], cascade: int, root_time: int) -> list[Post]:
+        """Sorts the replies that a model can read. One that is older than its root counts as coming with it."""
+        replies = [post for post in posts if post.id != cascade and (post.text or self._is_readable(post))]
+        replies.sort(key=_IN_ORDER)
+        if replies and replies[0].time < root_time:
+            replies.sort(key=lambda post: (max(post.time, root_time), post.digest))
+        return replies
 
-    def drain_changes(self) -> PostChanges:
-        """Returns the changes since the last call, and forgets them."""
-        changes, self._changes = self._changes, PostChanges()
+    def _is_readable(self, post: Post) -> bool:
+        return bool(post.text or (post.vector and post.embedded_by == self._identity_code))
+
+    def _shortlist(self, cascade: int, root_time: int) -> list[Post]:
+        """Returns the earliest replies, with enough that are never deleted to fill a thread.
+
+        It starts from the last shortlist and the posts added since, so a late reply does not cost a sort of them all.
+        """
+        posts, deleted_at = self._posts[cascade], self._deleted_at.get(cascade, {})
+        made_for, listed = self._shortlists.get(cascade, (None, set()))
+        replies = self._in_order(map(posts.__getitem__, listed if made_for == root_time else posts), cascade, root_time)
+        is_lasting = [post.id not in deleted_at for post in replies[: MAX_POSTS + len(deleted_at)]]
+        replies = replies[: np.searchsorted(np.cumsum(is_lasting), MAX_POSTS) + 1]
+        self._shortlists[cascade] = root_time, {post.id for post in replies}
+        return replies
+
+    def _drop_shortlist_with(self, cascade: int, node: int) -> None:
+        if cascade in self._shortlists and node in self._shortlists[cascade][1]:
+            del self._shortlists[cascade]
+
+    def _encode(self, encoding: Encoding, posts: list[tuple[int, Post]]) -> list[Post]:
+        """Returns the model's copy of each post, given with its cascade. New embeddings are kept for later windows."""
+
+        def texts_at(places: list[int]) -> tuple[list[str], list[bool]]:
+            return [posts[at][1].text for at in places], [posts[at][1].id == posts[at][0] for at in places]
+
+        vectors, summaries = [post.vector for _, post in posts], [post.summary for _, post in posts]
+        with_text = [at for at, (_, post) in enumerate(posts) if post.text]
+        if new := [at for at in with_text if posts[at][1].embedded_by != self._identity_code]:
+            for at, (vector, summary) in zip(new, encoding.embed(*texts_at(new)), strict=True):
+                vectors[at], summaries[at], (cascade, post) = vector, summary, posts[at]
+                if vector or summary:
+                    self._store(cascade, replace(post, vector=vector, summary=summary, embedded_by=self._identity_code))
+        if plain := [at for at in with_text if not vectors[at]]:
+            for at, tokens in zip(plain, encoding.tokenize(*texts_at(plain)), strict=True):
+                vectors[at] = tokens
+        return [
+            Post(post.id, post.time, post.length, post.digest, "", vector, summary)
+            for (_, post), vector, summary in zip(posts, vectors, summaries, strict=True)
+        ]
+
+    @cached_property
+    def _identity_code(self) -> int:
+        """It is computed only once there is a text, since an encoding may have to open its encoders for it."""
+        assert self._encoding
+        return identity_code(self._encoding.identity)
+
+    def load(self, cascade: int, posts: Sequence[Post]) -> None:
+        """Takes a cascade's stored posts. Pass its tombstones to `delete` afterwards."""
+        self._posts[cascade] = {post.id: post for post in posts}
+
+    def free(self, cascades: Array) -> None:
+        kept: list[dict[int, Any]] = [self._posts, self._deleted_at, self._pending_deletes, self._erase_next]
+        for by_cascade in filter(None, [*kept, self._shortlists, self._changes]):
+            for cascade in cascades.tolist():
+                by_cascade.pop(cascade, None)
+
+    def drain_changes(self) -> dict[int, dict[int, Post]]:
+        """Returns the posts that are new or changed since the last call, by cascade and id."""
+        changes, self._changes = self._changes, defaultdict(dict)
         return changes
 
-    def restore(self, posts: Sequence[Post], rows: Array, serials: Array) -> None:
-        """Loads stored posts, and then the tombstones among `rows`."""
-        for post in posts:
-            self._posts[post.serial][post.id] = post
-        self.delete(rows, serials)
-
-    def _store(self, post: Post) -> None:
-        self._posts[post.serial][post.id] = post
-        self._changes.stored.append(post)
-        if (deleted_at := self._deleted_at.get(post.serial)) and post.vector and post.id in deleted_at:
-            heapq.heappush(self._pending_deletes, (deleted_at[post.id], post.serial, post.id))
+    def _store(self, cascade: int, post: Post) -> None:
+        self._posts[cascade][post.id] = post
+        if self._tracks_changes:
+            self._changes[cascade][post.id] = post

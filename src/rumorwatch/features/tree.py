@@ -60,6 +60,20 @@ def update_trees(
     return counts
 
 
+@inlined
+def link_tree(
+    cascades: Array, nodes: Array, node_index: Array, sums: Array, slot: int, cutoff: int, touched: Array
+) -> None:
+    """Links a cascade's nodes up to the cutoff from scratch, and labels none. `touched` is scratch space."""
+    _clear(cascades, nodes, slot)
+    new = _add_nodes(cascades, nodes, sums, slot, cutoff, touched)
+    for at in range(_choose_parents(cascades, nodes, node_index, slot, touched, new)):
+        node = nodes[touched[at].node]
+        node.touched = False
+        if node.parent != NONE:
+            nodes[node.parent].children += 1
+
+
 @compiled
 def _with_room(counts: Array, used: int, more: int) -> Array:
     if used + more <= len(counts):

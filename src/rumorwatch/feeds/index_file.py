@@ -1,6 +1,5 @@
 """The SQLite file of a feed's index: its default path, its schema, and its lock."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.feeds.index import REMEMBER, FeedIndex
+from rumorwatch.files import state_home
 
 _APPLICATION_ID = int.from_bytes(b"rwfi")
 # Each script makes the next version of the format from the one before it.
@@ -33,8 +33,7 @@ VERSION = len(_MIGRATIONS)
 
 
 def default_path(feed: str, prefix: str) -> Path:
-    states = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return Path(states, "rumorwatch", f"{prefix}.{feed}.sqlite")
+    return state_home() / f"{prefix}.{feed}.sqlite"
 
 
 @contextmanager

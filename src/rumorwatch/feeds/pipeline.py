@@ -106,7 +106,8 @@ class Pipeline:
                     if not self._producer:
                         self._producer = BatchProducer(self._config.broker)
                         await self._producer.start()
-                    return await self._producer.send(records)
+                    await self._producer.send(records)
+                    return
             except (KafkaError, TimeoutError) as error:
                 cause = f"Kafka at {self._config.broker}: {str(error) or 'no answer'}"
                 if isinstance(error, KafkaError) and not error.retriable and not isinstance(error, KafkaTimeoutError):

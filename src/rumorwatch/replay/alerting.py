@@ -82,7 +82,7 @@ def _threshold_for_rate(model: Model, per_day: float, sample: Source, config: En
     peaks: dict[str, float] = {}
     starts = [np.empty(0, int)]
     for fired in fire_windows(sample, model.windows, model.spec, config):
-        starts.append(fired.root_times[np.unique(fired.serials, return_index=True)[1]])
+        starts.append(fired.root_times[np.unique(fired.keys, return_index=True)[1]])
         for score in (score for some in predict_windows(fired, model) for score in some.alertable().scores()):
             peaks[score.cascade] = max(score.risk, peaks.get(score.cascade, 0))
     if len(peaks) < MIN_SAMPLE_CASCADES:

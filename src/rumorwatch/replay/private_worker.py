@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from pathlib import Path
 
 from rumorwatch.engine.config import EngineConfig
 from rumorwatch.errors import RumorwatchError
@@ -67,4 +68,5 @@ if __name__ == "__main__":
     for plugin in plugins:
         import_plugin(plugin)
     setup = Setup(Model.load(folder), EngineConfig(**json.loads(config)))
-    run_worker(Broker(**json.loads(os.environ[_BROKER])), lambda: setup, Topics(prefix), port=0)
+    with tempfile.TemporaryDirectory(dir=folder) as state:
+        run_worker(Broker(**json.loads(os.environ[_BROKER])), lambda: setup, Topics(prefix), Path(state), port=0)

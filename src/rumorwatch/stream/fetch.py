@@ -51,12 +51,6 @@ class Fetch:
     def take(self, selection: Array | slice) -> "Fetch":
         return replace(self, spans=self.spans[selection])
 
-    def pieces(self, size: int) -> Iterator["Fetch"]:
-        """Splits the fetch into pieces of at most `size` records, each with its own `next_offset`."""
-        for start in range(size, len(self), size):
-            yield replace(self, spans=self.spans[start - size : start], next_offset=int(self.spans["offset"][start]))
-        yield self.take(slice(max(0, len(self) - 1) // size * size, None))
-
     def column(self, part: str) -> list[bytes | None]:
         """Each record's `key` or `value`."""
         data, spans = self.data, zip(self.spans[part].tolist(), self.spans[f"{part}_end"].tolist(), strict=True)

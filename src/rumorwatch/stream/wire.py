@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 from operator import attrgetter
-from typing import Annotated, Final, Literal, NamedTuple
+from typing import Annotated, Any, Final, Literal, NamedTuple
 
 import msgspec
 
@@ -44,18 +44,20 @@ class ReplayWatermark(msgspec.Struct):
     watermark: Annotated[int, msgspec.Meta(ge=START_OF_TIME, le=END_OF_TIME)]
 
 
-class QueryRequest(msgspec.Struct):
-    """Asks for a live cascade's provisional score."""
+class QueryRequest(msgspec.Struct, omit_defaults=True):
+    """Asks for a live cascade's provisional score, or for a description of its table entry."""
 
     token: str
     cascade: str
+    wants_entry: bool = False
 
 
 class QueryResponse(msgspec.Struct):
-    """Answers the QueryRequest with the same token. The score is None if the cascade is not live."""
+    """Answers the QueryRequest with the same token. The answer is None if the cascade is not live."""
 
     token: str
     score: Score | None
+    entry: dict[str, Any] | None = None
 
 
 class InputWatermark(msgspec.Struct, array_like=True):
@@ -65,6 +67,8 @@ class InputWatermark(msgspec.Struct, array_like=True):
     """This is empty for the prefix's own events topic."""
     partition: int
     watermark: Watermark
+    offset: int | None = None
+    """The input's committed offset. State partitions store it, since Kafka forgets the offsets of an idle group."""
 
 
 class Forward(msgspec.Struct, omit_defaults=True):
@@ -80,7 +84,7 @@ class Forward(msgspec.Struct, omit_defaults=True):
     accounts: bytes = b""
     """The follower counts of `rows`, if any is known."""
     texts: list[str] = []
-    """One text for each row. The list is empty if the model reads no text, or no row has any."""
+    """One text for each row. The list is empty if no row has any."""
     authors: bytes = b""
     query: QueryRequest | None = msgspec.field(default=None, name="question")
     watermarks: list[InputWatermark] = msgspec.field(default_factory=list, name="marks")
@@ -117,6 +121,11 @@ def score_records(scores: list[Score]) -> list[Sendable]:
 
 def alert_record(alert: Alert) -> Record:
     return Record(msgspec.json.encode([alert.run, alert.cascade]), msgspec.json.encode(alert))
+
+
+def withdrawal_record(run: str | None, cascade: str) -> Record:
+    """Withdraws a cascade's alert. A null value is how Kafka deletes a key."""
+    return Record(msgspec.json.encode([run, cascade]), None)
 
 
 def cascade_partitions(cascades: Iterable[str | int], partitions: int) -> Array:

@@ -79,10 +79,11 @@ def _rows_of(fired: FiredWindows, cascades: list[str], window: int) -> Array:
 
 
 class _Memoized:
-    """Encodes each text once, although the engine runs again for each number of posts."""
+    """Embeds each text once, although the engine runs again for each number of posts."""
 
     def __init__(self, encoding: Encoding) -> None:
         self._encoding, self.is_optional = encoding, encoding.is_optional
+        self.tokenize = encoding.tokenize
         self.known: dict[tuple[str, bool], tuple[bytes, bytes]] = {}
 
     @property
@@ -93,9 +94,9 @@ class _Memoized:
     def posts_at_a_time(self) -> int:
         return self._encoding.posts_at_a_time
 
-    def encode(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
+    def embed(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
         posts = list(zip(texts, is_root, strict=True))
         new = [post for post in dict.fromkeys(posts) if post not in self.known]
-        encoded = self._encoding.encode([text for text, _ in new], [root for _, root in new])
+        encoded = self._encoding.embed([text for text, _ in new], [root for _, root in new])
         self.known.update(zip(new, encoded, strict=True))
         return [self.known[post] for post in posts]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import compress
+from operator import not_
 
 from rumorwatch.features.tokens import token_sets
 from rumorwatch.models.encoders.cleaning import clean
@@ -34,12 +35,15 @@ class BagEncoder:
     def posts_at_a_time(self) -> int:
         return min([8192, *(encoder.runner.posts_at_a_time for encoder in self.encoders)])
 
-    def encode(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
-        cleaned = list(map(clean, texts))
-        roots = list(compress(cleaned, is_root))
+    def embed(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
+        roots = list(map(clean, compress(texts, is_root)))
         distinct = dict.fromkeys(roots)
         means = [pooled(encoder, list(distinct), distinct)[1] for encoder in self.encoders] if roots else []
-        summaries = (b"".join(each[text] for each in means) for text in roots)
-        of_roots = zip(token_sets(roots, of_runs=True), summaries, strict=True)
-        of_replies = iter(token_sets([text for text, root in zip(cleaned, is_root, strict=True) if not root], False))
-        return [next(of_roots) if root else (next(of_replies), b"") for root in is_root]
+        summaries = (b"".join([each[text] for each in means]) for text in roots)
+        return [(b"", next(summaries) if root else b"") for root in is_root]
+
+    def tokenize(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[bytes]:
+        cleaned = list(map(clean, texts))
+        of_roots = iter(token_sets(list(compress(cleaned, is_root)), of_runs=True))
+        of_replies = iter(token_sets(list(compress(cleaned, map(not_, is_root))), of_runs=False))
+        return [next(of_roots if root else of_replies) for root in is_root]

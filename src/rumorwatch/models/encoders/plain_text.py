@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 class PlainText:
-    """Keeps each post's text as UTF-8, in the place of a vector."""
+    """Gives each post's text as UTF-8, in the place of its tokens."""
 
     identity = "text"
     posts_at_a_time = 8192
@@ -12,5 +12,8 @@ class PlainText:
     def __init__(self, is_optional: bool = False) -> None:
         self.is_optional = is_optional
 
-    def encode(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
-        return [(text.encode(), b"") for text in texts]
+    def embed(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
+        return [(b"", b"")] * len(texts)
+
+    def tokenize(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[bytes]:
+        return [text.encode() for text in texts]

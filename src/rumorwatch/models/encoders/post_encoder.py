@@ -29,7 +29,7 @@ class PostEncoder:
         self.widths = (posts.runner.width, root.runner.width if root else 0)
         self.posts_at_a_time = min(encoder.runner.posts_at_a_time for encoder in self.encoders)
 
-    def encode(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
+    def embed(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
         cleaned = list(map(clean, texts))
         roots = dict.fromkeys(compress(cleaned, is_root))
         vectors, summaries = pooled(self.posts, list(dict.fromkeys(cleaned)), roots if self.root is self.posts else {})
@@ -39,6 +39,10 @@ class PostEncoder:
             (vectors[text], summaries.get(text, b"") if root else b"")
             for text, root in zip(cleaned, is_root, strict=True)
         ]
+
+    def tokenize(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[bytes]:
+        """No model reads tokens beside these embeddings."""
+        return [b""] * len(texts)
 
 
 def pooled(

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import os
-from collections import Counter
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -13,13 +13,16 @@ import faust
 from faust.tables import TableManager
 
 from rumorwatch.engine.watermarks import TICK_S
+from rumorwatch.errors import RumorwatchError
+from rumorwatch.stream.app.faust_assignor import BalancedAssignor
 from rumorwatch.stream.app.faust_consumer import GroupMember
+from rumorwatch.stream.app.faust_store import FLUSH_EVERY_S, LocalStores
 from rumorwatch.stream.app.faust_thread import FetchingTransport
 from rumorwatch.stream.app.health import LOOK_EVERY_S, Health
-from rumorwatch.stream.app.processor import Processor, StateTable
+from rumorwatch.stream.app.processor import Processor, Stores
 from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.fetch import Fetch
-from rumorwatch.stream.state.journal import Key, StateEntry
+from rumorwatch.stream.state.table import DamagedStoreError
 from rumorwatch.stream.topics import Topics
 
 log = logging.getLogger("rumorwatch")
@@ -28,32 +31,6 @@ HAND_OVER_WITHIN_S = 13
 # With a backlog no score is prompt anyway, and fewer checkpoints leave more time for catching up.
 BACKLOG_RECORDS, BACKLOG_TICK_S = 100_000, 0.5
 _NEVER_S = 1e9
-
-
-class FaustStateTable:
-    """Keeps the state in a Faust table. The processor writes the changelog, since Faust cannot await or fence it."""
-
-    def __init__(self, table: Any) -> None:
-        self._table = table
-        self._sizes: Counter[int] = Counter()
-
-    @property
-    def size(self) -> int:
-        return self._sizes.total()
-
-    def apply(self, entries: Sequence[StateEntry]) -> None:
-        data = self._table.data.data
-        for key, value in entries:
-            self._sizes[key.partition] += len(value or b"") - len(data.pop(key, b""))
-            if value:
-                data[key] = value
-
-    def entries(self, partition: int) -> dict[Key, bytes]:
-        return {key: value for key, value in self._table.data.data.items() if key.partition == partition}
-
-    def keep_only(self, partitions: Iterable[int]) -> None:
-        if gone := (+self._sizes).keys() - partitions:
-            self.apply([(key, None) for key in self._table.data.data if key.partition in gone])
 
 
 class _TablesWithoutRecovery(TableManager):
@@ -74,7 +51,7 @@ class _TablesWithoutRecovery(TableManager):
 class WorkerApp(faust.App):
     """A Faust app with one table and two agents. One applies events, and the other closes windows at every tick.
 
-    Faust keeps its files in `folder`, whose parent must exist.
+    The table has `partitions` partitions, and its local store is in `folder`.
     """
 
     logger = logging.getLogger("faust.app")
@@ -86,20 +63,23 @@ class WorkerApp(faust.App):
         self,
         broker: Broker,
         topics: Topics,
-        make_processor: Callable[[StateTable], Processor],
+        make_processor: Callable[[Stores], Processor],
         health: Health,
         folder: Path,
+        partitions: int,
     ) -> None:
         super().__init__(
             topics.group,
             broker="kafka://",
-            store="memory://",
+            store="rocksdb://",
             datadir=folder,
+            tabledir=folder,
+            PartitionAssignor=BalancedAssignor,
             TableManager=_TablesWithoutRecovery,
             web_enabled=False,
             topic_allow_declare=False,
             topic_disable_leader=True,
-            table_standby_replicas=0,
+            table_standby_replicas=1,
             stream_wait_empty=False,
             broker_commit_interval=_NEVER_S,  # an offset is committed only when a checkpoint has returned it
             loop=asyncio.get_running_loop(),
@@ -108,7 +88,8 @@ class WorkerApp(faust.App):
         self.failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self.transport = FetchingTransport(self.conf.broker_consumer, self)
         changelog = self.topic(topics.state, acks=False)
-        self.processor = make_processor(FaustStateTable(self.Table("state", changelog_topic=changelog)))
+        self._stores = LocalStores(self.Table("cascades", changelog_topic=changelog), folder, partitions)
+        self.processor = make_processor(self._stores)
         self.topics.add(self.topic(*topics.inputs, topics.forward, acks=False))
         # A rebalance empties the channels without waking a sender that waits for room, so they have no limit.
         fetches = self.channel(maxsize=0)
@@ -118,6 +99,7 @@ class WorkerApp(faust.App):
         self.agent(self._ticks)(self._close_windows)
         self.timer(TICK_S)(self._tick)
         self.timer(LOOK_EVERY_S)(self._log_late_windows)
+        self.timer(FLUSH_EVERY_S)(self._maintain_stores)
         self.task(self._member.read)
         self.on_partitions_revoked.connect(self._on_revoked)
         self.on_partitions_assigned.connect(self._on_assigned)
@@ -141,6 +123,10 @@ class WorkerApp(faust.App):
 
     async def _log_late_windows(self) -> None:
         self.health.log_late_windows(self.processor.metrics)
+
+    async def _maintain_stores(self) -> None:
+        with suppress(DamagedStoreError, RumorwatchError):  # the next write meets the same error, and deals with it
+            self._stores.maintain()
 
     async def _on_revoked(self, *_: Any, **__: Any) -> None:
         await self._member.hand_over()
@@ -174,6 +160,7 @@ class WorkerApp(faust.App):
                 log.error("error: %s", failure)
             os._exit(1 if failure else 0)
         await self.processor.forget()
+        self._stores.keep_only([])
         return failure
 
 

@@ -18,7 +18,7 @@ from rumorwatch.stream.app.faust_thread import FetchingThread
 from rumorwatch.stream.app.raw_fetcher import Partition
 from rumorwatch.stream.clients.producer_pool import InterruptedWriteError
 from rumorwatch.stream.fetch import Fetch
-from rumorwatch.stream.state.journal import Key
+from rumorwatch.stream.state.table import DamagedStoreError
 from rumorwatch.stream.topics import partition_count_changed
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class GroupMember:
         self._processed, self._claiming, self._checkpointing = asyncio.Event(), asyncio.Lock(), asyncio.Lock()
         # The number of the rebalance whose assignment is being served.
         self._serving = -1
+        self._standbys: set[TP] = set()
         self._answered_ms: dict[Partition, int] = {}
 
     @property
@@ -67,7 +68,7 @@ class GroupMember:
 
     async def _fetch(self, rebalance: int) -> None:
         self._report_progress()
-        fetches = await self._thread.fetch(self._inputs(), TICK_S)
+        fetches = await self._thread.fetch(self._inputs() | self._standbys, TICK_S)
         self._in_flight = len(fetches)
         for fetch in fetches:
             await self._fetches.put((rebalance, fetch))
@@ -83,19 +84,16 @@ class GroupMember:
     async def apply(self, rebalance: int, fetch: Fetch) -> None:
         """Gives a fetch to the processor, unless the assignment under which it was read has ended."""
         processor = self.app.processor
-        for number, piece in enumerate(processor.pieces(fetch)):
-            if number:
-                # A checkpoint takes many turns of the event loop. Let it finish, or each turn waits for a piece.
-                await asyncio.sleep(0.001)
-                async with self._checkpointing:
-                    pass
-            if not self.is_serving or rebalance != self._serving:
-                return
-            try:
-                processor.process(piece)
-            except Exception as error:
-                return self.app.fail(error)  # Faust would skip the fetch and go on
-        if fetch.deleted:
+        if not self.is_serving or rebalance != self._serving:
+            return
+        try:
+            processor.process(fetch)
+        except DamagedStoreError as error:
+            async with self._checkpointing:
+                return await self._start_over(error)
+        except Exception as error:
+            return self.app.fail(error)  # Faust would skip the fetch and go on
+        if fetch.deleted and fetch.topic != processor.topics.state:
             message = "Kafka deleted %d records of %s, partition %d, before they were read"
             log.error(message, fetch.deleted, fetch.topic, fetch.partition)
             processor.metrics.skipped.inc(fetch.deleted)
@@ -126,7 +124,7 @@ class GroupMember:
             app.health.checkpointed_at = monotonic()
             if offsets and await self._thread.commit({TP(*tp): offset for tp, offset in offsets.items()}):
                 app.processor.committed(offsets)
-        except InterruptedWriteError as error:
+        except (InterruptedWriteError, DamagedStoreError) as error:
             await self._start_over(error)
             return False
         except Exception as error:
@@ -150,6 +148,8 @@ class GroupMember:
     async def _try_to_serve(self, rebalance: int) -> None:
         try:
             await self._serve(rebalance)
+        except DamagedStoreError as error:
+            await self._start_over(error)
         except (InterruptedWriteError, KafkaError) as error:
             if rebalance == self.app.rebalancing_count:
                 await asyncio.sleep(RETRY_AFTER_S)
@@ -170,16 +170,13 @@ class GroupMember:
             raise partition_count_changed(processor.partition_count, counts[topics.events])
         app.health.waiting_for = "loading the state of its partitions"
         owned = sorted(tp.partition for tp in inputs if tp.topic == topics.forward)
+        self._standbys = {tp for tp in self._thread.assignment() - inputs if tp.partition not in owned}
         # The fence comes first, so that nothing is added to a changelog once its end has been asked for.
         async with self._claiming:
             if rebalance != app.rebalancing_count or self._is_leaving:
                 return
-            unread = {TP(topics.state, number) for number in await processor.claim(owned)}
-        async for fetch in self._thread.read_to_end(dict.fromkeys(unread, 0)):
-            if rebalance != app.rebalancing_count:
-                return
-            keys = [Key.decode(key or b"") for key in fetch.column("key")]
-            processor.table.apply(list(zip(keys, fetch.column("value"), strict=True)))
+            unread = await processor.claim(owned, [tp.partition for tp in self._standbys])
+        await self._catch_up(rebalance, {TP(topics.state, number) for number in unread})
         for number in owned:
             if rebalance == app.rebalancing_count:
                 await processor.load(number)
@@ -194,6 +191,18 @@ class GroupMember:
                 log.info("ready: serving partitions %s", ", ".join(map(str, owned)))
             else:
                 log.info("no partition is free for this worker; it takes over when another stops")
+
+    async def _catch_up(self, rebalance: int, owned: set[TP]) -> None:
+        """Brings these partitions' replicas to the end of the changelog. The standbys' follow it while serving."""
+        replicas = {tp: self.app.processor.stores.replicas[tp.partition] for tp in owned | self._standbys}
+        for tp, end in (await self._thread.end_offsets(replicas)).items():
+            if tp in owned and replicas[tp].is_rebuilding and end:
+                log.info("partition %d has no local store here, so it is rebuilt from the changelog", tp.partition)
+            replicas[tp].catch_up_to(end)
+        await self._thread.start_at({tp: replica.position for tp, replica in replicas.items()})
+        while rebalance == self.app.rebalancing_count and (unread := {tp for tp in owned if not replicas[tp].is_level}):
+            for fetch in await self._thread.fetch(unread, TICK_S):
+                replicas[TP(fetch.topic, fetch.partition)].follow(fetch)
 
     async def _start_over(self, cause: BaseException) -> None:
         log.warning("interrupted, so rejoining the group to go on from what is stored: %s", cause)
@@ -210,6 +219,8 @@ class GroupMember:
         processor, inputs = self.app.processor, self._inputs()
         if not inputs:
             self.app.health.heard_at = monotonic()
+        for (_, number), (_, lag) in self._thread.progress(self._standbys).items():
+            processor.metrics.standby_lag.labels(number).set(lag)
         progress = self._thread.progress(inputs)
         self.lag = sum(lag for _, lag in progress.values())
         for tp, (answered_ms, lag) in progress.items():

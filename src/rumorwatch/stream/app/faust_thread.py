@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -80,15 +80,6 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
     async def end_offsets(self, partitions: Collection[TP]) -> dict[TP, int]:
         """Where the committed records of these partitions end."""
         return await self._request_for(self._ensure_consumer().end_offsets, partitions)
-
-    async def read_to_end(self, starts: Mapping[TP, int]) -> AsyncIterator[Fetch]:
-        """Reads these partitions from these offsets to their present end. It stops early if a rebalance begins."""
-        rebalance, positions, ends = self.app.rebalancing_count, dict(starts), await self.end_offsets(starts)
-        await self.start_at(starts)
-        while rebalance == self.app.rebalancing_count and (unread := {tp for tp in ends if positions[tp] < ends[tp]}):
-            for fetch in await self.fetch(unread, 0.1):
-                positions[TP(fetch.topic, fetch.partition)] = fetch.next_offset
-                yield fetch
 
     async def resume(self, inputs: set[TP], remembered: Mapping[Partition, int]) -> dict[Partition, int]:
         """Starts each input at its committed offset, else at the remembered one, else at its oldest record.

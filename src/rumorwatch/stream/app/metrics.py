@@ -3,9 +3,10 @@
 import copy
 from collections import Counter as Tally
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from itertools import product
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Info, ProcessCollector
@@ -25,8 +26,6 @@ from rumorwatch.stream.state.unfenced import COUNTED, UNKNOWN_KIND
 from rumorwatch.stream.wallclock import wall_clock
 from rumorwatch.stream.wire import LIVE
 from rumorwatch.windows import SECOND, START_OF_TIME
-
-T = TypeVar("T")
 
 _TRAFFIC = ("live", "replay")
 _RISKS = [tenth / 10 for tenth in range(1, 11)]
@@ -48,6 +47,9 @@ class Metrics:
         self.interruptions = Counter("interruptions", "Writes that were fenced off or went unanswered.", **own)
         self.refused_models = Counter("refused_models", "Models that were not taken up on SIGHUP.", **own)
         self.lag = Gauge("consumer_lag_records", "Records that are yet to be read.", by_input, **own)
+        self.standby_lag = Gauge("standby_lag_records", "Changelog records that standbys lack.", ["partition"], **own)
+        self.cache = Gauge("cache_bytes", "Estimated memory of the cascades that are loaded.", **own)
+        self.withdrawn_alerts = Counter("withdrawn_alerts", "Alerts that a revision has withdrawn.", **own)
         self.ready = Gauge("ready", "Whether /readyz answers 200.", **own)
         self.recovery = Gauge("recovery_seconds", "How long the last assignment took to load.", **own)
         self._model = Info("model", "The model that scores.", **own)
@@ -56,10 +58,10 @@ class Metrics:
         self._revisions = Counter("revisions", "Live scores that replace an earlier one.", ["window"], **own)
         self._model_time = Counter("model_seconds", "Time spent in the model.", ["stage"], **own)
         self._partitions = Gauge("partitions", "Partitions being served.", **own)
-        self._cascades = Gauge("live_cascades", "Cascades in memory.", **own)
-        self._live_events = Gauge("live_events", "Events in memory.", **own)
-        self._orphans = Gauge("orphan_events", "Events in memory whose root has not come.", **own)
-        self._state = Gauge("state_bytes", "Size of the table, and so of its compacted changelog.", **own)
+        self._cascades = Gauge("live_cascades", "Live cascades, in memory or on disk.", **own)
+        self._live_events = Gauge("live_events", "Events of live cascades.", **own)
+        self._orphans = Gauge("orphan_events", "Events whose root has not come.", **own)
+        self._state = Gauge("state_bytes", "Size of the local store, standbys included.", **own)
         self._delay = Gauge("watermark_delay_seconds", "How far live event time trails the clock.", **own)
         self._input_delay = Gauge(
             "input_watermark_delay_seconds", "How far each input trails the clock.", by_input, **own
@@ -94,13 +96,8 @@ class Metrics:
             model.spec = model.spec._replace(encoding=_TimedEncoding(model.spec.encoding, spent))
         return model
 
-    def timed(self, scoring: Iterator[T]) -> Iterator[T]:
-        """Passes the items on, and counts the seconds spent on making them."""
-        began = perf_counter()
-        for scored in scoring:
-            self._model_time.labels("score").inc(perf_counter() - began)
-            yield scored
-            began = perf_counter()
+    def timing_scores(self) -> AbstractContextManager[None]:
+        return _timing(self._model_time.labels("score"))
 
     def observe_scores(self, scored: ScoredWindows, alerts: list[Alert], closed_by: int) -> None:
         """Counts scores and alerts. A window that ends at `closed_by` has a delay of zero."""
@@ -138,6 +135,7 @@ class Metrics:
         """Removes the series of the input partitions, which their next worker will report."""
         self._partitions.set(0)
         self.lag.clear()
+        self.standby_lag.clear()
         self._input_delay.clear()
         self._unknown_since = None
 
@@ -172,8 +170,17 @@ class _TimedEncoding:
         self.is_optional, self.identity = encoding.is_optional, encoding.identity
         self.posts_at_a_time = encoding.posts_at_a_time
 
-    def encode(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
-        began = perf_counter()
-        encoded = self._encoding.encode(texts, is_root)
-        self._spent.inc(perf_counter() - began)
-        return encoded
+    def embed(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
+        with _timing(self._spent):
+            return self._encoding.embed(texts, is_root)
+
+    def tokenize(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[bytes]:
+        with _timing(self._spent):
+            return self._encoding.tokenize(texts, is_root)
+
+
+@contextmanager
+def _timing(spent: Counter) -> Iterator[None]:
+    began = perf_counter()
+    yield
+    spent.inc(perf_counter() - began)

@@ -11,19 +11,21 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from aiokafka.errors import KafkaError
 
-from rumorwatch.engine.config import require_finite
-from rumorwatch.engine.runner import Runner
+from rumorwatch.engine.config import DEFAULT_CONFIG, require_finite
+from rumorwatch.engine.paging import PagedEngine
+from rumorwatch.engine.scoring import score_windows
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.events import Event
+from rumorwatch.features.batch import to_batch
 from rumorwatch.models.model import Model
 from rumorwatch.stream.app.faust_adapter import WorkerApp
 from rumorwatch.stream.app.health import Health, serve_http
 from rumorwatch.stream.app.metrics import Metrics
-from rumorwatch.stream.app.processor import Processor, Setup, StateTable
+from rumorwatch.stream.app.processor import Processor, Setup, Stores
+from rumorwatch.stream.app.state_folder import own_folder
 from rumorwatch.stream.clients.admin import connect
 from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.clients.producer_pool import ProducerPool
@@ -42,12 +44,13 @@ def run_worker(
     broker: Broker,
     load: Callable[[], Setup],
     topics: Topics,
+    state: Path,
     partitions: int | None = None,
     replication_factor: int | None = None,
     host: str = "127.0.0.1",
     port: int = 6066,
 ) -> None:
-    """Runs a worker until SIGINT or SIGTERM, and calls `load` again on SIGHUP.
+    """Runs a worker until SIGINT or SIGTERM, with its local store under `state`. It calls `load` again on SIGHUP.
 
     It needs a process of its own, since it sets signal handlers and tunes the garbage collector and malloc.
     """
@@ -57,7 +60,8 @@ def run_worker(
     require_finite(setup.model.windows)
     with connect(broker, topics) as admin:
         counts = admin.create_topics(partitions, replication_factor)
-    metrics, health = Metrics(setup.model), Health()
+        is_first = not admin.has_workers()
+    count, metrics, health = counts[topics.events], Metrics(setup.model), Health()
     metrics_url = serve_http(metrics, health, host, port)
     log.info("model %s reads %s", setup.model.id, ", ".join(topics.inputs))
     log.info("metrics are at %s", metrics_url)
@@ -70,8 +74,11 @@ def run_worker(
     _keep_large_arrays_off_the_heap()
     log.info("joining the group %s", topics.group)
 
-    def make_processor(table: StateTable) -> Processor:
-        return Processor(setup, topics, counts[topics.events], ProducerPool(broker, topics, counts), table, metrics)
+    def make_processor(stores: Stores) -> Processor:
+        processor = Processor(setup, topics, count, ProducerPool(broker, topics, counts), stores, metrics)
+        # A worker that joins others must have their windows, or it would store cascades that they could not take back.
+        processor.may_change_windows = is_first
+        return processor
 
     async def reload_when_asked(app: WorkerApp) -> None:
         while await asyncio.sleep(0.2, True):
@@ -88,14 +95,15 @@ def run_worker(
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        app = WorkerApp(broker, topics, make_processor, health, folder)
+        app = WorkerApp(broker, topics, make_processor, health, folder, count)
         reloading = asyncio.ensure_future(reload_when_asked(app))
         failure = await app.run_until(stop)
         reloading.cancel()
         return failure
 
-    with TemporaryDirectory(prefix="rumorwatch-") as folder:
-        failure = asyncio.run(serve(Path(folder)))
+    with own_folder(state, topics.group) as folder:
+        log.info("the local store is in %s", folder)
+        failure = asyncio.run(serve(folder))
     if isinstance(failure, KafkaError):
         raise RumorwatchError(f"Kafka at {broker}: {failure}; stopped without committing the input")
     if failure:
@@ -113,7 +121,10 @@ def warm_up(model: Model) -> None:
     root = [Event(cascade="warm-up", id="warm-up", kind="post", time=0.0, text="warm-up")]
     read_fetch("", 0, b"", 0)
     owning_partitions(root, 1)
-    Runner(model).step(root, END_OF_TIME)
+    engine, again = (PagedEngine(model.windows, model.spec, DEFAULT_CONFIG, max_work=1) for _ in range(2))
+    engine.add(to_batch(root, with_texts=True))
+    list(score_windows(engine.tick(END_OF_TIME), model))
+    again.load(engine.drain_changes(0).updated)
 
 
 def _keep_large_arrays_off_the_heap() -> None:

@@ -136,13 +136,13 @@ class Admin:
     def wait_for_workers(self, seconds: float, is_hopeless: Callable[[], bool] = lambda: False) -> bool:
         """Waits for a worker to join the group, and returns whether one did. It gives up early if `is_hopeless`."""
         deadline = time.monotonic() + seconds
-        while not self._has_workers():
+        while not self.has_workers():
             if is_hopeless() or time.monotonic() > deadline:
                 return False
             time.sleep(0.2)
         return True
 
-    def _has_workers(self) -> bool:
+    def has_workers(self) -> bool:
         try:
             return bool(self._client.describe_groups([self._topics.group])[self._topics.group]["members"])
         except _NO_GROUP:

@@ -38,21 +38,23 @@ class BatchProducer:
     async def stop(self) -> None:
         await stop_client(self._producer)
 
-    async def send(self, records: Placed) -> None:
-        """Returns once the broker has them all, in order within each topic and partition."""
-        await asyncio.gather(*(self._send(*place, some) for place, some in records.items()))
+    async def send(self, records: Placed) -> dict[tuple[str, int], int]:
+        """Returns each partition's last offset once the broker has them all, in order within each partition."""
+        offsets = await asyncio.gather(*(self._send(*place, some) for place, some in records.items()))
+        return dict(zip(records, offsets, strict=True))
 
-    async def _send(self, topic: str, partition: int, records: Iterable[Sendable]) -> None:
+    async def _send(self, topic: str, partition: int, records: Iterable[Sendable]) -> int:
         """Sends to one partition, and halves the batches until the topic accepts them.
 
         It does not ask for the topic's size limit, since a user who may write need not be allowed to read that.
         """
-        waiting = list(records)
+        waiting, last_offset = list(records), -1
         while waiting:
             batch = self._first_batch(waiting, self._batch_bytes.get(topic, BATCH_BYTES))
             count, size = batch.record_count(), batch.size()
             try:
-                await (await self._producer.send_batch(batch, topic, partition=partition))
+                written = await (await self._producer.send_batch(batch, topic, partition=partition))
+                last_offset = written.offset + count - 1
                 del waiting[:count]
             except (MessageSizeTooLargeError, RecordListTooLargeError):
                 # aiokafka has numbered the refused records, and the broker would take the gap for a loss.
@@ -61,6 +63,7 @@ class BatchProducer:
                     cause = f"{topic} refuses a record of {size:,} bytes, so raise its max.message.bytes"
                     raise MessageSizeTooLargeError(cause) from None
                 self._batch_bytes[topic] = size // 2
+        return last_offset
 
     def _first_batch(self, records: list[Sendable], max_bytes: int) -> BatchBuilder:
         """Builds a batch from as many of the first records as fit, and at least one."""
@@ -79,11 +82,12 @@ class BatchProducer:
 class FencedProducer(BatchProducer):
     """Sends in transactions. The broker refuses its writes once another producer has started with the same id."""
 
-    async def send(self, records: Placed) -> None:
+    async def send(self, records: Placed) -> dict[tuple[str, int], int]:
         # A failed transaction is left open. This producer is never used again, and starting the next one aborts it.
         await self._producer.begin_transaction()
-        await super().send(records)
+        offsets = await super().send(records)
         await self._producer.commit_transaction()
+        return offsets
 
 
 @asynccontextmanager

@@ -2,16 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from aiokafka import errors
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream.clients.batch_producer import BatchProducer, FencedProducer, Placed
 from rumorwatch.stream.clients.broker import Broker
-from rumorwatch.stream.state.journal import idle_key
 from rumorwatch.stream.topics import Topics
-from rumorwatch.stream.wire import Record, Sendable
+from rumorwatch.stream.wire import Sendable
 
 WRITE_TIMEOUT_S = 60
 _CURED_BY_A_NEW_CLAIM = (
@@ -42,17 +41,11 @@ class ProducerPool:
         self._fenced: dict[int, FencedProducer] = {}
         self._plain: BatchProducer | None = None
 
-    async def claim(self, number: int) -> bool:
-        """Fences off the partition's earlier owners. Returns True if nobody has claimed it since this worker did."""
-        if number in self._fenced:
-            with suppress(InterruptedWriteError):
-                await self.write_fenced(number, {self._topics.state: [Record(idle_key(number).encode(), None)]})
-                return True
-            await self._fenced.pop(number).stop()
+    async def claim(self, number: int) -> None:
+        """Fences off the partition's earlier owners. This worker must have released it, if it was one of them."""
         producer = FencedProducer(self._broker, transactional_id=f"{self._topics.group}.{number}")
         await self._start(producer, _NO_COORDINATOR)
         self._fenced[number] = producer
-        return False
 
     async def release(self, kept: Collection[int] = ()) -> None:
         """Stops the producers of all partitions but those `kept`. If none is kept, the plain producer stops too."""
@@ -61,13 +54,17 @@ class ProducerPool:
             producers, self._plain = [*producers, self._plain], None
         await asyncio.gather(*(producer.stop() for producer in producers))
 
-    async def write_fenced(self, number: int, records: Mapping[str, Sequence[Sendable]]) -> None:
-        """Writes records, given by topic, in one transaction. It fails unless this worker still owns the partition."""
-        if placed := {(topic, number % self._counts[topic]): some for topic, some in records.items() if some}:
-            if number not in self._fenced:
-                raise InterruptedWriteError(f"partition {number} was given up")
-            async with self._classifying_errors():
-                await self._fenced[number].send(placed)
+    async def write_fenced(self, number: int, records: Mapping[str, Sequence[Sendable]]) -> dict[str, int]:
+        """Writes records, given by topic, in one transaction. It fails unless this worker still owns the partition.
+
+        Returns the offset of the last record in each topic.
+        """
+        if not (placed := {(topic, number % self._counts[topic]): some for topic, some in records.items() if some}):
+            return {}
+        if number not in self._fenced:
+            raise InterruptedWriteError(f"partition {number} was given up")
+        async with self._classifying_errors():
+            return {topic: offset for (topic, _), offset in (await self._fenced[number].send(placed)).items()}
 
     async def write_unfenced(self, records: Placed) -> None:
         """Writes records that do no harm if they come twice, or from a worker that has lost its partitions."""

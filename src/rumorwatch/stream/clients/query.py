@@ -1,8 +1,9 @@
-"""Asks the worker that owns a live cascade for its provisional score."""
+"""Asks the worker that owns a live cascade for its provisional score, or for its entry in the table."""
 
 import asyncio
 import secrets
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 from aiokafka import TopicPartition
@@ -19,6 +20,18 @@ from rumorwatch.stream.topics import Topics
 
 
 def provisional_score(cascade: str, broker: Broker, prefix: str, timeout_s: float) -> Score:
+    if (score := _ask(cascade, broker, prefix, timeout_s, wants_entry=False).score) is None:
+        raise RumorwatchError(f"the cascade {cascade!r} is not live: its root has not come, or it has expired")
+    return score
+
+
+def table_entry(cascade: str, broker: Broker, prefix: str, timeout_s: float) -> dict[str, Any]:
+    if (entry := _ask(cascade, broker, prefix, timeout_s, wants_entry=True).entry) is None:
+        raise RumorwatchError(f"the table holds nothing for the cascade {cascade!r}")
+    return {"cascade": cascade, **entry}
+
+
+def _ask(cascade: str, broker: Broker, prefix: str, timeout_s: float, wants_entry: bool) -> wire.QueryResponse:
     """Sends a query through the forward topic, and waits for the response on the receipts topic."""
     topics = Topics(prefix)
     with connect(broker, topics) as admin:
@@ -27,7 +40,7 @@ def provisional_score(cascade: str, broker: Broker, prefix: str, timeout_s: floa
         raise RumorwatchError(f"no worker has ever read {topics.events} at {broker}")
     (owner,) = wire.cascade_partitions([cascade], counts[topics.forward]).tolist()
     responses = [TopicPartition(topics.receipts, owner % counts[topics.receipts])]
-    request = wire.QueryRequest(secrets.token_hex(8), cascade)
+    request = wire.QueryRequest(secrets.token_hex(8), cascade, wants_entry)
     message = msgspec.msgpack.encode(wire.Forward(wire.FORWARD_VERSION, wire.LIVE, owner, query=request))
 
     async def query() -> wire.QueryResponse:
@@ -46,9 +59,6 @@ def provisional_score(cascade: str, broker: Broker, prefix: str, timeout_s: floa
 
     with explaining_errors(broker):
         try:
-            score = run_blocking(query()).score
+            return run_blocking(query())
         except TimeoutError:
             raise RumorwatchError(f"no worker on {topics.events} has answered within {timeout_s:g} seconds") from None
-    if score is None:
-        raise RumorwatchError(f"the cascade {cascade!r} is not live: its root has not come, or it has expired")
-    return score

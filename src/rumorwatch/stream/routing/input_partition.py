@@ -26,11 +26,13 @@ ReplayWatermarks = list[tuple[str, Watermark]]
 class InputPartition:
     """Decodes the fetches of one input partition. `partition_count` is that of the events topic."""
 
-    def __init__(self, clock: LiveClock, partition_count: int, with_texts: bool, accepts_replays: bool) -> None:
+    def __init__(self, clock: LiveClock, partition_count: int, accepts_replays: bool) -> None:
         self.drained_at = START_OF_TIME
         """A wall-clock time at which every record that the broker had on this partition was processed."""
+        self.committed: int | None = None
+        """The offset that the group has committed for this partition."""
         self._clock, self._partition_count = clock, partition_count
-        self._with_texts, self._accepts_replays = with_texts, accepts_replays
+        self._accepts_replays = accepts_replays
 
     @property
     def watermark(self) -> Watermark:
@@ -61,8 +63,9 @@ class InputPartition:
         if failures:
             unfenced.reject(records, failures)
             records = records.take(np.delete(np.arange(len(records)), list(failures)))
-        rows, owners = to_rows(events, self._with_texts, self._partition_count)
-        batch = batch_of(events, rows, self._with_texts)
+        # Texts and authors are kept whatever this worker's model reads, since another model may take over.
+        rows, owners = to_rows(events, with_authors=True, partitions=self._partition_count)
+        batch = batch_of(events, rows, with_texts=True)
         if run == LIVE:
             times = batch.rows["time"]
             if (is_ahead := times > now + MAX_AHEAD).any():

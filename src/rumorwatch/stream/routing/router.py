@@ -12,10 +12,11 @@ import numpy as np
 
 from rumorwatch.decoding import UNUSABLE
 from rumorwatch.engine.config import EngineConfig
+from rumorwatch.engine.fired import FiredWindows
 from rumorwatch.engine.watermarks import LiveClock
 from rumorwatch.features.batch import Batch
 from rumorwatch.features.compiled import Array
-from rumorwatch.features.insert import OVERSIZED
+from rumorwatch.features.insert import EXPIRED, OVERSIZED
 from rumorwatch.models.model import Model
 from rumorwatch.stream import wire
 from rumorwatch.stream.fetch import Fetch
@@ -28,9 +29,16 @@ from rumorwatch.stream.wire import LIVE, InputWatermark
 
 log = logging.getLogger("rumorwatch")
 
+Fired = dict[int, dict[str, FiredWindows]]
+"""The windows to score, by partition and run."""
+
+_EXPIRED = (
+    "its cascade's grace period is over, or its root is older than the cascades that are remembered; use `replay`"
+)
+
 
 class Router:
-    """Serves one assignment of partitions. It does no I/O: `tick` returns what is to be written."""
+    """Serves one assignment of partitions. It does no I/O: `save` returns what is to be written."""
 
     def __init__(
         self,
@@ -47,8 +55,7 @@ class Router:
         # The clocks start afresh. A restored one could be ahead of events that are yet to be read again.
         self.inputs = {
             (topic, number): InputPartition(
-                LiveClock(config.horizon(model.windows), now, config.quiet_after),
-                *(self._count, model.spec.with_texts, topic == topics.events),
+                LiveClock(config.horizon(model.windows), now, config.quiet_after), self._count, topic == topics.events
             )
             for topic, number in inputs
         }
@@ -76,16 +83,20 @@ class Router:
         else:
             self.inputs[topic, number].drained_at = at
 
-    def tick(self, now: int) -> tuple[dict[int, FencedWrites], UnfencedWrites]:
-        """Ticks every partition. Returns the fenced writes of each, and the unfenced writes, since the last tick."""
+    def tick(self, now: int) -> Fired:
+        """Passes the inputs' watermarks on, and ticks every partition."""
         if self.inputs:
             watermarks = [
-                InputWatermark("" if topic == self._topics.events else topic, number, input_partition.watermark)
-                for (topic, number), input_partition in self.inputs.items()
+                InputWatermark("" if topic == self._topics.events else topic, number, one.watermark, one.committed)
+                for (topic, number), one in self.inputs.items()
             ]
             self._broadcast(LIVE, watermarks, now)
+        return {number: partition.tick() for number, partition in self.partitions.items()}
+
+    def save(self, fired: Fired, now: int) -> tuple[dict[int, FencedWrites], UnfencedWrites]:
+        """Returns each partition's fenced writes, and the unfenced ones. Call it once the tick's alerts are raised."""
         unfenced, self._unfenced = self._unfenced, UnfencedWrites(self._topics)
-        return {number: partition.tick(now, unfenced) for number, partition in self.partitions.items()}, unfenced
+        return {number: one.save(fired[number], now, unfenced) for number, one in self.partitions.items()}, unfenced
 
     def _route(self, events: SourcedBatch, owners: Array, now: int) -> None:
         found = np.flatnonzero(np.bincount(owners)).tolist()
@@ -128,15 +139,18 @@ class Router:
 
     def _apply(self, owner: int, run: str, parts: list[SourcedBatch], now: int) -> None:
         batch = Batch.join([part.batch for part in parts]) if parts[1:] else parts[0].batch
-        outcomes = self.partitions[owner].run(run, now).add(batch)
+        outcomes = self.partitions[owner].add(run, batch, now)
         self._unfenced.count(batch.rows["kind"], outcomes)
-        if (is_oversized := outcomes == OVERSIZED).any():
-            reason = f"its cascade has reached the limit of {self._config.max_cascade_size:,} events"
-            ends = np.cumsum([len(part.offsets) for part in parts])
-            for part, is_rejected in zip(parts, np.split(is_oversized, ends[:-1]), strict=True):
-                for offset in part.offsets[is_rejected].tolist():
-                    rejected = wire.Rejected(reason, part.topic, part.partition, offset, None, None)
-                    self._unfenced.add_rejected(rejected)
+        reasons = {OVERSIZED: f"its cascade has reached the limit of {self._config.max_cascade_size:,} events"}
+        if run == LIVE:  # a replay comes in order, so its events expire only if they are read a second time
+            reasons[EXPIRED] = _EXPIRED
+        for outcome, reason in reasons.items():
+            if (has_outcome := outcomes == outcome).any():
+                ends = np.cumsum([len(part.offsets) for part in parts])
+                for part, is_rejected in zip(parts, np.split(has_outcome, ends[:-1]), strict=True):
+                    for offset in part.offsets[is_rejected].tolist():
+                        rejected = wire.Rejected(reason, part.topic, part.partition, offset, None, None)
+                        self._unfenced.add_rejected(rejected)
 
     def _warn_of_unknown_topics(self, watermarks: list[InputWatermark]) -> None:
         for topic in {one.topic for one in watermarks} - {"", *self._topics.others} - self._unknown_topics:

@@ -1,100 +1,68 @@
-"""One run on one partition: its engine, the watermarks of its inputs, and its journal."""
+"""One run on one partition: its cascades, the watermarks of its inputs, and the record that is stored of it."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
-import msgspec
+import numpy as np
 
 from rumorwatch.engine.config import EngineConfig
-from rumorwatch.engine.engine import Engine
 from rumorwatch.engine.fired import FiredWindows
+from rumorwatch.engine.paging import PagedEngine
+from rumorwatch.engine.stored import TIMER
 from rumorwatch.engine.watermarks import Watermark, combine
-from rumorwatch.errors import RumorwatchError
 from rumorwatch.features.batch import Batch
 from rumorwatch.features.compiled import Array
 from rumorwatch.models.model import Model
-from rumorwatch.stream.state.chunks import Chunks
-from rumorwatch.stream.state.journal import CheckpointDelta, Journal, Key, StateEntry
-from rumorwatch.stream.topics import partition_count_changed
+from rumorwatch.stream.state import keys
+from rumorwatch.stream.state.cache import Cache
+from rumorwatch.stream.state.record import RunRecord
+from rumorwatch.stream.state.table import Table
 from rumorwatch.stream.wire import LIVE, InputWatermark
+from rumorwatch.windows import SECOND
 
-
-class StateSchema(NamedTuple):
-    """The properties of a model that stored state depends on: the windows' lengths, and how posts are encoded."""
-
-    windows: list[int]
-    encoding: str
-
-    @staticmethod
-    def of(model: Model) -> "StateSchema":
-        encoding = model.spec.encoding
-        return StateSchema([window.length for window in model.windows], encoding.identity if encoding else "")
-
-    def incompatibility(self, model: Model, config: EngineConfig, has_posts: bool) -> str | None:
-        """Why the model cannot score cascades that were stored with this schema, or None if it can."""
-        if self.windows != StateSchema.of(model).windows:
-            return "for other windows than this model's. Use a model with the same windows"
-        if not (wanted := model.spec.encoding) or wanted.identity == self.encoding or (self.encoding and not has_posts):
-            return None
-        if wanted.is_optional and config.allow_missing_text:
-            return None
-        remedy = ", or --allow-missing-text to score them without it" if wanted.is_optional else ""
-        if self.encoding:
-            return f"with other vectors of their text than this model's. Use a model with the same encoders{remedy}"
-        return f"without their text, which this model reads. Use a model that reads none{remedy}"
+# A change of offsets alone is stored this often. Otherwise every partition would write at every tick.
+OFFSETS_EVERY = SECOND
 
 
 class Run:
-    """Live traffic or one replay, on one state partition.
+    """Live traffic or one replay, on one state partition. The record's windows must be the model's.
 
     Any partition of an input topic may have events for it, so it tracks the watermark of every one.
     """
 
-    def __init__(self, journal: Journal, partitions: int, model: Model, config: EngineConfig, now: int) -> None:
-        self.engine = Engine(model.windows, model.spec, config, durable=True)
-        self.journal = journal
-        self.written_at = now
+    def __init__(
+        self, name: str, table: Table, record: RunRecord, model: Model, config: EngineConfig, max_work: int
+    ) -> None:
+        self.name, self.record = name, record
+        self.engine = engine = PagedEngine(model.windows, model.spec, config, max_work)
+        engine.live_cascades, engine.live_events, engine.orphans = record.cascades, record.events, record.orphans
+        engine.gc_watermark, engine.oldest_root = record.gc_watermark, record.oldest_root
+        self.cache = Cache(engine, table, name, record.next_page, max_work)
         self.needs_tick = True
-        self._inputs = [Watermark()] * partitions
+        self._table, self._config = table, config
         self._other_inputs: dict[tuple[str, int], Watermark] = {}
-        self._schema = StateSchema.of(model)
-        self._chunks = Chunks()
-        self._unwanted: list[Key] = []
-        self._must_write = False
-        deltas, chunks = journal.drain_recovered()
-        if deltas:
-            self._restore(deltas, chunks, model, config)
+        self._must_write, self._has_new_offsets = name == LIVE, False
+        self._repeat_undelivered()
+
+    def _repeat_undelivered(self) -> None:
+        """The scores and alerts of the last transaction may not have gone out, so their windows fire again."""
+        undelivered = np.frombuffer(self.record.undelivered, TIMER)
+        self.cache.load(undelivered["cascade"])
+        self.engine.score_again(undelivered["cascade"], undelivered["time"])
+        # An alert that was being withdrawn counts as standing again, so that it is reconsidered.
+        self.engine.alerts.windows.update(dict.fromkeys(self.record.withdrawn, len(self.engine.windows) - 1))
 
     @property
     def watermark(self) -> int:
         return self._watermarks()[0]
 
-    def require_compatible(self, model: Model, config: EngineConfig) -> None:
-        """Raises if this model could not score the cascades in memory."""
-        if self.engine.live_cascades and (reason := self._schema.incompatibility(model, config, bool(self._chunks))):
-            raise _incompatible_state(reason)
-
-    def _restore(
-        self, deltas: list[CheckpointDelta], chunks: dict[Key, bytes], model: Model, config: EngineConfig
-    ) -> None:
-        last = deltas[-1]
-        if len(last.inputs) != len(self._inputs):
-            raise partition_count_changed(len(last.inputs), len(self._inputs))
-        history, stored = [delta.changes for delta in deltas], StateSchema(last.windows, last.encoding)
-        if incompatibility := stored.incompatibility(model, config, bool(chunks)):
-            if self.journal.run == LIVE and last.changes.first_live_serial < last.changes.next_serial:
-                raise _incompatible_state(incompatibility)
-            # Either no cascade is live, or this is a replay, which ends with its model. Only the clock is kept.
-            history = [msgspec.structs.replace(last.changes, events=b"", accounts=b"", authors=b"", status=b"")]
-        if incompatibility or self._schema.encoding != stored.encoding:
-            self._unwanted, chunks = list(chunks), {}
-        self._must_write = self._schema != stored  # the new schema must be stored before the old chunks are deleted
-        self.engine.restore(history, self._chunks.recover(chunks))
-        self._inputs, self.written_at = last.inputs, last.written_at
+    @property
+    def is_behind(self) -> bool:
+        """Whether more was due than the last tick could attend to."""
+        return self.engine.is_behind or self.cache.is_behind
 
     def add(self, batch: Batch) -> Array:
         self.needs_tick = True
-        return self.engine.add(batch)
+        return self.cache.add(batch)
 
     def expect(self, inputs: Iterable[tuple[str, int]]) -> None:
         """Makes windows wait for these partitions of further topics too.
@@ -105,38 +73,42 @@ class Run:
 
     def advance(self, update: InputWatermark, is_repeated: bool) -> None:
         """Applies an input's watermark. One that will not be sent again forces a write, so that it survives a crash."""
+        inputs, offsets = self.record.inputs, self.record.offsets
         if not update.topic:
-            self._inputs[update.partition] = self._inputs[update.partition].updated(update.watermark)
+            inputs[update.partition] = inputs[update.partition].updated(update.watermark)
         elif before := self._other_inputs.get((update.topic, update.partition)):
             self._other_inputs[update.topic, update.partition] = before.updated(update.watermark)
+        if update.offset is not None and offsets.setdefault(update.topic, {}).get(update.partition) != update.offset:
+            offsets[update.topic][update.partition], self._has_new_offsets = update.offset, True
         self._must_write |= not is_repeated
         self.needs_tick = True
 
     def _watermarks(self) -> tuple[int, int]:
-        return combine([*self._inputs, *self._other_inputs.values()])
+        return combine([*self.record.inputs, *self._other_inputs.values()])
 
-    def tick(self, now: int) -> tuple[FiredWindows, list[tuple[Key, bytes]]]:
-        """Returns the windows to score, and the table entries to write before their scores go out."""
-        fired = self.engine.tick(*self._watermarks())
-        changes = self.engine.drain_changes()
-        entries = self._chunks.update(self.engine.drain_post_changes(), self.journal.next_key)
-        if entries or changes.events or changes.status or self._must_write:
-            entries += self.journal.append(
-                CheckpointDelta(changes, list(self._inputs), self._schema.windows, now, self._schema.encoding)
-            )
-            self.written_at = now
-        # After a delta with scores, the next one records that they were delivered.
-        self._must_write = len(fired.names) > 0
-        self.needs_tick = bool(changes.status)
-        return fired, entries
+    def tick(self) -> FiredWindows:
+        """Returns the windows to score. Call `save` once their alerts have been raised."""
+        watermark, gc_watermark = self._watermarks()
+        self.cache.wake(watermark, max(gc_watermark, self.engine.gc_watermark), self._config.max_orphans)
+        return self.engine.tick(watermark, gc_watermark)
 
-    def drain_cleanup(self, everything: bool) -> list[StateEntry]:
-        """Returns the entries to replace or delete. They may be written only once the last delta is stored."""
-        obsolete, self._unwanted = [*self.journal.drain_obsolete(everything), *self._unwanted], []
-        return [*((key, None) for key in obsolete), *self._chunks.drain_rewrites(everything)]
-
-
-def _incompatible_state(incompatibility: str) -> RumorwatchError:
-    return RumorwatchError(
-        f"the live cascades were stored {incompatibility}; or let it build its own state with --shadow"
-    )
+    def save(self, fired: FiredWindows, now: int) -> list[str]:
+        """Writes the changes since the last tick to the table. Returns the cascades whose alerts are withdrawn."""
+        engine, record, earlier_writes = self.engine, self.record, len(self._table.writes)
+        self.cache.save(now)
+        has_changed = len(self._table.writes) > earlier_writes
+        withdrawn, engine.alerts.withdrawn = engine.alerts.withdrawn, {}
+        offsets_are_due = self._has_new_offsets and now - record.written_at >= OFFSETS_EVERY
+        if has_changed or self._must_write or offsets_are_due or engine.oldest_root != record.oldest_root:
+            scored, first = np.unique(fired.keys, return_index=True)
+            undelivered = np.empty(len(scored), TIMER)
+            undelivered["cascade"], undelivered["time"] = scored, fired.as_of[first]
+            record.undelivered, record.withdrawn, record.written_at = undelivered.tobytes(), list(withdrawn), now
+            record.cascades, record.events, record.orphans = engine.live_cascades, engine.live_events, engine.orphans
+            record.gc_watermark, record.oldest_root = engine.gc_watermark, engine.oldest_root
+            record.next_page, self._has_new_offsets = self.cache.next_page, False
+            self._table.writes[keys.run_key(self.name)] = record.encode()
+        # After a transaction with scores, the next one records that they were delivered.
+        self._must_write = len(fired.keys) > 0
+        self.needs_tick = has_changed or self.is_behind
+        return list(withdrawn.values())

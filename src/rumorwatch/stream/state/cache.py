@@ -1,0 +1,127 @@
+"""Moves one run's cascades between its engine and the table, and remembers the ones that have ended."""
+
+import numpy as np
+
+from rumorwatch.engine.paging import PagedEngine
+from rumorwatch.engine.stored import EXPIRY, ORPHANS, TIMER, WINDOWS
+from rumorwatch.features.batch import DELETE, POST, Batch
+from rumorwatch.features.compiled import Array
+from rumorwatch.features.hashing import positions
+from rumorwatch.features.insert import AFTER_WINDOWS, DELETED, EXPIRED
+from rumorwatch.stream.state import keys
+from rumorwatch.stream.state.entries import Entries
+from rumorwatch.stream.state.table import Table
+from rumorwatch.stream.state.timers import Timers
+from rumorwatch.stream.wire import LIVE
+from rumorwatch.windows import START_OF_TIME, UNITS
+
+REMEMBER_ENDED = 21 * UNITS["d"]
+MARKS = ORPHANS + 1
+"""The queue of timers at which the marks of ended cascades are removed."""
+
+
+class Cache:
+    """Keeps in the engine the cascades that events and timers call for. A tick wakes at most `max_work` chunks."""
+
+    def __init__(self, engine: PagedEngine, table: Table, run: str, next_page: int, max_work: int) -> None:
+        self.engine, self.entries = engine, Entries(table, run)
+        self.is_behind = False
+        """Whether timers that were due had to wait for the next tick."""
+        self._max_work = max_work
+        # A replay comes in order, so all that it needs to remember is the time of the last root that ended.
+        self._marks_ended = run == LIVE
+        self._timers = [Timers(table, keys.timer_prefix(run, queue), next_page) for queue in range(MARKS + 1)]
+        self._refused: dict[int, int] = {}
+        self._postponed: list[tuple[int, Array]] = []
+
+    @property
+    def next_page(self) -> int:
+        return max(timers.next_page for timers in self._timers)
+
+    def load(self, cascades: Array) -> dict[int, int]:
+        """Brings the live ones among these cascades into memory, and returns the root times of the ended ones."""
+        live, ended = self.entries.find(self.engine.absent(cascades).tolist())
+        self.engine.load(self.entries.load(live))
+        return ended
+
+    def add(self, batch: Batch) -> Array:
+        """Adds events to their cascades, and returns their outcomes. Those of an ended cascade change nothing."""
+        rows, engine = batch.rows, self.engine
+        ended = self.load(rows["cascade"])
+        if self._marks_ended and (is_too_old := (rows["kind"] == POST) & (rows["time"] < engine.oldest_root)).any():
+            # Such a root gets a mark too, so that its replies are refused with it and do not wait as orphans.
+            unknown = set(engine.absent(rows["cascade"][is_too_old]).tolist()) - ended.keys()
+            for cascade, time in rows[is_too_old][["cascade", "time"]].tolist():
+                if cascade in unknown:
+                    ended[cascade] = self._refused[cascade] = time
+                    self.entries.remove(cascade, time)
+        if not ended:
+            return engine.add(batch)
+        cascades = sorted(ended)
+        places = positions(np.array(cascades, np.uint64), rows["cascade"])
+        last_ends = np.array([ended[cascade] for cascade in cascades]) + engine.windows[-1].length
+        is_after = (rows["time"] > last_ends[places]) & (rows["kind"] != POST)
+        outcomes = np.where(rows["kind"] == DELETE, DELETED, np.where(is_after, AFTER_WINDOWS, EXPIRED))
+        outcomes[places < 0] = engine.add(batch.take(places < 0))
+        return outcomes
+
+    def wake(self, watermark: int, gc_watermark: int, max_orphans: int) -> None:
+        """Loads the cascades whose timers are due, as many as one tick can attend to."""
+        engine = self.engine
+        limit = 0 if engine.is_behind else self._max_work
+        due = {WINDOWS: watermark, EXPIRY: gc_watermark, ORPHANS: gc_watermark}
+        for queue, until in due.items():
+            self._wake(queue, until, limit)
+        engine.evictable_by = START_OF_TIME
+        if (surplus := engine.orphans - max_orphans) > 0:
+            woken = self._wake(ORPHANS, gc_watermark + engine.orphan_wait, min(surplus, self._max_work))
+            engine.evictable_by = int(woken["time"].max(initial=START_OF_TIME)) - 1
+        self._forget(self._timers[MARKS].pop(gc_watermark, self._max_work)["cascade"])
+        has_due = (self._timers[queue].has_due(until) for queue, until in (due | {MARKS: gc_watermark}).items())
+        self.is_behind = bool(self._postponed) or any(has_due)
+
+    def _wake(self, queue: int, until: int, limit: int) -> Array:
+        """Returns the timers that it has used up."""
+        timers = self._timers[queue].pop(until, limit)
+        if not len(timers):
+            return timers
+        live, _ = self.entries.find(self.engine.absent(timers["cascade"]).tolist())
+        chunks = np.array([entry.chunks for entry in live.values()], int)
+        if (is_over := chunks.cumsum() - chunks > self._max_work).any():
+            left = np.fromiter(live, np.uint64, len(live))[is_over]
+            is_left = np.isin(timers["cascade"], left)
+            self._postponed.append((queue, timers[is_left]))
+            timers, live = timers[~is_left], dict(list(live.items())[: -len(left)])
+        self.engine.load(self.entries.load(live))
+        self.engine.wake(timers["cascade"], queue, until)
+        return timers
+
+    def _forget(self, cascades: Array) -> None:
+        for cascade, root_time in self.entries.find(cascades.tolist())[1].items():
+            self._refuse_roots_until(root_time)
+            self.entries.remove(cascade)
+
+    def _refuse_roots_until(self, root_time: int) -> None:
+        self.engine.oldest_root = max(self.engine.oldest_root, root_time + 1)
+
+    def save(self, now: int) -> None:
+        """Writes what the engine has changed to the table."""
+        changes = self.engine.drain_changes(now)
+        for change in changes.updated:
+            self.entries.save(change)
+        for cascade in changes.dropped:
+            self.entries.remove(cascade)
+        for cascade, root_time in changes.ended.items():
+            self.entries.remove(cascade, root_time if self._marks_ended else None)
+            if not self._marks_ended:
+                self._refuse_roots_until(root_time)
+        new_timers = [*changes.timers.items(), *self._postponed]
+        if self._marks_ended and (marked := [*changes.ended, *self._refused]):
+            forget_at = self.engine.gc_watermark + REMEMBER_ENDED
+            new_timers.append((MARKS, np.array([(forget_at, cascade) for cascade in marked], TIMER)))
+        for queue, timers in new_timers:
+            self._timers[queue].add(timers)
+        self._refused, self._postponed = {}, []
+
+    def unload(self, kept_until: int) -> None:
+        self.entries.unload(self.engine.unload(kept_until))
