@@ -185,7 +185,7 @@ class Engine:
         self, slots: Array, ends: Array, windows: tuple[Array, Array, Array], shapes: tuple[Array, Counts, Trees | None]
     ) -> FiredWindows:
         keys, root_times = self._forest.cascades["key"][slots], self._forest.cascades["root_time"][slots]
-        threads = self._threads.materialize(keys, root_times, ends) if self._threads else None
+        threads = self._threads.materialize(keys, root_times, ends, shapes[0]) if self._threads else None
         is_deleted = self._forest.roots_deleted_at(slots) <= ends
         return FiredWindows(self._names[slots], *windows, *shapes, threads, root_times, keys, self.alerts, is_deleted)
 

@@ -31,7 +31,7 @@ from rumorwatch.features.threads import Threads
 from rumorwatch.windows import END_OF_TIME, START_OF_TIME, Window
 
 # Roughly the bytes of memory that a cascade, an event and a post take, with their part of the host's bookkeeping.
-CASCADE_BYTES, EVENT_BYTES, POST_BYTES = 1200, 150, 600
+CASCADE_BYTES, EVENT_BYTES, POST_BYTES = 1200, 130, 450
 # Loading costs time for each event, so a cascade stays in memory this many microseconds longer for each.
 _KEPT_PER_EVENT = 100
 _EVENTS_PER_POST_OF_WORK = 64

@@ -12,6 +12,8 @@ from rumorwatch.features.compiled import Array
 MAX_CHARACTERS = 1000
 MAX_POSTS = 1000
 """The most posts that a thread holds, including its root."""
+QUICK_POSTS_AT_A_TIME = 8192
+"""The `posts_at_a_time` of an encoding that only looks tokens up, and runs no network."""
 VECTOR = np.dtype("<f2")
 
 

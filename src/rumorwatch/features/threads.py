@@ -17,7 +17,15 @@ from rumorwatch.features.batch import TOMBSTONE
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import keys_of
 from rumorwatch.features.insert import APPLIED, TIED
-from rumorwatch.features.posts import MAX_CHARACTERS, MAX_POSTS, Encoding, Post, Thread, identity_code
+from rumorwatch.features.posts import (
+    MAX_CHARACTERS,
+    MAX_POSTS,
+    QUICK_POSTS_AT_A_TIME,
+    Encoding,
+    Post,
+    Thread,
+    identity_code,
+)
 from rumorwatch.windows import START_OF_TIME
 
 # The `length` of an erased post. It is longer than any text, so a duplicate cannot bring the text back.
@@ -105,15 +113,19 @@ class Threads:
                 times[at] = self._pending_deletes[cascade][0][0]
         return times
 
-    def materialize(self, cascades: Array, root_times: Array, cutoffs: Array) -> list[Thread] | None:
-        """Returns each cascade's thread at its cutoff, encoded, and without the posts that were deleted by then."""
+    def materialize(self, cascades: Array, root_times: Array, cutoffs: Array, sizes: Array) -> list[Thread] | None:
+        """Returns each cascade's thread at its cutoff, encoded, and without the posts that were deleted by then.
+
+        `sizes` are those of the trees at these cutoffs.
+        """
         if not self._encoding:
             return None
         keys = cascades.tolist()
         threads = list(map(self._select, keys, root_times.tolist(), cutoffs.tolist()))
         # A cascade's windows share most of their posts, which are encoded once. `id` tells the objects apart.
         distinct = {id(post): (key, post) for key, thread in zip(keys, threads, strict=True) for post in thread}
-        encoded = dict(zip(distinct, self._encode(self._encoding, list(distinct.values())), strict=True))
+        spread = set(cascades[sizes > 1].tolist())
+        encoded = dict(zip(distinct, self._encode(self._encoding, list(distinct.values()), spread), strict=True))
         return [[encoded[id(post)] for post in thread] for thread in threads]
 
     def _select(self, cascade: int, root_time: int, cutoff: int) -> list[Post]:
@@ -157,8 +169,12 @@ class Threads:
         if cascade in self._shortlists and node in self._shortlists[cascade][1]:
             del self._shortlists[cascade]
 
-    def _encode(self, encoding: Encoding, posts: list[tuple[int, Post]]) -> list[Post]:
-        """Returns the model's copy of each post, given with its cascade. New embeddings are kept for later windows."""
+    def _encode(self, encoding: Encoding, posts: list[tuple[int, Post]], spread: set[int]) -> list[Post]:
+        """Returns the model's copy of each post, given with its cascade. New embeddings are kept for later windows.
+
+        The exception is a quick embedding of a root that has not `spread`. Most roots never do, and such an embedding
+        takes several times the space of its text, and as long to store as to make again.
+        """
 
         def texts_at(places: list[int]) -> tuple[list[str], list[bool]]:
             return [posts[at][1].text for at in places], [posts[at][1].id == posts[at][0] for at in places]
@@ -166,9 +182,10 @@ class Threads:
         vectors, summaries = [post.vector for _, post in posts], [post.summary for _, post in posts]
         with_text = [at for at, (_, post) in enumerate(posts) if post.text]
         if new := [at for at in with_text if posts[at][1].embedded_by != self._identity_code]:
+            is_costly = encoding.posts_at_a_time < QUICK_POSTS_AT_A_TIME
             for at, (vector, summary) in zip(new, encoding.embed(*texts_at(new)), strict=True):
                 vectors[at], summaries[at], (cascade, post) = vector, summary, posts[at]
-                if vector or summary:
+                if (vector or summary) and (is_costly or cascade in spread):
                     self._store(cascade, replace(post, vector=vector, summary=summary, embedded_by=self._identity_code))
         if plain := [at for at in with_text if not vectors[at]]:
             for at, tokens in zip(plain, encoding.tokenize(*texts_at(plain)), strict=True):

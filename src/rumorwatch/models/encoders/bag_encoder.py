@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import compress
 from operator import not_
 
+from rumorwatch.features.posts import QUICK_POSTS_AT_A_TIME
 from rumorwatch.features.tokens import token_sets
 from rumorwatch.models.encoders.cleaning import clean
 from rumorwatch.models.encoders.encoder import Encoder
@@ -33,7 +34,7 @@ class BagEncoder:
 
     @property
     def posts_at_a_time(self) -> int:
-        return min([8192, *(encoder.runner.posts_at_a_time for encoder in self.encoders)])
+        return min([QUICK_POSTS_AT_A_TIME, *(encoder.runner.posts_at_a_time for encoder in self.encoders)])
 
     def embed(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
         roots = list(map(clean, compress(texts, is_root)))

@@ -16,4 +16,6 @@ def clean(text: str) -> str:
     """
     text = unicodedata.normalize("NFKC", text)[:MAX_CHARACTERS]
     text = _LINK.sub(" URL ", text) if "://" in text else text
-    return " ".join(_MENTION.sub("@", text).split())
+    text = _MENTION.sub("@", text) if "@" in text else text
+    # Every space but the plain one is unprintable, so most texts need no splitting.
+    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())

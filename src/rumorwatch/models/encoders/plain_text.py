@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from rumorwatch.features.posts import QUICK_POSTS_AT_A_TIME
+
 
 class PlainText:
     """Gives each post's text as UTF-8, in the place of its tokens."""
 
     identity = "text"
-    posts_at_a_time = 8192
+    posts_at_a_time = QUICK_POSTS_AT_A_TIME
 
     def __init__(self, is_optional: bool = False) -> None:
         self.is_optional = is_optional

@@ -10,6 +10,7 @@ import numpy as np
 
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.pooling import pool
+from rumorwatch.features.posts import QUICK_POSTS_AT_A_TIME
 from rumorwatch.features.ragged import Ragged
 from rumorwatch.features.word_cache import WordCache
 from rumorwatch.models.encoders.tokenizer import Tokenizer, with_settings
@@ -23,7 +24,7 @@ _TOKEN = re.compile(rf"([{_UNSPACED}]+)|[^\W{_UNSPACED}]+|\S")
 
 
 class VectorTable(ABC):
-    posts_at_a_time = 8192
+    posts_at_a_time = QUICK_POSTS_AT_A_TIME
 
     def __init__(self, files: dict[str, bytes]) -> None:
         from safetensors.numpy import load

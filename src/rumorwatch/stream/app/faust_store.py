@@ -24,7 +24,7 @@ log = logging.getLogger("rumorwatch")
 
 _MIB = 2**20
 # The memory for all of a worker's databases. Each has two write buffers, and they share the cache of blocks.
-WRITE_BUFFER_BYTES, BLOCK_CACHE_BYTES = 128 * _MIB, 96 * _MIB
+WRITE_BUFFER_BYTES, BLOCK_CACHE_BYTES = 64 * _MIB, 64 * _MIB
 # A value that was replaced or deleted is in the files until a compaction meets it. This forces one.
 COMPACT_WITHIN_S = 12 * 3600
 FLUSH_EVERY_S = 600
@@ -38,7 +38,7 @@ class BoundedOptions(rocksdb.RocksDBOptions):
     def __init__(self, partitions: int) -> None:
         super().__init__(
             max_open_files=max(32, (rocksdb.DEFAULT_MAX_OPEN_FILES or 0) // (partitions + 1)),
-            write_buffer_size=min(32 * _MIB, WRITE_BUFFER_BYTES // partitions),
+            write_buffer_size=WRITE_BUFFER_BYTES // max(4, partitions),
             max_write_buffer_number=2,
             target_file_size_base=32 * _MIB,
         )

@@ -30,7 +30,7 @@ Offsets = dict[tuple[str, int], int]
 Scored = list[tuple[ScoredWindows, list[Alert]]]
 
 # Reading pauses at this many bytes of records since the last checkpoint, so that slow writes cannot fill the memory.
-MAX_UNSAVED_BYTES = 64 * 2**20
+MAX_UNSAVED_BYTES = 16 * 2**20
 
 _WARNINGS = {
     "expired": "events came after their cascade's grace period, and go to the rejected topic",

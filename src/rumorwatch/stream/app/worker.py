@@ -37,7 +37,7 @@ from rumorwatch.windows import END_OF_TIME
 log = logging.getLogger("rumorwatch")
 
 PURGE_EVERY_S = 10
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def run_worker(
@@ -54,6 +54,7 @@ def run_worker(
 
     It needs a process of its own, since it sets signal handlers and tunes the garbage collector and malloc.
     """
+    _tune_malloc()
     must_reload = threading.Event()
     signal.signal(signal.SIGHUP, lambda *_: must_reload.set())
     setup = load()
@@ -71,7 +72,6 @@ def run_worker(
     gc.set_threshold(200_000, 20, 20)
     sys.setswitchinterval(0.001)  # the consumer's thread and this one wait for each other many times in a checkpoint
     threading.Thread(target=_purge_forwarded, args=(broker, topics), daemon=True).start()
-    _keep_large_arrays_off_the_heap()
     log.info("joining the group %s", topics.group)
 
     def make_processor(stores: Stores) -> Processor:
@@ -127,11 +127,12 @@ def warm_up(model: Model) -> None:
     again.load(engine.drain_changes(0).updated)
 
 
-def _keep_large_arrays_off_the_heap() -> None:
+def _tune_malloc() -> None:
     """By default glibc moves to putting arrays of up to 32 MB on the heap, and never returns the holes they leave."""
     if tune := getattr(ctypes.CDLL(None), "mallopt", None):
         tune(_M_MMAP_THRESHOLD, 1200 * 1024)  # just above a fetch
         tune(_M_TRIM_THRESHOLD, 8 * 2**20)
+        tune(_M_ARENA_MAX, 2)  # or each of RocksDB's threads keeps the blocks that it has freed
 
 
 def _purge_forwarded(broker: Broker, topics: Topics) -> None:

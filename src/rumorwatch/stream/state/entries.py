@@ -15,7 +15,7 @@ from rumorwatch.features.posts import Post
 from rumorwatch.stream.state import keys
 from rumorwatch.stream.state.table import Table
 
-# An entry holds this much of events and posts, and as much of WL state. A root's embedding alone is more.
+# An entry holds this much of events and posts, and as much of WL state. An embedding alone is more.
 INLINE_BYTES = 512
 CHUNK_BYTES = 64 * 1024
 _CHUNK_EVENT_BYTES = CHUNK_BYTES // EVENT.itemsize * EVENT.itemsize

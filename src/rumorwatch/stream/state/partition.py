@@ -34,7 +34,7 @@ log = logging.getLogger("rumorwatch")
 FORGET_RUN_AFTER = UNITS["d"]
 # Kafka never compacts the open segment, and closes it only when a record comes. So an idle partition writes one.
 NUDGE_EVERY = UNITS["h"]
-CACHE_BYTES = 256 * 2**20
+CACHE_BYTES = 192 * 2**20
 """How much memory the cascades of all of a worker's partitions may take, unless they are all in use."""
 # The work of one tick is shared out among the partitions, so that a tick takes a few seconds at most.
 _WORK_WITHOUT_TEXT, _MIN_WORK, _MAX_WORK = 16_384, 16, 4096
