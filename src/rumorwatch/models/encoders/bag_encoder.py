@@ -39,7 +39,8 @@ class BagEncoder:
     def embed(self, texts: Sequence[str], is_root: Sequence[bool]) -> list[tuple[bytes, bytes]]:
         roots = list(map(clean, compress(texts, is_root)))
         distinct = dict.fromkeys(roots)
-        means = [pooled(encoder, list(distinct), distinct)[1] for encoder in self.encoders] if roots else []
+        encoders = self.encoders if roots else []
+        means = [pooled(encoder, list(distinct), distinct, with_maxima=False)[1] for encoder in encoders]
         summaries = (b"".join([each[text] for each in means]) for text in roots)
         return [(b"", next(summaries) if root else b"") for root in is_root]
 

@@ -34,7 +34,7 @@ class PostEncoder:
         roots = dict.fromkeys(compress(cleaned, is_root))
         vectors, summaries = pooled(self.posts, list(dict.fromkeys(cleaned)), roots if self.root is self.posts else {})
         if self.root and self.root is not self.posts:
-            summaries = pooled(self.root, list(roots), roots)[1]
+            summaries = pooled(self.root, list(roots), roots, with_maxima=False)[1]
         return [
             (vectors[text], summaries.get(text, b"") if root else b"")
             for text, root in zip(cleaned, is_root, strict=True)
@@ -46,7 +46,7 @@ class PostEncoder:
 
 
 def pooled(
-    encoder: Encoder, texts: list[str], summarised: dict[str, None]
+    encoder: Encoder, texts: list[str], summarised: dict[str, None], with_maxima: bool = True
 ) -> tuple[dict[str, bytes], dict[str, bytes]]:
     """Returns two dicts by text: the maximum of each text's token vectors, and the mean for those in `summarised`."""
     vectors: dict[str, bytes] = {}
@@ -57,7 +57,8 @@ def pooled(
         some = texts[start : start + step]
         maxima, means = encoder.runner.encode(some)
         wanted = [text in summarised for text in some]
-        vectors.update(zip(some, _packed(maxima), strict=True))
+        if with_maxima:
+            vectors.update(zip(some, _packed(maxima), strict=True))
         summaries.update(zip(compress(some, wanted), _packed(means[wanted]), strict=True))
         progress.advance(len(some))
     return vectors, summaries
