@@ -22,9 +22,13 @@ RUN uv pip install --no-deps . \
     && NUMBA_CACHE_DIR=/opt/rumorwatch/compiled python precompile.py
 
 FROM base
-RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp rumorwatch
+RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp rumorwatch \
+    && install -d -o 10001 -g 10001 -m 700 /var/lib/rumorwatch
 COPY --from=build /opt/rumorwatch /opt/rumorwatch
 ENV HOME=/tmp NUMBA_CACHE_DIR=/tmp/compiled RUMORWATCH_HOST=0.0.0.0 RUMORWATCH_LOG_FORMAT=json
+# A new volume takes this folder's owner, and stays writable under --read-only.
+ENV RUMORWATCH_STATE=/var/lib/rumorwatch
+VOLUME /var/lib/rumorwatch
 USER 10001:10001
 WORKDIR /tmp
 EXPOSE 6066

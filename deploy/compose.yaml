@@ -36,6 +36,8 @@ services:
       kafka: {condition: service_healthy}
     environment:
       RUMORWATCH_BROKER: kafka:29092
+    # The workers share this volume, and each locks a folder of its own in it.
+    volumes: ["state:/var/lib/rumorwatch"]
     stop_grace_period: 30s
     read_only: true
     tmpfs: [/tmp]
@@ -62,4 +64,5 @@ services:
 
 volumes:
   kafka:
+  state:
   prometheus:

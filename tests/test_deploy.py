@@ -24,7 +24,8 @@ def load(name):
 
 SERVICES = load("compose.yaml")["services"]
 KUSTOMIZATION = load("kubernetes/kustomization.yaml")
-TEMPLATE = load("kubernetes/deployment.yaml")["spec"]["template"]
+STATEFUL_SET = load("kubernetes/stateful-set.yaml")["spec"]
+TEMPLATE = STATEFUL_SET["template"]
 POD = TEMPLATE["spec"]
 (CONTAINER,) = POD["containers"]
 IMAGE_SETTINGS = dict(re.findall(r"(RUMORWATCH_\w+)=(\S+)", DOCKERFILE))
@@ -69,6 +70,30 @@ def test_workers_run_as_the_images_user_on_a_read_only_root():
     assert POD["securityContext"]["runAsUser"] == int(user) != 0
     assert CONTAINER["securityContext"]["readOnlyRootFilesystem"]
     assert SERVICES["worker"]["read_only"]
+
+
+def test_the_images_state_folder_is_a_volume_that_its_user_owns():
+    folder, (user,) = IMAGE_SETTINGS["RUMORWATCH_STATE"], re.findall(r"^USER (\d+)", DOCKERFILE, re.MULTILINE)
+    # Docker discards what a build does to a folder after its VOLUME line.
+    assert re.search(rf"install -d -o {user} [^\n]* {folder}\n.*\nVOLUME {folder}\n", DOCKERFILE, re.DOTALL)
+
+
+def test_compose_keeps_the_state_in_a_named_volume():
+    sources = {target: source for source, target in (one.split(":") for one in SERVICES["worker"]["volumes"])}
+    assert sources[IMAGE_SETTINGS["RUMORWATCH_STATE"]] in load("compose.yaml")["volumes"]
+
+
+def test_each_pod_keeps_the_state_in_a_claim_that_it_can_write():
+    (claim,) = STATEFUL_SET["volumeClaimTemplates"]
+    mount = {"name": claim["metadata"]["name"], "mountPath": IMAGE_SETTINGS["RUMORWATCH_STATE"]}
+    assert mount in CONTAINER["volumeMounts"]
+    assert POD["securityContext"]["fsGroup"] == POD["securityContext"]["runAsGroup"]
+    assert STATEFUL_SET["serviceName"] == load("kubernetes/service.yaml")["metadata"]["name"]
+
+
+def test_a_worker_that_is_not_ready_is_neither_restarted_nor_waited_for():
+    assert {CONTAINER[probe]["httpGet"]["path"] for probe in ("startupProbe", "livenessProbe")} == {"/healthz"}
+    assert STATEFUL_SET["podManagementPolicy"] == "Parallel"
 
 
 def test_workers_have_time_to_hand_their_partitions_over():

@@ -1,7 +1,7 @@
 # Workers for a Kafka cluster that you already have. See docs/kafka.md#kubernetes.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [deployment.yaml, service.yaml, disruption-budget.yaml]
+resources: [stateful-set.yaml, service.yaml, disruption-budget.yaml]
 
 images:
   - {name: rumorwatch, newName: rumorwatch, newTag: local}

@@ -1,4 +1,4 @@
-# Only for Prometheus to find the workers, above all those that are not ready.
+# It names the StatefulSet's pods, and lets Prometheus find them, above all those that are not ready.
 apiVersion: v1
 kind: Service
 metadata:

@@ -1,16 +1,17 @@
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: rumorwatch
   labels: {app.kubernetes.io/name: rumorwatch}
 spec:
   replicas: 2
+  serviceName: rumorwatch
+  # A worker that rebuilds its store is not ready for many minutes, and the others must not wait for it to start.
+  podManagementPolicy: Parallel
   selector:
     matchLabels: {app.kubernetes.io/name: rumorwatch}
-  # A new worker that refuses the stored state stops the rollout before an old one has gone.
+  # A new worker that refuses the stored state stops the rollout before the next old one has gone.
   minReadySeconds: 15
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   template:
     metadata:
       labels: {app.kubernetes.io/name: rumorwatch}
@@ -24,6 +25,7 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -38,19 +40,21 @@ spec:
             - configMapRef: {name: rumorwatch}
           ports:
             - {name: metrics, containerPort: 6066}
-          # State is in memory, and a worker takes on that of one that fails. See docs/kafka.md#sizing.
+          # Memory is a bounded cache of the state on the volume. See docs/kafka.md#sizing.
           resources:
             requests: {cpu: "1", memory: 2Gi}
             limits: {memory: 2Gi}
+          # /healthz answers 200 during a rebuild, however long it takes. Only /readyz waits for it.
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
             timeoutSeconds: 5
-            failureThreshold: 90
+            failureThreshold: 300
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 20
             timeoutSeconds: 10
+            failureThreshold: 15
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
@@ -60,6 +64,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
+            - {name: state, mountPath: /var/lib/rumorwatch}
             - {name: tmp, mountPath: /tmp}
             - {name: kafka, mountPath: /etc/rumorwatch/kafka, readOnly: true}
       volumes:
@@ -67,3 +72,11 @@ spec:
           emptyDir: {sizeLimit: 256Mi}
         - name: kafka
           secret: {secretName: rumorwatch-kafka, defaultMode: 0440}
+  volumeClaimTemplates:
+    - metadata: {name: state}
+      spec:
+        accessModes: [ReadWriteOnce]
+        # With its standby replicas, each of two workers holds all the state. Five days of 120 events a second take
+        # up to 21 GB, at 400 bytes an event. The rest is for compaction and for busy days.
+        resources:
+          requests: {storage: 40Gi}
