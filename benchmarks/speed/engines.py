@@ -6,6 +6,7 @@ import os
 import secrets
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
 
@@ -112,7 +113,9 @@ def running(bench, topics, model, *options, count=1):
     with ExitStack() as stack:
         members = []
         for number in range(count):
-            members.append(Worker(arguments, bench.scratch / f"{topics.group}-{number}.log", {}))
+            state = stack.enter_context(tempfile.TemporaryDirectory(prefix="state-", dir=bench.scratch))
+            log = bench.scratch / f"{topics.group}-{number}.log"
+            members.append(Worker(arguments, log, {"RUMORWATCH_STATE": state}))
             stack.callback(members[-1].kill)
         yield Workers(bench, topics, members)
 

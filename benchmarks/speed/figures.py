@@ -14,7 +14,7 @@ def figures_of(results):
 
 
 def runs_with_all_state_live(figures):
-    """Returns the runs that end with every cascade in memory, from tiny cascades to a huge one."""
+    """Returns the runs that end with every cascade live, from tiny cascades to a huge one."""
 
     def first_run(section, workload):
         """A workload's first run has its events in order, in batches of 1 MB."""

@@ -70,7 +70,7 @@ def wide(bench):
 
 
 def footprint(bench):
-    """Twitter15 spans years, so it takes a long grace period to have it all in memory, as the made-up streams are."""
+    """Twitter15 spans years, so it takes a long grace period to have it all live, as the made-up streams are."""
     return _run_with_wl(bench, "twitter15", *VARIANTS[0], "--grace", "3000d")
 
 
