@@ -7,11 +7,7 @@ A broker of its own is started on loopback. The exit status is 1 if any outputs 
 import argparse
 import json
 import logging
-import os
-import platform
-import re
 import time
-from importlib.metadata import version
 from pathlib import Path
 
 from harness import REPO
@@ -20,6 +16,7 @@ from speed import plot, tables
 from speed.bench import Bench
 from speed.inputs import Inputs
 from speed.sections import commands, embedded, latency, streaming, text
+from speed.usage import hardware
 
 SECTIONS = {
     "peers": streaming.peers,
@@ -37,16 +34,6 @@ SECTIONS = {
     "commands": commands.growth,
 }
 LIBRARIES = ("rumorwatch", "faust-streaming", "aiokafka", "quixstreams", "grakel")
-
-
-def hardware():
-    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return {
-        "cpu": name[1] if name else platform.machine(),
-        "cores": len(os.sched_getaffinity(0)),
-        "memory_gib": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30),
-        "versions": {"Python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
-    }
 
 
 def parse_arguments():
@@ -83,7 +70,12 @@ def main():
             began = time.monotonic()
             figures = SECTIONS[name](bench)
             took_s = round(time.monotonic() - began)
-            results[name] = {"hardware": hardware(), "scale": inputs.scale, "took_s": took_s, "figures": figures}
+            results[name] = {
+                "hardware": hardware(LIBRARIES),
+                "scale": inputs.scale,
+                "took_s": took_s,
+                "figures": figures,
+            }
             file.write_text(json.dumps(results, indent=1) + "\n")
             print(f"{name}: {took_s} s", flush=True)
     sections = tables.sections({name: results[name] for name in SECTIONS if name in results})

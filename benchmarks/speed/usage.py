@@ -1,12 +1,25 @@
-"""CPU time and memory of this process and of others."""
+"""The machine, and the CPU time and memory of this process and of others."""
 
 import os
+import platform
+import re
 import resource
 import subprocess
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 from speed.agreement import require
+
+
+def hardware(libraries):
+    name = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "cpu": name[1] if name else platform.machine(),
+        "cores": len(os.sched_getaffinity(0)),
+        "memory_gib": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30),
+        "versions": {"Python": platform.python_version()} | {name: version(name) for name in libraries},
+    }
 
 
 def cpu_s(processes):
