@@ -1,5 +1,5 @@
 # From the root of the clone: docker build -f deploy/Dockerfile -t rumorwatch:local .
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-bookworm AS base
 # LightGBM's wheel links to the system's OpenMP library.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libgomp1 tini \
@@ -8,13 +8,15 @@ RUN apt-get update \
 ENV PATH=/opt/rumorwatch/bin:$PATH NUMBA_CPU_NAME=generic
 
 FROM base AS build
+# wordllama has no wheel for this Python, so uv builds it.
+RUN apt-get update && apt-get install -y --no-install-recommends g++
 WORKDIR /build
 ENV UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 VIRTUAL_ENV=/opt/rumorwatch
 COPY constraints.txt pyproject.toml README.md ./
 # Only tuning needs Optuna, and only plots need Matplotlib.
 RUN pip install --no-cache-dir -c constraints.txt uv \
     && printf '%s\n' optuna matplotlib > excluded.txt \
-    && uv venv --python 3.11 /opt/rumorwatch \
+    && uv venv --python 3.14 /opt/rumorwatch \
     && uv pip install -c constraints.txt -r pyproject.toml --excludes excluded.txt
 COPY src src
 COPY deploy/precompile.py ./

@@ -13,13 +13,16 @@ find_uv() {
 
 # prepare_venv [train|dev]
 prepare_venv() {
-  local venv=$repo/.venv stamp wanted
+  local venv=$repo/.venv stamp wanted python
   stamp=$venv/installed${1:+-$1}
-  wanted=$(cat "$repo/pyproject.toml" "$repo/constraints.txt" <(echo "$repo") | cksum)
+  wanted=$(cat "$repo/pyproject.toml" "$repo/constraints.txt" "$repo/.python-version" <(echo "$repo") | cksum)
   [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
   find_uv
   say "installing rumorwatch into .venv${1:+, with torch, which takes 6 GB}"
-  [ -x "$venv/bin/python" ] || uv venv -q --python '>=3.11,<3.14' "$venv"
+  python=$(cat "$repo/.python-version")
+  [ -x "$venv/bin/python$python" ] || uv venv -q --clear --python "$python" "$venv"
+  # wordllama has no wheel for this Python, so uv builds it.
+  command -v c++ >/dev/null || install_package g++ "a C++ compiler"
   (cd "$repo" && uv pip install -q --compile-bytecode --python .venv -c constraints.txt -e ".${1:+[$1]}")
   # LightGBM's wheel links to the system's OpenMP library.
   "$venv/bin/python" -c 'import lightgbm' 2>/dev/null || install_package libgomp1 "OpenMP (libgomp or libomp)"

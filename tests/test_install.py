@@ -26,7 +26,7 @@ def test_every_import_is_declared():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
                 imported |= {name.partition(".")[0] for name in names}
-    imported -= {"rumorwatch", "compression", "backports", *sys.stdlib_module_names}  # zstd depends on Python's version
+    imported -= {"rumorwatch", *sys.stdlib_module_names}
     owners = packages_distributions()
     assert {"numpy", "torch"} <= imported
     assert {name for name in imported if declared.isdisjoint(map(plain, owners[name]))} == set()

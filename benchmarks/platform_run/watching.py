@@ -19,7 +19,7 @@ class Scrape:
     def __init__(self, worker):
         try:
             self._samples = worker.samples()
-        except (OSError, HTTPException):
+        except OSError, HTTPException:
             self._samples = []
 
     def _named(self, name):

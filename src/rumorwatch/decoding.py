@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
@@ -25,8 +25,6 @@ _OTHER_KINDS |= {"comment": "reply", "replied_to": "reply", "quoted": "quote"}
 _MAY_HAVE_SURROGATES = re.compile(rb"\\u[dD]")
 # Matches an escaped backslash, a whole surrogate pair, or (in group 1) half of a pair.
 _ESCAPE = re.compile(rb"(?i)\\(?:\\|ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(ud[89a-f][\da-f]{2}))")
-
-R = TypeVar("R")
 
 
 class Decoded(NamedTuple):
@@ -85,7 +83,7 @@ def convert_columns(columns: Sequence[Sequence[Any]]) -> Decoded:
     )
 
 
-def _convert_each(
+def _convert_each[R](
     records: Sequence[R], strict: Callable[[R], Event], lenient: Callable[[R], Event], recheck: Iterable[int]
 ) -> Decoded:
     """Converts each record with the fast `strict` function, and retries with `lenient` where that is not enough.

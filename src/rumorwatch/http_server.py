@@ -40,8 +40,8 @@ def is_loopback(host: str) -> bool:
         address = ipaddress.ip_address(host)
     except ValueError:
         return host.lower() == "localhost"
-    # Python releases disagree about IPv4-mapped addresses such as ::ffff:127.0.0.1. The stricter answer is kept.
-    return address.is_loopback and not (address.version == 6 and address.ipv4_mapped)
+    # Python counts an IPv4-mapped address such as ::ffff:127.0.0.1 as loopback. The stricter answer is kept.
+    return address.is_loopback and not (isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped)
 
 
 def listen(host: str, port: int, dual_stack: bool = False) -> socket.socket:

@@ -1,13 +1,13 @@
 import gzip
+import json
 import random
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import transformers
-from gensim.models import FastText, KeyedVectors
-from gensim.models.fasttext import save_facebook_model
 from tokenizers import ByteLevelBPETokenizer
 
 from rumorwatch.errors import RumorwatchError
@@ -18,6 +18,8 @@ from rumorwatch.training.encoders.choice import open_encoder
 
 pytestmark = pytest.mark.torch
 
+# Gensim 4.4.0 wrote these files. fasttext.json has the vectors that it reads from fasttext.bin.
+STORED = Path(__file__).parents[1] / "stored" / "word-vectors"
 VECTORS = {"the": [0.5, -1, 0], "bridge": [-2, 0.25, 1], "桥梁": [3, 3, -3], "url": [0, 0, 7]}
 ODD = ["zxqvk blorf", "😀🔥", "https://example.org/a?b=1", "这是谣言吗", "@someone", "\u200b", "\x00", "a " * 500]
 
@@ -31,11 +33,8 @@ def written(tmp_path, content):
     return str(tmp_path / "vectors.txt")
 
 
-def word2vec_binary(tmp_path):
-    vectors = KeyedVectors(3)
-    vectors.add_vectors(list(VECTORS), list(VECTORS.values()))
-    vectors.save_word2vec_format(str(tmp_path / "w2v.bin"), binary=True)
-    return (tmp_path / "w2v.bin").read_bytes()
+def word2vec_binary(_):
+    return (STORED / "word2vec.bin").read_bytes()
 
 
 @pytest.fixture(scope="module")
@@ -83,11 +82,10 @@ def test_a_word_of_glove_may_have_spaces(tmp_path):
     assert encoder.runner.encode(["last"])[0].tolist() == [[4, 5, 6]]
 
 
-def test_fasttexts_own_format_gives_its_words_vectors(tmp_path):
-    model = FastText([["the", "bridge"]] * 9, vector_size=4, bucket=50, min_count=1, workers=1)
-    save_facebook_model(model, str(tmp_path / "model.bin"))
-    (found,), _ = open_encoder(str(tmp_path / "model.bin")).runner.encode(["bridge"])
-    assert found == pytest.approx(model.wv["bridge"], abs=1e-3)
+def test_fasttexts_own_format_gives_its_words_vectors():
+    expected = json.loads((STORED / "fasttext.json").read_text())
+    found, _ = open_encoder(str(STORED / "fasttext.bin")).runner.encode(list(expected))
+    assert found == pytest.approx(np.array(list(expected.values())), abs=2e-4)
 
 
 @pytest.mark.parametrize(
@@ -104,6 +102,8 @@ def test_fasttexts_own_format_gives_its_words_vectors(tmp_path):
         (gzip.compress(lines())[:-12], "ended before"),
         (b"PK\x03\x04", "unpack it"),
         (b"\xba\x16\x4f\x2f\x0c\x00", "not word vectors"),
+        ((STORED / "fasttext.bin").read_bytes()[:110], "cut short after 1 of"),
+        ((STORED / "fasttext.bin").read_bytes()[:400], "cut short in its matrix"),
     ],
 )
 def test_a_broken_file_of_word_vectors_is_named_with_its_cause(content, message, tmp_path):

@@ -17,7 +17,7 @@ from rumorwatch.models.encoders import encoder as encoder_files
 from streams import HOUR, T0, post, reply, viral
 
 WITHOUT_TRAIN_EXTRA = (
-    "import sys; lacking = ['torch', 'transformers', 'onnxscript', 'gensim'];"
+    "import sys; lacking = ['torch', 'transformers', 'onnxscript'];"
     "sys.modules.update(dict.fromkeys(lacking));"
     "from rumorwatch.cli.main import main; main()"
 )

@@ -111,7 +111,7 @@ def feature_matrix(
     spec, opened = parse_spec(iterations, tag or "children", neighbours), as_source(source)
     try:
         wanted = None if patterns is None else np.array(list(map(parse_pattern, patterns)), np.uint64)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise RumorwatchError("`patterns` must be the names of patterns, as `feature_matrix` gives them") from None
     cascades, evidence = _one_window(opened, window, spec, min_size)
     columns = evidence.common_patterns() if wanted is None else wanted

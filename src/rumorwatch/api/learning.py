@@ -77,7 +77,7 @@ def evaluate(
     protocol, config, detectors = resolve(options, choices)
     parsed, names = parse_windows(protocol.windows), names or _distinct(one.name for one in detectors)
     examples = collect(list(map(as_source, sources)), parsed, detectors, sorted(set(map(int, protocol.posts))))
-    candidates = dict(zip(names, map(Candidate, detectors, examples), strict=True))
+    candidates = dict(zip(names, map(Candidate, detectors, examples, strict=True), strict=True))
     return cross_validate(candidates, protocol, config, predictions)
 
 

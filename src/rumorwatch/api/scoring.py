@@ -84,7 +84,7 @@ def provisional(cascade: str | int, broker: Broker | str, prefix: str = "rumorwa
 
 def follow_scores(
     broker: Broker | str, prefix: str = "rumorwatch", *, from_start: bool = True, idle_timeout_s: float | None = None
-) -> "ScoreReader":
+) -> ScoreReader:
     """Follows the live scores that the workers of a prefix write. Loop over the result with `for` or `async for`.
 
     With `from_start=False`, the scores that were written before this call are skipped. With `idle_timeout_s`,

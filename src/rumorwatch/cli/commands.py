@@ -30,7 +30,7 @@ DEMO_CASCADES = 1600
 @click.option("--console", "in_console", is_flag=True, help="Open the console on a running replay instead.")
 @port_option
 @options.seed
-def demo(broker: "Broker | None", output: Path | None, in_console: bool, port: int, seed: int) -> None:
+def demo(broker: Broker | None, output: Path | None, in_console: bool, port: int, seed: int) -> None:
     """Train on simulated cascades, stream others, and print their F1."""
     if in_console and (broker or output):
         raise click.UsageError("--console takes neither --broker nor -o")

@@ -49,7 +49,7 @@ port_option = click.option(
     "--password-file", type=options.PATH, help="A file with the password. Or set RUMORWATCH_CONSOLE_PASSWORD."
 )
 @reads_sources(with_labels=True)
-def console(reading: Reading, /, source: Path | None, broker: "Broker | None", **settings: Any) -> None:
+def console(reading: Reading, /, source: Path | None, broker: Broker | None, **settings: Any) -> None:
     """Serve the page on which cascades are reviewed.
 
     It follows the topics of --broker, or scores a SOURCE itself. With --broker, give the same --model as the workers
@@ -77,7 +77,7 @@ def console(reading: Reading, /, source: Path | None, broker: "Broker | None", *
     serve(feed, store, retention, settings["host"], settings["port"], password)
 
 
-def _topic_feed(broker: "Broker", settings: dict[str, Any]) -> tuple["StoreFeed", str]:
+def _topic_feed(broker: Broker, settings: dict[str, Any]) -> tuple[StoreFeed, str]:
     """Returns the feed, and the default name of its store."""
     from rumorwatch.console.topic_feed import TopicFeed
     from rumorwatch.stream.topics import Topics
@@ -87,7 +87,7 @@ def _topic_feed(broker: "Broker", settings: dict[str, Any]) -> tuple["StoreFeed"
     return feed, f"{topics.prefix}.{run}" if run else topics.prefix
 
 
-def _source_feed(reading: Reading, source: Path, settings: dict[str, Any]) -> tuple["StoreFeed", str]:
+def _source_feed(reading: Reading, source: Path, settings: dict[str, Any]) -> tuple[StoreFeed, str]:
     """Returns the feed, and the default name of its store."""
     from rumorwatch.console.source_feed import SourceFeed
 
@@ -95,7 +95,7 @@ def _source_feed(reading: Reading, source: Path, settings: dict[str, Any]) -> tu
     return feed, re.sub(r"[^\w.-]+", "-", source.resolve().name).strip(".-") or "source"
 
 
-def demo_console(history: "Source", seed: int, port: int) -> None:
+def demo_console(history: Source, seed: int, port: int) -> None:
     """Serves the console on simulated cascades. The store is temporary, because its data is made up."""
     from tempfile import TemporaryDirectory
 

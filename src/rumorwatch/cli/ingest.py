@@ -58,7 +58,7 @@ _feed_options = options.stacked(
 )
 
 
-def _config(language: list[str], keyword: list[str], sample: float, log_format: str, **settings: Any) -> "IngestConfig":
+def _config(language: list[str], keyword: list[str], sample: float, log_format: str, **settings: Any) -> IngestConfig:
     set_up_service_logging(log_format)
     from rumorwatch.feeds.cascade_filter import CascadeFilter
     from rumorwatch.feeds.pipeline import IngestConfig

@@ -23,7 +23,7 @@ def print_records(records: Sequence[object]) -> None:
     sys.stdout.buffer.flush()
 
 
-def print_report(report: "Report") -> None:
+def print_report(report: Report) -> None:
     if report.seen:
         log.warning("left out of the F1, because the model has seen them in training: %d cascades", report.seen)
     if report.in_seen_groups:

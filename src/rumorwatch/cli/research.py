@@ -43,7 +43,7 @@ _protocol = options.stacked(
 )
 
 
-def _show(result: "Evaluation | Study", as_json: bool) -> None:
+def _show(result: Evaluation | Study, as_json: bool) -> None:
     if as_json:
         print_records([result])
     else:

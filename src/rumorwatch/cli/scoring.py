@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rumorwatch.models.model import Model
 
 
-def load_model(settings: dict[str, Any]) -> "Model":
+def load_model(settings: dict[str, Any]) -> Model:
     """Opens the model that the settings name, and removes the model's options from them."""
     from rumorwatch.models.model import Model
 

@@ -60,12 +60,12 @@ class Reading:
         self.rejections, self.has_options = rejections, any(options.values())
         self._options: dict[str, Any] = options | {"with_labels": with_labels}
 
-    def open(self, path: Path) -> "Source":
+    def open(self, path: Path) -> Source:
         from rumorwatch.sources.readers.detect import open_source
 
         return open_source(path, self.rejections, **self._options)
 
-    def open_all(self, paths: Sequence[Path], *outputs: Path | None) -> list["Source"]:
+    def open_all(self, paths: Sequence[Path], *outputs: Path | None) -> list[Source]:
         """Opens the sources, and fails before any long work if an output is a folder or one of their files."""
         opened = list(map(self.open, paths))
         for output in filter(None, outputs):

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 @options.min_size
 @options.live
 def worker(
-    broker: "Broker", prefix: str, topics: list[str], shadow: str | None, log_format: str, **settings: Any
+    broker: Broker, prefix: str, topics: list[str], shadow: str | None, log_format: str, **settings: Any
 ) -> None:
     """Score the events topic, alone or with other workers. SIGHUP loads the model again.
 
@@ -84,7 +84,7 @@ _asks_about_a_cascade = options.stacked(
 
 @click.command()
 @_asks_about_a_cascade
-def provisional(cascade: str, broker: "Broker", prefix: str, timeout_s: float) -> None:
+def provisional(cascade: str, broker: Broker, prefix: str, timeout_s: float) -> None:
     """Print the score so far of a live CASCADE, from the worker that has it."""
     from rumorwatch.stream.clients.query import provisional_score
 
@@ -93,7 +93,7 @@ def provisional(cascade: str, broker: "Broker", prefix: str, timeout_s: float) -
 
 @click.command()
 @_asks_about_a_cascade
-def state(cascade: str, broker: "Broker", prefix: str, timeout_s: float) -> None:
+def state(cascade: str, broker: Broker, prefix: str, timeout_s: float) -> None:
     """Print what the workers' table holds for CASCADE: its tree, its WL state and its thread."""
     from rumorwatch.stream.clients.query import table_entry
 

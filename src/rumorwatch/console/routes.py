@@ -58,7 +58,7 @@ class Routes:
             except sqlite3.OperationalError as error:
                 log.error("%s: %s", self._store.path, error)
                 return _json({"error": f"the store failed: {error}"}, 503)
-            except (web.HTTPException, ConnectionError):
+            except web.HTTPException, ConnectionError:
                 raise
             except Exception:  # aiohttp's own log is not shown, since it may quote a request's password
                 log.exception("could not answer %s", request.path)

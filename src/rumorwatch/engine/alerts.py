@@ -30,7 +30,7 @@ def score_and_alert(
         if threshold is not None:
             crossing = scored.take(np.flatnonzero(risks(scored.probabilities, model.classes) >= threshold)).alertable()
             keys, windows = fired.keys[crossing.rows].tolist(), fired.windows[crossing.rows].tolist()
-            is_first = list(map(fired.alerts.claim, keys, windows))
+            is_first = list(map(fired.alerts.claim, keys, windows, strict=True))
             alerting = crossing.take(np.flatnonzero(is_first))
             for score, evidence in zip(alerting.scores(), reasons(fired, alerting.rows, model), strict=True):
                 fields = (score.cascade, score.window, score.as_of, score.size, score.risk, threshold, score.veracity)

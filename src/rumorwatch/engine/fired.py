@@ -18,7 +18,7 @@ class StandingAlerts:
         self.withdrawn: dict[int, str] = {}
         """The id, by key, of each cascade that has lost its alert since this was last emptied."""
 
-    def reconsider(self, fired: "FiredWindows") -> None:
+    def reconsider(self, fired: FiredWindows) -> None:
         """Withdraws each alert whose window, or an earlier one, is scored again. `claim` may then replace it.
 
         Nothing else can change an alert. And a window is never revised without all the closed windows after it.

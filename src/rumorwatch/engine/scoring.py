@@ -51,10 +51,10 @@ class ScoredWindows:
         encoded = (list(map(msgspec.Raw, map(_encode, each))) for each in values)
         return self._records(*(map(each.__getitem__, distinct_of_row) for each in encoded))
 
-    def take(self, positions: Array) -> "ScoredWindows":
+    def take(self, positions: Array) -> ScoredWindows:
         return replace(self, rows=self.rows[positions], probabilities=self.probabilities[positions])
 
-    def alertable(self) -> "ScoredWindows":
+    def alertable(self) -> ScoredWindows:
         """Drops the rows whose root has been deleted. They still get scores, but nothing is left to check."""
         return self.take(np.flatnonzero(~self.fired.is_root_deleted[self.rows]))
 
@@ -81,7 +81,7 @@ class ScoredWindows:
             *(veracities, by_class, repeat(self.model.id), repeat(self.run)),
             repeat(False) if fired.threads is None else [len(fired.threads[row]) == MAX_POSTS for row in self.rows],
         ]
-        return list(map(Score, *columns))
+        return list(map(Score, *columns, strict=False))
 
 
 def datetimes_of(times: Array) -> list[datetime]:

@@ -28,7 +28,7 @@ class Watermark(msgspec.Struct, frozen=True, array_like=True):
     is_current: bool = False
     """Whether the input has carried present-day events, and not only history."""
 
-    def updated(self, later: "Watermark") -> "Watermark":
+    def updated(self, later: Watermark) -> Watermark:
         """Applies a later report. An input is read again after a crash, but its event watermark must not go back."""
         event_watermark = max(self.event_watermark, later.event_watermark)
         idle_watermark = max(event_watermark, later.idle_watermark)

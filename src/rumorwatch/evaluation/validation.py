@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -19,8 +19,6 @@ from rumorwatch.models.parallel import in_parallel, in_turn
 from rumorwatch.models.thresholds import OutOfFoldRecord
 from rumorwatch.models.training_data import TrainingData
 from rumorwatch.training.examples import Examples
-
-R = TypeVar("R")
 
 MIN_CASCADES = 10
 # A control must be as strong as its one feature allows, and dates fall into many short runs of one class.
@@ -94,7 +92,7 @@ class Validation:
 
         return self._in_each_fold(job, fit_fold, is_thread_safe=True)
 
-    def _in_each_fold(self, job: str, work: Callable[[Fold, int], R], is_thread_safe: bool) -> list[R]:
+    def _in_each_fold[R](self, job: str, work: Callable[[Fold, int], R], is_thread_safe: bool) -> list[R]:
         items = [(fold, self.seed + repeat) for repeat, folds in enumerate(self.folds) for fold in folds]
         return (in_parallel if is_thread_safe else in_turn)(job, lambda item: work(*item), items)
 

@@ -30,7 +30,7 @@ class Batch:
     texts: list[str] = field(default_factory=list)
     """The text of each row. The list is empty if texts were not asked for, or if no event has one."""
 
-    def take(self, selection: Array | slice) -> "Batch":
+    def take(self, selection: Array | slice) -> Batch:
         """Selects rows by index array, mask or slice, as NumPy does."""
         rows = take_rows(self.rows, selection)
         roots = rows["cascade"][rows["kind"] == POST].tolist()
@@ -43,7 +43,7 @@ class Batch:
         return Batch(rows, {key: self.names[key] for key in roots}, texts)
 
     @staticmethod
-    def join(parts: Sequence["Batch"]) -> "Batch":
+    def join(parts: Sequence[Batch]) -> Batch:
         names = {key: name for part in parts for key, name in part.names.items()}
         with_texts = parts if any(part.texts for part in parts) else []
         texts = [text for part in with_texts for text in part.texts or [""] * len(part.rows)]

@@ -48,7 +48,7 @@ def to_rows(events: Sequence[Event], with_authors: bool = False, partitions: int
     rows, row_partitions = np.empty(len(events), ROW), np.zeros(len(events), np.int64)
     try:
         _parse_events(np.frombuffer(_encode(events), np.uint8), with_authors, partitions, rows, row_partitions)
-    except (OverflowError, TypeError, UnicodeError):
+    except OverflowError, TypeError, UnicodeError:
         packed = _encode(list(map(_with_plain_types, events)))
         _parse_events(np.frombuffer(packed, np.uint8), with_authors, partitions, rows, row_partitions)
     return rows, row_partitions

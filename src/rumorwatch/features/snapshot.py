@@ -41,7 +41,7 @@ class Trees(Ragged):
         timed = np.add.reduceat(delays != TIMELESS, self.ends[:-1], dtype=np.int64)
         return [delays[self.ends[:-1] + np.minimum(timed, count) - 1] for count in counts]
 
-    def to_depth(self, depth: int) -> "Trees":
+    def to_depth(self, depth: int) -> Trees:
         """Returns the trees without the nodes that are deeper than `depth`."""
         is_kept = self.entries["depth"] <= depth
         before = np.concatenate([[0], is_kept.cumsum()])

@@ -1,6 +1,6 @@
 """Sparse matrices for scoring. SciPy takes longer to build and check a small matrix than a model takes to use it."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -18,7 +18,7 @@ class SparseRows(NamedTuple):
     shape: tuple[int, int]
 
 
-Matrix: TypeAlias = SparseRows | csr_matrix
+type Matrix = SparseRows | csr_matrix
 
 
 def to_scipy(matrix: Matrix) -> csr_matrix:

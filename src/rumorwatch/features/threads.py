@@ -58,7 +58,7 @@ class Threads:
         """
         lengths = list(map(len, texts))
         digests = (keys_of(texts) * np.array(lengths, bool)).tolist()
-        posts = map(Post, rows["id"].tolist(), rows["time"].tolist(), lengths, digests, texts)
+        posts = map(Post, rows["id"].tolist(), rows["time"].tolist(), lengths, digests, texts, strict=True)
         is_new = []
         for cascade, outcome, post in zip(rows["cascade"].tolist(), outcomes.tolist(), posts, strict=True):
             held = None if outcome == APPLIED else self._posts[cascade].get(post.id)
@@ -121,7 +121,7 @@ class Threads:
         if not self._encoding:
             return None
         keys = cascades.tolist()
-        threads = list(map(self._select, keys, root_times.tolist(), cutoffs.tolist()))
+        threads = list(map(self._select, keys, root_times.tolist(), cutoffs.tolist(), strict=True))
         # A cascade's windows share most of their posts, which are encoded once. `id` tells the objects apart.
         distinct = {id(post): (key, post) for key, thread in zip(keys, threads, strict=True) for post in thread}
         spread = set(cascades[sizes > 1].tolist())

@@ -32,7 +32,7 @@ class _Notice(msgspec.Struct):
     error: str | None = None
     name: str | None = None
     message: str = ""
-    payload: "_Notice | None" = None
+    payload: _Notice | None = None
 
 
 class Jetstream:

@@ -23,7 +23,7 @@ from rumorwatch.models.training_data import TrainingData
 
 OpenEncoder = Callable[[str], Encoder]
 
-KINDS: dict[str, type["Detector"]] = {}
+KINDS: dict[str, type[Detector]] = {}
 """Every subclass of `Detector` that has been defined, by its kind."""
 
 

@@ -34,19 +34,19 @@ class Evidence:
     """The WL pattern counts of each cascade."""
     trees: Trees | None = None
     threads: list[Thread] | None = None
-    _selected_from: tuple["Evidence", Array] | None = None
+    _selected_from: tuple[Evidence, Array] | None = None
 
     def __len__(self) -> int:
         return len(self.counts)
 
-    def take(self, rows: Array) -> "Evidence":
+    def take(self, rows: Array) -> Evidence:
         """Selects some cascades by their positions."""
         trees = None if self.trees is None else self.trees.take(rows)
         threads = None if self.threads is None else list(map(self.threads.__getitem__, rows.tolist()))
         return Evidence(self.counts.take(rows), trees, threads, (self, rows))
 
     @staticmethod
-    def join(parts: Sequence["Evidence"], order: Array) -> "Evidence":
+    def join(parts: Sequence[Evidence], order: Array) -> Evidence:
         """Concatenates the parts, and then selects the cascades at the positions in `order`."""
         counts = Counts.join([part.counts for part in parts])
         trees = [part.trees for part in parts if part.trees is not None]
@@ -54,7 +54,7 @@ class Evidence:
         whole = Evidence(counts, Trees.join(trees) if trees else None, None if parts[0].threads is None else threads)
         return whole.take(order).detached()
 
-    def detached(self) -> "Evidence":
+    def detached(self) -> Evidence:
         """Returns the same cascades, without keeping those that they were selected from in memory."""
         return replace(self, _selected_from=None)
 
@@ -100,7 +100,7 @@ class Evidence:
             return side_by_side(counts, np.empty((len(self), 0)))
         return side_by_side(counts, self.attributes.take(list(map(_COLUMN_OF.__getitem__, attributes)), axis=1))
 
-    def without_texts(self, posts: Sequence[int]) -> Iterator["Evidence"]:
+    def without_texts(self, posts: Sequence[int]) -> Iterator[Evidence]:
         """Yields copies of a single cascade, a few at a time. Each copy lacks the text of one of these posts."""
         (thread,) = self.threads or []
         for start in range(0, len(posts), _COPIES_AT_A_TIME):

@@ -6,7 +6,7 @@ from rumorwatch.errors import RumorwatchError
 
 
 def require_train_extra(job: str) -> None:
-    if not all(map(find_spec, ("torch", "onnxscript", "transformers", "gensim"))):
+    if not all(map(find_spec, ("torch", "onnxscript", "transformers"))):
         raise RumorwatchError(
             f"{job} needs the `train` extra, which has torch: `uv tool install 'PATH_TO_THE_CLONE[train]'`, "
             "or in the clone `uv pip install -e '.[train]'`"

@@ -42,7 +42,7 @@ class Seen(msgspec.Struct, omit_defaults=True):
     hashed: bool = False
 
     @staticmethod
-    def of(cascades: Iterable[str], groups: Iterable[str], hashed: bool) -> "Seen":
+    def of(cascades: Iterable[str], groups: Iterable[str], hashed: bool) -> Seen:
         ids, stories = (sorted({_stored_name(name, hashed) for name in names}) for names in (cascades, groups))
         return Seen(ids, stories, hashed)
 

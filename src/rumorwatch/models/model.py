@@ -47,7 +47,7 @@ class Model:
         counts = sum((Counter(data.cascades) for data in self.manifest.training_data), Counter[str]())
         return np.array([counts[name] for name in self.classes])
 
-    def adjusted(self, windows: Iterable[str] = (), base_rate: float | None = None) -> "Model":
+    def adjusted(self, windows: Iterable[str] = (), base_rate: float | None = None) -> Model:
         """Returns a copy that scores only some windows, or that assumes another share of rumors.
 
         `windows` must be among those that the model was trained on, such as `["5m", "1h"]`. `base_rate` is the share
@@ -121,12 +121,12 @@ class Model:
         write_folder(Path(folder), self.manifest, self._saved)
 
     @staticmethod
-    def of(model: "Model | StrPath | None") -> "Model":
+    def of(model: Model | StrPath | None) -> Model:
         """Returns a model as it is, and opens a folder as `load` does."""
         return model if isinstance(model, Model) else Model.load(model)
 
     @staticmethod
-    def load(folder: StrPath | None = None) -> "Model":
+    def load(folder: StrPath | None = None) -> Model:
         """Opens a model folder of any format version, or by default the model that comes with the package.
 
         Opening a folder never imports code, so the class of a user's detector must already be defined.

@@ -6,19 +6,15 @@ Threads suffice, because LightGBM, NumPy and our compiled code release the GIL.
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from rumorwatch.progress import Progress
 
-A = TypeVar("A")
-R = TypeVar("R")
-
 MAX_THREADS = 8
 
 
-def in_parallel(job: str, work: Callable[[A], R], items: Sequence[A]) -> list[R]:
+def in_parallel[A, R](job: str, work: Callable[[A], R], items: Sequence[A]) -> list[R]:
     """Returns `work(item)` for each item, in order, and shows the progress under the name `job`."""
     progress, results = Progress(job, len(items)), []
     pool = ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1))
@@ -33,7 +29,7 @@ def in_parallel(job: str, work: Callable[[A], R], items: Sequence[A]) -> list[R]
     return results
 
 
-def in_turn(job: str, work: Callable[[A], R], items: Sequence[A]) -> list[R]:
+def in_turn[A, R](job: str, work: Callable[[A], R], items: Sequence[A]) -> list[R]:
     """Like `in_parallel`, for work that is not thread-safe."""
     progress, results = Progress(job, len(items)), []
     for item in items:

@@ -67,7 +67,7 @@ class OutOfFoldPredictions:
     def _weights(self) -> Array:
         return np.ones(len(self.is_risky)) if self.weights is None else self.weights
 
-    def of_data_set(self, number: int) -> "OutOfFoldPredictions":
+    def of_data_set(self, number: int) -> OutOfFoldPredictions:
         at = self.data_sets == number
         return OutOfFoldPredictions(
             self.risks[:, at], self.windows, self.is_risky[at], self.spread_s[at], self._weights[at]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -11,9 +10,6 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.models.evidence import Evidence
 from rumorwatch.models.learners.training_matrix import TrainingMatrix
 from rumorwatch.models.parallel import in_parallel
-
-A = TypeVar("A")
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class TrainingData:
     def last_window(self) -> Evidence:
         return next(reversed(self.windows.values()))
 
-    def take(self, rows: Array) -> "TrainingData":
+    def take(self, rows: Array) -> TrainingData:
         """Selects some cascades, and drops the classes that none of them has."""
         present, targets = np.unique(self.targets[rows], return_inverse=True)
         return replace(
@@ -72,7 +68,7 @@ class TrainingData:
         focus = self.classes.index(self.focus) if self.focus in self.classes else None
         return TrainingMatrix(columns, patterns, self.targets, self.groups, len(self.classes), focus, self.seed)
 
-    def map(self, work: Callable[[A], R], items: Sequence[A]) -> list[R]:
+    def map[A, R](self, work: Callable[[A], R], items: Sequence[A]) -> list[R]:
         """Runs independent parts of a fit on all cores.
 
         In an evaluation they run in turn, because the folds already use the cores.

@@ -61,7 +61,7 @@ class Message(Commit):
     commit: Commit | None = None
     account: Account | None = None
     sync: Commit | None = None
-    payload: "Message | None" = None
+    payload: Message | None = None
 
     @property
     def seconds(self) -> float:

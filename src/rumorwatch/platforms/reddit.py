@@ -17,7 +17,7 @@ class Data(msgspec.Struct, gc=False):
     title: str | None = None
     selftext: str | None = None
     body: str | None = None
-    children: "list[Thing | str]" = []
+    children: list[Thing | str] = []
 
 
 class Thing(msgspec.Struct, gc=False):

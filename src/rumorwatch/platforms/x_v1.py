@@ -50,8 +50,8 @@ class Tweet(Identified):
     in_reply_to_status_id_str: str | None = None
     quoted_status_id: int | float | str | None = None
     quoted_status_id_str: str | None = None
-    quoted_status: "Tweet | None" = None
-    retweeted_status: "Tweet | None" = None
+    quoted_status: Tweet | None = None
+    retweeted_status: Tweet | None = None
 
     def link(self) -> tuple[Kind, str | None]:
         """Returns the tweet's kind and its parent. A reply that also quotes belongs to its conversation."""
@@ -162,7 +162,7 @@ def parse_date(text: str) -> float:
     try:
         weekday, month, day, clock, zone, year = text.split()
         return float(mktime_tz(parsedate_tz(f"{weekday}, {day} {month} {year} {clock} {zone}")))  # type: ignore[arg-type]
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise ValueError(f"{text!r} is not a time like Wed Oct 10 20:19:24 +0000 2018") from None
 
 

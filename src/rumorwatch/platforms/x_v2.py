@@ -37,7 +37,7 @@ class Entities(msgspec.Struct, gc=False):
 
 
 class Deletion(msgspec.Struct, gc=False):
-    tweet: "Tweet"
+    tweet: Tweet
     event_at: Moment
 
 
@@ -62,8 +62,8 @@ class Tweet(msgspec.Struct, gc=False):
     author: User | None = None
     edit_history_tweet_ids: list[str | int] | None = None
     edit_history_post_ids: list[str | int] | None = None
-    referenced_tweets: "list[Tweet] | None" = None
-    referenced_posts: "list[Tweet] | None" = None
+    referenced_tweets: list[Tweet] | None = None
+    referenced_posts: list[Tweet] | None = None
     type: str | None = None
     """Set only in a reference to another tweet. When twarc flattens a page, it adds that tweet's fields beside it."""
     delete: Deletion | None = None

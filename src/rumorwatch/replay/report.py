@@ -64,7 +64,13 @@ def aligned(cells: list[list[str]], left: int) -> str:
     """Formats rows as a text table. The first `left` columns are aligned left, and the others right."""
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
-        "  ".join([*map(str.ljust, row[:left], widths), *map(str.rjust, row[left:], widths[left:])]) for row in cells
+        "  ".join(
+            [
+                *map(str.ljust, row[:left], widths[:left], strict=True),
+                *map(str.rjust, row[left:], widths[left:], strict=True),
+            ]
+        )
+        for row in cells
     )
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from itertools import chain, starmap
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from rumorwatch.sources.source import regrouped
 from rumorwatch.windows import END_OF_TIME, SECOND, TIMELESS
 
 EVENTS_AT_A_TIME = 16_384
-
-T = TypeVar("T", list[Event], EventLines)
 
 
 class ReplayStep(NamedTuple):
@@ -48,7 +46,9 @@ def replay_steps(history: Iterable[list[Event]], speed: float | None, head_start
     yield ReplayStep([], END_OF_TIME, 0)
 
 
-def paced(history: Iterable[tuple[T, Array]], speed: float | None) -> Iterator[tuple[T, int, float]]:
+def paced[T: (list[Event], EventLines)](
+    history: Iterable[tuple[T, Array]], speed: float | None
+) -> Iterator[tuple[T, int, float]]:
     """Yields the events that are due, their watermark and a pause, as in a ReplayStep.
 
     `history` pairs each batch of events with their times. The final watermark is left to the caller.

@@ -44,16 +44,16 @@ class EventLines:
     def __len__(self) -> int:
         return len(self.order)
 
-    def __getitem__(self, selection: Array | slice) -> "EventLines":
+    def __getitem__(self, selection: Array | slice) -> EventLines:
         """Selects by a mask or a slice."""
         at = np.arange(len(self))[selection]
         return self if len(at) == len(self) else self.take(at)
 
-    def take(self, rows: Array) -> "EventLines":
+    def take(self, rows: Array) -> EventLines:
         return EventLines(self.order[rows], self.cascades[rows], self.json.take(rows))
 
     @staticmethod
-    def merged(parts: list["EventLines"]) -> "EventLines":
+    def merged(parts: list[EventLines]) -> EventLines:
         """Merges parts that are each in order."""
         if len(parts) == 1:
             return parts[0]
@@ -167,5 +167,5 @@ def _pack(lines: EventLines) -> bytes:
 
 def _unpack(chunk: bytes) -> EventLines:
     parts = msgspec.msgpack.decode(chunk, type=list[memoryview])
-    order, cascades, *lines = map(np.frombuffer, parts, ("i8", "u8", "u1", "i8"))
+    order, cascades, *lines = map(np.frombuffer, parts, ("i8", "u8", "u1", "i8"), strict=True)
     return EventLines(order, cascades, PackedLines(*lines))

@@ -38,7 +38,7 @@ class Shard(NamedTuple):
         texts = [len(text) + _BYTES_PER_POST for text in self.batch.texts if text]
         return rows + (len(self.lines.entries) + sum(texts)) // _BYTES_PER_ROW
 
-    def take(self, rows: Array) -> "Shard":
+    def take(self, rows: Array) -> Shard:
         return Shard(self.batch.take(rows), self.lines.take(rows) if self.lines else self.lines)
 
 

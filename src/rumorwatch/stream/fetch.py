@@ -48,7 +48,7 @@ class Fetch:
     def __len__(self) -> int:
         return len(self.spans)
 
-    def take(self, selection: Array | slice) -> "Fetch":
+    def take(self, selection: Array | slice) -> Fetch:
         return replace(self, spans=self.spans[selection])
 
     def column(self, part: str) -> list[bytes | None]:
@@ -56,7 +56,7 @@ class Fetch:
         data, spans = self.data, zip(self.spans[part].tolist(), self.spans[f"{part}_end"].tolist(), strict=True)
         return [data[start:end] if start <= end else None for start, end in spans]
 
-    def by_run(self) -> Iterator[tuple[bytes | None, bool, "Fetch"]]:
+    def by_run(self) -> Iterator[tuple[bytes | None, bool, Fetch]]:
         """Groups the records by their run header and by whether they are replay watermarks. Watermarks come last."""
         starts = [0, *(np.flatnonzero(~self.spans["is_like_last"][1:]) + 1).tolist()] if len(self) else []
         groups: defaultdict[tuple[bytes | None, bool], list[Array]] = defaultdict(list)

@@ -63,7 +63,7 @@ class Examples:
     def targets(self) -> Array:
         return np.array(list(map(self.classes.index, (row.label for row in self.rows))), int)
 
-    def take(self, rows: Array) -> "Examples":
+    def take(self, rows: Array) -> Examples:
         return replace(
             self,
             rows=[self.rows[row] for row in rows.tolist()],
@@ -78,12 +78,12 @@ class Examples:
         assert trees is not None
         return trees
 
-    def at_least(self, size: int, window: int) -> "Examples":
+    def at_least(self, size: int, window: int) -> Examples:
         """Selects the cascades that have this many nodes within a window."""
         is_large = np.diff(self.trees(window).ends) >= size
         return self if is_large.all() else self.take(np.flatnonzero(is_large))
 
-    def at_post_counts(self, with_hindsight: bool) -> "Examples":
+    def at_post_counts(self, with_hindsight: bool) -> Examples:
         """Returns the same cascades with a window for each number of posts, in place of the windows of time."""
         windows = tuple(Window(f"{count} post{'s' * (count > 1)}", self.windows[-1].length) for count in self.by_posts)
         hindsight = (self.hindsight or self.evidence[-1]) if with_hindsight else None

@@ -50,17 +50,17 @@ class Encoder:
         self.runner: VectorTable | Transformer = _RUNNERS[origin.kind](files)
 
     @staticmethod
-    def of(name: str, kind: Kind, files: dict[str, bytes], identity: str | None = None) -> "Encoder":
+    def of(name: str, kind: Kind, files: dict[str, bytes], identity: str | None = None) -> Encoder:
         digests = {file: digest(data) for file, data in sorted(files.items())}
         identity = identity or digest(msgspec.json.encode(digests))
         return Encoder(Origin(name, kind, identity[:IDENTITY_DIGITS], digests), files)
 
     @staticmethod
-    def static() -> "Encoder":
+    def static() -> Encoder:
         return Encoder.of(STATIC, "static", {name: _read(path, _REINSTALL) for name, path in _installed().items()})
 
     @staticmethod
-    def load(origin: Origin, model: Path) -> "Encoder":
+    def load(origin: Origin, model: Path) -> Encoder:
         subfolder = Path(FOLDER, origin.identity)
         paths = {name: model / subfolder / name for name in origin.files}
         remedy = f"copy the model's folder whole, with {subfolder}, or train again with the encoder {origin.name}"

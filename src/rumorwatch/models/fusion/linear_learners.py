@@ -26,7 +26,7 @@ class Labels:
     data_sets: Array
     classes: int
 
-    def take(self, rows: Array) -> "Labels":
+    def take(self, rows: Array) -> Labels:
         return replace(self, targets=self.targets[rows], groups=self.groups[rows], data_sets=self.data_sets[rows])
 
     @property
@@ -63,7 +63,7 @@ def ridge(matrix: csr_matrix, labels: Labels, strength: float) -> Array:
         dual += step * direction
         residual -= step * image
         before, left = left, (residual**2).sum(axis=0)
-        direction = residual + left / (before + 1e-20) * direction
+        direction[:] = residual + left / (before + 1e-20) * direction
     return centred(LOGIT_SCALE * (matrix.T @ dual))
 
 

@@ -2,15 +2,13 @@
 
 from functools import reduce
 from operator import or_
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.models.fusion.evidence_sources import EVIDENCE_SOURCES
 from rumorwatch.models.motifs import Motif
-
-F = TypeVar("F")
 
 
 class BaseLearner(msgspec.Struct):
@@ -51,7 +49,7 @@ class StoredOutOfFold(msgspec.Struct):
     data_set_names: dict[int, str] = msgspec.field(name="names", default_factory=dict)
 
 
-class Fusion(msgspec.Struct, Generic[F]):
+class Fusion[F](msgspec.Struct):
     features: list[F] = msgspec.field(name="channels")
     learners: list[BaseLearner] = msgspec.field(name="experts")
     windows: dict[str, WindowFusion]

@@ -38,7 +38,7 @@ class TfidfFeatures(msgspec.Struct, tag="tokens", dict=True):
     """Each token's inverse document frequency, and last that of an unknown token."""
 
     @staticmethod
-    def fit(bag: str, bags: Ragged, shareable: bool = False, use_idf: bool = True) -> "TfidfFeatures":
+    def fit(bag: str, bags: Ragged, shareable: bool = False, use_idf: bool = True) -> TfidfFeatures:
         least, most = SHAREABLE_VOCABULARY if shareable else OWN_VOCABULARY
         tokens, cascades = np.unique(distinct_tokens(bags.entries.copy(), bags.ends.copy()).entries, return_counts=True)
         kept = np.sort(np.argsort(-cascades, kind="stable")[: min(most, int((cascades >= least).sum()))])
@@ -61,7 +61,7 @@ class EmbeddingFeatures(msgspec.Struct, tag="meaning", dict=True):
     centre: list[float]
 
     @staticmethod
-    def fit(start: int, width: int, evidence: Evidence) -> "EmbeddingFeatures":
+    def fit(start: int, width: int, evidence: Evidence) -> EmbeddingFeatures:
         vectors = _root_embeddings(evidence, start, width).astype(float)
         return EmbeddingFeatures(start, (vectors.sum(axis=0) / max(1, vectors.any(axis=1).sum())).tolist())
 

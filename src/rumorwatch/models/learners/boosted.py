@@ -45,7 +45,7 @@ def choose(data: TrainingMatrix) -> Hyperparameters:
     return {"rounds": int(np.argmin(losses)) + 1}
 
 
-def suggest(trial: "Trial") -> Hyperparameters:
+def suggest(trial: Trial) -> Hyperparameters:
     return {
         "rounds": trial.suggest_int("rounds", 10, 200, log=True),
         "num_leaves": trial.suggest_int("num_leaves", 2, 32, log=True),

@@ -48,7 +48,7 @@ def choose(data: TrainingMatrix, penalty: str = "l2") -> Hyperparameters:
     return min(choices, key=loss) if folds else choices[2]
 
 
-def suggest(trial: "Trial") -> Hyperparameters:
+def suggest(trial: Trial) -> Hyperparameters:
     return {"C": trial.suggest_float("C", 1e-3, 100, log=True)}
 
 

@@ -32,7 +32,7 @@ class TrainingMatrix:
     """The class whose F1 is the goal, or None for the log loss."""
     seed: int
 
-    def take(self, rows: Array) -> "TrainingMatrix":
+    def take(self, rows: Array) -> TrainingMatrix:
         return replace(self, matrix=self.matrix[rows], targets=self.targets[rows], groups=self.groups[rows])
 
     def weights(self, settings: Hyperparameters) -> Array:
@@ -60,7 +60,7 @@ class Learner(Protocol):
     def choose(self, data: TrainingMatrix) -> Hyperparameters:
         """Finds good hyperparameters quickly, without Bayesian tuning."""
 
-    def suggest(self, trial: "Trial") -> Hyperparameters: ...
+    def suggest(self, trial: Trial) -> Hyperparameters: ...
 
     def fit(self, data: TrainingMatrix, settings: Hyperparameters) -> FittedLearner: ...
 

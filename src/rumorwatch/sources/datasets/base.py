@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 
@@ -16,8 +16,6 @@ from rumorwatch.sources.storage.compression import DAMAGE
 from rumorwatch.sources.storage.entries import Entry
 from rumorwatch.sources.tables.json_records import BOM
 from rumorwatch.sources.tables.options import TableOptions
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class DataSet(NamedTuple):
     labels: Callable[[FoundFiles, ReadReport], tuple[list[LabelRow], Splits]]
 
 
-def parse_file(entry: Entry, parse: Callable[[bytes], T], rejections: Rejections) -> T | None:
+def parse_file[T](entry: Entry, parse: Callable[[bytes], T], rejections: Rejections) -> T | None:
     """Reads and parses a whole file. If that fails, the file is reported and None is returned."""
     try:
         data = entry.read().removeprefix(BOM)
@@ -52,7 +50,7 @@ def parse_file(entry: Entry, parse: Callable[[bytes], T], rejections: Rejections
         return None
 
 
-def read_json(entry: Entry, kind: type[T], rejections: Rejections) -> T | None:
+def read_json[T](entry: Entry, kind: type[T], rejections: Rejections) -> T | None:
     return parse_file(entry, lambda data: msgspec.json.decode(data, type=kind), rejections)
 
 

@@ -26,7 +26,7 @@ class Node(msgspec.Struct, gc=False):
     tweet_id: int | str | None = None
     time: float | None = None
     user: int | str | None = None
-    children: "list[Node]" = []
+    children: list[Node] = []
 
 
 def _matches(entry: Entry) -> bool:

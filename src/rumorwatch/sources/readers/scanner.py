@@ -132,7 +132,7 @@ class SourceScanner:
             return
         try:
             data_set = next((data_set for data_set in BY_HEADER if data_set.matches(file)), None)
-        except (RumorwatchError, OSError):  # the error is reported when the file is read as a table
+        except RumorwatchError, OSError:  # the error is reported when the file is read as a table
             return
         if data_set is TWITTER16_REPLIES and TWITTER15 in self._matched:
             self._report.notes.append(f"{file.place}: these reply texts are a source of their own, and are not read")

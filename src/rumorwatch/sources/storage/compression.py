@@ -6,21 +6,16 @@ import io
 import json
 import lzma
 import re
-import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from typing import IO, Any
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.rejections import Rejections
 from rumorwatch.sources.storage.entries import Entry
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 BLOCK_BYTES = 1 << 20
 SUFFIXES = r"(\.(gz|gzip|bz2|xz|zst|zstd))?"

@@ -29,19 +29,19 @@ class Entry(ABC):
 
     @property
     @abstractmethod
-    def parent(self) -> "Entry":
+    def parent(self) -> Entry:
         """The folder that holds it. The top of the file system is its own parent."""
 
     @property
     @abstractmethod
-    def children(self) -> dict[str, "Entry"]:
+    def children(self) -> dict[str, Entry]:
         """A folder's entries by name, sorted, and without hidden files. A file has none."""
 
     @abstractmethod
     def open(self) -> IO[bytes]:
         """Opens the bytes as they are stored, which may be compressed. The file is seekable."""
 
-    def find(self, path: str) -> "Entry | None":
+    def find(self, path: str) -> Entry | None:
         """Returns the entry at this relative path, or None."""
         name, _, rest = path.partition("/")
         child = self.children.get(name)
@@ -58,7 +58,7 @@ class Entry(ABC):
             raise ValueError("the file is larger than the limit of 256 MiB")
         return data
 
-    def with_ancestors(self, levels: int) -> Iterator["Entry"]:
+    def with_ancestors(self, levels: int) -> Iterator[Entry]:
         """Yields the entry, and then up to `levels` folders above it."""
         yield self
         if levels and self.parent is not self:

@@ -69,7 +69,7 @@ def _date(text: str, day_first: bool | None) -> date:
     try:
         # dateutil fills in missing parts from its default. Parsing with two defaults reveals whether it did.
         one, other = (parser.parse(text, default=datetime(2000 + 4 * n, n + 1, n + 1)) for n in (0, 2))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError("is not a date and time, or has a zone other than UTC or an offset") from None
     if one.date() != other.date():
         raise ValueError("lacks its year, month or day")

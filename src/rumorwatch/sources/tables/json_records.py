@@ -94,7 +94,7 @@ def _document(file: io.TextIOWrapper, progress: Progress) -> Iterator[JsonRecord
                 indent = text[newline + 1 : start].strip("[,")
             try:
                 end = find_end(text, start)[1]
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 # A broken record ends where the next one starts: on a new line with the same indent, or with the same
                 # first field.
                 opening = _FIRST_FIELD.match(text, start)

@@ -53,5 +53,5 @@ def table_options(columns: Mapping[str, str] | None, time_format: str | None, ti
 def _zone(name: str) -> tzinfo:
     try:
         return (datetime.strptime(name, "%z").tzinfo or UTC) if name[0] in "+-" else ZoneInfo(name)
-    except (ValueError, KeyError, OSError):
+    except ValueError, KeyError, OSError:
         raise RumorwatchError(f"--timezone {name}: not a zone such as UTC, Europe/Berlin or +08:00") from None

@@ -129,7 +129,7 @@ class Admin:
         try:
             if done := {tp: at.offset for tp, at in committed.items() if tp.topic == self._topics.forward}:
                 self._client.delete_records(done)
-        except (TopicAuthorizationFailedError, PolicyViolationError):
+        except TopicAuthorizationFailedError, PolicyViolationError:
             return False
         return True
 

@@ -10,28 +10,26 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
-from typing import Any, Generic, Self, TypeVar
-
-T = TypeVar("T")
+from typing import Any, Self
 
 # Cleanup gets this long before it is cancelled too. Stopping a consumer and a producer takes at most four seconds.
 _CLEANUP_S = 5
 
 
-def run_blocking(work: Awaitable[T]) -> T:
+def run_blocking[T](work: Awaitable[T]) -> T:
     """Waits for the work and returns its result. Ctrl-C cancels the work, and waits until it has cleaned up."""
     with closing(_BackgroundLoop()) as loop:
         return loop.submit(work).result()
 
 
-class BackgroundIterator(Generic[T]):
+class BackgroundIterator[T]:
     """Gives the items of an asynchronous generator's batches to either `for` or `async for`.
 
     The generator is closed as soon as this iterator is dropped, which happens when a loop over it is left.
     A plain asynchronous generator would be closed only later, or never if its event loop ends first.
     """
 
-    def __init__(self, batches: AsyncGenerator[list[T], None]) -> None:
+    def __init__(self, batches: AsyncGenerator[list[T]]) -> None:
         self._batches, self._loop = batches, _BackgroundLoop(on_close=batches.aclose)
         self._items: deque[T] = deque()
         self._close = weakref.finalize(self, self._loop.close)
@@ -87,7 +85,7 @@ class _BackgroundLoop:
         self._thread = threading.Thread(target=self._serve, name="rumorwatch-kafka", daemon=True)
         self._thread.start()
 
-    def submit(self, work: Awaitable[T]) -> Future[T]:
+    def submit[T](self, work: Awaitable[T]) -> Future[T]:
         async def run() -> T:
             self._task = asyncio.current_task()
             return await work

@@ -56,7 +56,7 @@ class BatchProducer:
                 written = await (await self._producer.send_batch(batch, topic, partition=partition))
                 last_offset = written.offset + count - 1
                 del waiting[:count]
-            except (MessageSizeTooLargeError, RecordListTooLargeError):
+            except MessageSizeTooLargeError, RecordListTooLargeError:
                 # aiokafka has numbered the refused records, and the broker would take the gap for a loss.
                 self._producer._txn_manager.increment_sequence_number(TopicPartition(topic, partition), -count)
                 if count == 1:

@@ -49,7 +49,7 @@ class Broker:
         return self.address
 
     @staticmethod
-    def of(broker: "Broker | str") -> "Broker":
+    def of(broker: Broker | str) -> Broker:
         return broker if isinstance(broker, Broker) else Broker(broker)
 
     @property

@@ -55,7 +55,7 @@ class ScoreReader:
     def __aiter__(self) -> AsyncIterator[Score]:
         return BackgroundIterator(self._batches())
 
-    async def _batches(self) -> AsyncGenerator[list[Score], None]:
+    async def _batches(self) -> AsyncGenerator[list[Score]]:
         async with self._connected() as consumer:
             seek_each(consumer, self._start)
             while scores := await self._next_scores(consumer):

@@ -27,7 +27,7 @@ class SourcedBatch(NamedTuple):
     batch: Batch
     offsets: Array
 
-    def take(self, selection: Array) -> "SourcedBatch":
+    def take(self, selection: Array) -> SourcedBatch:
         return self._replace(batch=self.batch.take(selection), offsets=self.offsets[selection])
 
 

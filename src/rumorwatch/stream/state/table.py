@@ -44,7 +44,7 @@ class Table:
     def get(self, keys: list[bytes]) -> list[bytes | None]:
         values = self._store.get(keys)
         for newer in filter(None, (self._in_flight, self.writes)):
-            values = list(map(newer.get, keys, values))
+            values = list(map(newer.get, keys, values, strict=True))
         return values
 
     def drain_writes(self) -> Writes:

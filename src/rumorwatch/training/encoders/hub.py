@@ -4,21 +4,19 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 from rumorwatch.errors import RumorwatchError, first_line
 from rumorwatch.files import naming_full_disk
 
 log = logging.getLogger("rumorwatch")
 
-T = TypeVar("T")
-
 
 class _DownloadError(RumorwatchError):
     """The download itself failed, as opposed to giving unusable files."""
 
 
-def fetch(name: str, patterns: list[str], open_folder: Callable[[Path], T]) -> T:
+def fetch[T](name: str, patterns: list[str], open_folder: Callable[[Path], T]) -> T:
     """Downloads a model's files, and opens them with `open_folder`.
 
     `open_folder` raises `RumorwatchError` if the files are missing or unusable. They are then downloaded again.

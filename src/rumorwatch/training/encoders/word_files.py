@@ -20,15 +20,14 @@ from rumorwatch.features.compiled import Array
 from rumorwatch.features.posts import VECTOR
 from rumorwatch.models.encoders.encoder import Encoder
 from rumorwatch.models.encoders.tables import ROWS_FOR_UNSEEN, VECTORS, WORDS
-from rumorwatch.models.extra import require_train_extra
 from rumorwatch.progress import Progress
 from rumorwatch.sources.storage.compression import DAMAGE, opener_of
+from rumorwatch.training.encoders.fasttext import MAGIC, read_fasttext, read_until
 
 log = logging.getLogger("rumorwatch")
 
 MAX_WORDS = 500_000
 MAX_WIDTH = 4096
-_FASTTEXT = struct.pack("<i", 793712314)
 _HEADER = re.compile(rb"\s*(\d+)\s+(\d+)[ \t\r]*\n")
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 
@@ -56,7 +55,7 @@ def from_file(path: Path) -> Encoder:
                 break
         if not vectors:
             raise ValueError("it has no words")
-    except (*DAMAGE, ValueError, NotImplementedError, AssertionError, struct.error) as error:
+    except (*DAMAGE, ValueError, struct.error) as error:
         raise RumorwatchError(f"{path}: not word vectors of GloVe, word2vec or fastText: {error}") from None
     common = np.array(list(islice(vectors.values(), 10_000)), np.float32)
     unseen = np.random.default_rng(0).normal(common.mean(0), common.std(0), (ROWS_FOR_UNSEEN, common.shape[1]))
@@ -72,12 +71,8 @@ def _read(path: Path) -> Words:
         file.seek(0)
         if start.startswith(b"PK\x03\x04"):
             raise ValueError("it is a zip archive; unpack it, and name one of its files")
-        if start.startswith(_FASTTEXT):
-            require_train_extra("reading fastText's own format")
-            from gensim.models.fasttext import load_facebook_vectors
-
-            found = load_facebook_vectors(str(path.resolve()))
-            yield from zip(found.index_to_key, found.vectors, strict=True)
+        if start.startswith(MAGIC):
+            yield from read_fasttext(file)
         elif (header := _HEADER.match(start)) and _NOT_TEXT.search(start):
             file.seek(header.end())
             yield from _binary(file, int(header[1]), int(header[2]))
@@ -91,9 +86,7 @@ def _binary(file: IO[bytes], count: int, width: int) -> Words:
     if width > MAX_WIDTH:
         raise ValueError(f"its vectors have {width} dimensions, and the limit is {MAX_WIDTH}")
     for number in range(count):
-        word = bytearray()
-        while (byte := file.read(1)) not in (b" ", b""):
-            word += byte
+        word = read_until(file, b" ")
         if len(data := file.read(4 * width)) < 4 * width:
             raise ValueError(f"it is cut short after {number} of its {count} words")
         yield word.lstrip(b"\n").decode(errors="replace"), np.frombuffer(data, "<f4")
