@@ -33,7 +33,7 @@ POLL_S = 0.05
 class GroupMember:
     """Drives the processor. `read` sends fetches to the channel `fetches`, and the app's agents call the rest."""
 
-    def __init__(self, app: "WorkerApp", fetches: Any) -> None:
+    def __init__(self, app: WorkerApp, fetches: Any) -> None:
         self.app, self._fetches = app, fetches
         self.lag, self._in_flight, self._is_leaving = 0, 0, False
         self._processed, self._claiming, self._checkpointing = asyncio.Event(), asyncio.Lock(), asyncio.Lock()
@@ -112,8 +112,10 @@ class GroupMember:
             if self._serving >= 0 and not self.app.failure.done():
                 self._serving, self.app.health.waiting_for = -1, "handing its partitions over"
                 # A second checkpoint records that the scores went out, so the next owner need not repeat them.
-                if await self._write_and_commit() and await self._write_and_commit():
-                    self.app.processor.pause()
+                if await self._write_and_commit():
+                    self.app.processor.hurry_offsets()
+                    if await self._write_and_commit():
+                        self.app.processor.pause()
         async with self._claiming:  # waits for a slow claim, which could otherwise fence off the next owner
             pass
 

@@ -99,6 +99,11 @@ class Processor:
         for place, input_partition in self._router.inputs.items() if self._router else ():
             input_partition.committed = offsets.get(place, input_partition.committed)
 
+    def hurry_offsets(self) -> None:
+        """Has the next checkpoint store the committed offsets, which it otherwise may put off."""
+        for partition in self._partitions.values():
+            partition.runs[LIVE].hurry_offsets()
+
     def offer(self, setup: Setup) -> None:
         """Switches to this setup at the next assignment. Raises if its model cannot score the live cascades here."""
         for partition in self._partitions.values():

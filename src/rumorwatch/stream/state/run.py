@@ -17,7 +17,7 @@ from rumorwatch.stream.state.cache import Cache
 from rumorwatch.stream.state.record import RunRecord
 from rumorwatch.stream.state.table import Table
 from rumorwatch.stream.wire import LIVE, InputWatermark
-from rumorwatch.windows import SECOND
+from rumorwatch.windows import SECOND, START_OF_TIME
 
 # A change of offsets alone is stored this often. Otherwise every partition would write at every tick.
 OFFSETS_EVERY = SECOND
@@ -41,6 +41,7 @@ class Run:
         self._table, self._config = table, config
         self._other_inputs: dict[tuple[str, int], Watermark] = {}
         self._must_write, self._has_new_offsets = name == LIVE, False
+        self._offsets_at = START_OF_TIME
         self._repeat_undelivered()
 
     def _repeat_undelivered(self) -> None:
@@ -92,13 +93,17 @@ class Run:
         self.cache.wake(watermark, max(gc_watermark, self.engine.gc_watermark), self._config.max_orphans)
         return self.engine.tick(watermark, gc_watermark)
 
+    def hurry_offsets(self) -> None:
+        """Has the next `save` store new offsets, however recent the last write was."""
+        self._offsets_at = START_OF_TIME
+
     def save(self, fired: FiredWindows, now: int) -> list[str]:
         """Writes the changes since the last tick to the table. Returns the cascades whose alerts are withdrawn."""
         engine, record, earlier_writes = self.engine, self.record, len(self._table.writes)
         self.cache.save(now)
         has_changed = len(self._table.writes) > earlier_writes
         withdrawn, engine.alerts.withdrawn = engine.alerts.withdrawn, {}
-        offsets_are_due = self._has_new_offsets and now - record.written_at >= OFFSETS_EVERY
+        offsets_are_due = self._has_new_offsets and now >= self._offsets_at
         if has_changed or self._must_write or offsets_are_due or engine.oldest_root != record.oldest_root:
             scored, first = np.unique(fired.keys, return_index=True)
             undelivered = np.empty(len(scored), TIMER)
@@ -107,6 +112,7 @@ class Run:
             record.cascades, record.events, record.orphans = engine.live_cascades, engine.live_events, engine.orphans
             record.gc_watermark, record.oldest_root = engine.gc_watermark, engine.oldest_root
             record.next_page, self._has_new_offsets = self.cache.next_page, False
+            self._offsets_at = now + OFFSETS_EVERY
             self._table.writes[keys.run_key(self.name)] = record.encode()
         # After a transaction with scores, the next one records that they were delivered.
         self._must_write = len(fired.keys) > 0
