@@ -8,6 +8,7 @@ The load is live traffic on two topics, a fifth of it on the wrong partition, be
 import asyncio
 import json
 import random
+import resource
 import shutil
 import signal
 import sys
@@ -30,6 +31,7 @@ from rumorwatch.windows import END_OF_TIME, SECOND
 from streams import recent_events
 
 REPLY_PARTITIONS = 3
+FULL_BYTES = 4096
 CASCADES_PER_FAULT, SLICES_PER_BURST, BURSTS_PER_FAULT = 60, 20, 2
 RUN = [(wire.RUN_HEADER, b"faults")]
 # With these settings the broker compacts all the time.
@@ -84,6 +86,7 @@ class Trial:
     def __init__(self, node, cluster, faults, seed):
         self.node, self.cluster, self.rng = node, cluster, random.Random(seed)
         self.load, self.pool, self.workers = Load(cluster, faults, seed), ThreadPoolExecutor(1), []
+        self.local = cluster.folder / "local"
         cluster.create_topics()
         cluster.configure(cluster.topics.state, EAGERLY_COMPACTED)
         with closing(KafkaAdminClient(bootstrap_servers=cluster.broker)) as admin:
@@ -102,10 +105,18 @@ class Trial:
         while len(self.workers) > count:
             self.victim().stop()
         while len(self.workers) < count:
-            (home := self.cluster.folder / "local").mkdir(exist_ok=True)
-            env = dict.fromkeys(["HOME", "TMPDIR", "RUMORWATCH_CACHE"], str(home))
-            self.workers.append(self.cluster.launch("--topic", self.load.replies, env=env))
+            self.workers.append(self.launch())
         wait_until_shared(self.workers)
+
+    def launch(self):
+        self.local.mkdir(exist_ok=True)
+        env = dict.fromkeys(["HOME", "TMPDIR", "RUMORWATCH_CACHE", "RUMORWATCH_STATE"], str(self.local))
+        return self.cluster.launch("--topic", self.load.replies, env=env)
+
+    def stop_all(self):
+        """Only a clean stop is sure to leave a worker's stores on the disk."""
+        while self.workers:
+            self.victim().stop()
 
     def victim(self):
         return self.workers.pop(self.rng.randrange(len(self.workers)))
@@ -164,8 +175,45 @@ class Trial:
         self.burst()
         while self.workers:
             self.victim().kill()
-        shutil.rmtree(self.cluster.folder / "local")
+        shutil.rmtree(self.local)
         self.burst()
+
+    def restore_stale_stores(self):
+        """They are from the start of the previous such fault, or else of this one."""
+        self.burst()
+        self.stop_all()
+        kept, fresh = (self.cluster.folder / name for name in ("stale", "fresh"))
+        shutil.copytree(self.local, fresh if kept.exists() else kept)
+        self.scale_to(1)
+        self.burst().result()
+        self.stop_all()
+        shutil.rmtree(self.local)
+        kept.rename(self.local)
+        if fresh.exists():
+            fresh.rename(kept)
+        else:
+            shutil.copytree(self.local, kept)
+
+    def damage_stores(self):
+        self.burst()
+        self.stop_all()
+        for store in self.local.glob("*/*/*.db"):
+            file = self.rng.choice(sorted([*store.glob("*.sst"), *store.glob("MANIFEST*"), store / "CURRENT"]))
+            data, at = file.read_bytes(), self.rng.randrange(file.stat().st_size)
+            file.write_bytes(data[:at] + self.rng.choice([b"", self.rng.randbytes(64) + data[at + 64 :]]))
+        self.burst()
+
+    def fill_disk(self):
+        """A limit on the size of files stands in for a full disk. It meets one worker's flush, and another's start."""
+        self.burst()
+        running, starting = self.victim(), self.launch()
+        for worker in (running, starting):
+            resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (FULL_BYTES, FULL_BYTES))
+        assert starting.process.wait(90) == 1
+        assert "cannot write the local store" in starting.log.read_text().splitlines()[-1], starting.log.read_text()
+        self.burst()
+        running.process.terminate()
+        running.process.wait(30)
 
     def compact(self):
         def stored():
@@ -175,8 +223,7 @@ class Trial:
         before = stored()
         self.burst().result()
         eventually(lambda: (now := stored(), lost := before - now, before.update(now)) and lost)
-        while self.workers:
-            self.victim().stop()
+        self.stop_all()
 
     def check(self):
         """Reads as a consumer with default settings does, so even aborted scores must be in order."""
@@ -211,6 +258,9 @@ FAULTS = [
     Trial.restart_broker,
     Trial.refuse_changelog,
     Trial.wipe_local_folder,
+    Trial.restore_stale_stores,
+    Trial.damage_stores,
+    Trial.fill_disk,
     Trial.compact,
     Trial.terminate,
 ]

@@ -1,5 +1,4 @@
 import asyncio
-import gc
 
 import pytest
 
@@ -24,18 +23,16 @@ def test_a_partitions_last_owner_can_write_nothing_once_it_is_claimed(cluster):
         old, new = (
             ProducerPool(Broker(cluster.broker), topics, dict.fromkeys(topics.configs, PARTITIONS)) for _ in "12"
         )
-        assert [await old.claim(0), await old.claim(1)] == [False, False]
+        await old.claim(0)
         await old.write_fenced(0, {topics.scores: [Record(b"k", b"first")]})
         await new.claim(0)
-        await new.claim(1)
-        await new.write_fenced(0, {topics.scores: [Record(b"k", b"newest")]})
+        offsets = await new.write_fenced(0, {topics.scores: [Record(b"k", b"newer"), Record(b"k", b"newest")]})
         with pytest.raises(InterruptedWriteError):
             await old.write_fenced(0, {topics.scores: [Record(b"k", b"stale")]})
-        assert [await new.claim(0), await old.claim(1)] == [True, False]
         await asyncio.gather(old.release(), new.release())
+        return offsets
 
-    asyncio.run(take_over())
-    # The fenced producer's futures log their errors when they are collected. If that happens while a later test
-    # is parsing a module, Python 3.11 fails with "AST constructor recursion depth mismatch".
-    gc.collect()
-    assert [record.value for record in cluster.read(topics.scores)] == [b"first", b"newest"]
+    offsets = asyncio.run(take_over())
+    records = cluster.read(topics.scores)
+    assert [record.value for record in records] == [b"first", b"newer", b"newest"]
+    assert offsets == {topics.scores: records[-1].offset}

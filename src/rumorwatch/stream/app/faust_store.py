@@ -101,11 +101,14 @@ class LocalStore:
         found: list[tuple[bytes, bytes]] = []
         with self._classifying_errors():
             cursor = self._database.iter()
-            cursor.seek(max(prefix, start))
-            while len(found) < limit and cursor.valid() and (key := cursor.key()).startswith(prefix):
-                found.append((key, cursor.value()))
-                cursor.next()
-            cursor.status()  # a damaged block would otherwise look like the end
+            try:
+                cursor.seek(max(prefix, start))
+                while len(found) < limit and cursor.valid() and (key := cursor.key()).startswith(prefix):
+                    found.append((key, cursor.value()))
+                    cursor.next()
+                cursor.status()  # a damaged block would otherwise look like the end
+            finally:
+                del cursor  # or an error's traceback would keep the database open
         return found
 
     def write(self, writes: Iterable[tuple[bytes, bytes | None]], offset: int | None) -> None:
