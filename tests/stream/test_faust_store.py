@@ -5,7 +5,7 @@ import os
 import random
 import resource
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import faust
@@ -15,12 +15,11 @@ from faust.assignor.copartitioned_assignor import CopartitionedAssignor
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness import eventually
 from rumorwatch.errors import RumorwatchError
-from rumorwatch.stream.app import faust_store
 from rumorwatch.stream.app.faust_assignor import balance
-from rumorwatch.stream.app.faust_store import LocalStores
+from rumorwatch.stream.app.faust_store import MAINTAIN_EVERY_S, SLICES, LocalStores
 from rumorwatch.stream.app.state_folder import UNUSED_STORE_S, own_folder
+from rumorwatch.stream.state.keys import cascade_prefix
 from rumorwatch.stream.state.table import DamagedStoreError
 
 KEYS = [b"k%05d" % number for number in range(2000)]
@@ -100,36 +99,33 @@ def test_a_full_disk_is_named_and_leaves_the_store_as_it_was(opened):
         assert (last.replica.position, len(last.store.get(KEYS[:1])[0])) == (len(KEYS), 100)
 
 
-def test_an_erased_text_leaves_the_files_without_any_traffic(opened, monkeypatch):
-    def is_on_disk():
-        with suppress(FileNotFoundError):
-            return any(secret in file.read_bytes() for file in store.path.iterdir())
-        return True
+def test_erased_texts_leave_the_files_within_one_round_of_the_slices(opened):
+    prefixes = [cascade_prefix(run) + bytes([byte]) for run in ("", "-replay", "replay") for byte in (0, 4, 99, 255)]
+    secrets = {prefix + b"cascade": random.Random(prefix).randbytes(200) for prefix in prefixes}
 
-    monkeypatch.setattr(faust_store, "COMPACT_WITHIN_S", 1)
-    secret = random.Random(0).randbytes(200)
+    def count_on_disk():
+        data = b"".join(file.read_bytes() for file in first.store.path.iterdir())
+        return sum(secret in data for secret in secrets.values())
+
     with opened() as first:
-        store = first.store
-        write(first.replica, {b"k": secret})
-        first.stores.maintain()
-        eventually(is_on_disk)
-        write(first.replica, {b"k": b"erased"})
-        first.stores.maintain()
-        time.sleep(2.1)
-        write(first.replica, {})  # as an idle partition does every hour
-        first.stores.maintain()
-        eventually(lambda: not is_on_disk(), 10)
+        write(first.replica, secrets)
+        first.store.compact(None, None)
+        write(first.replica, dict.fromkeys(secrets, b"erased") | dict.fromkeys(list(secrets)[::2]))
+        assert count_on_disk() == len(secrets)
+        for number in range(SLICES):
+            first.stores.maintain(1e9 + number * MAINTAIN_EVERY_S)
+        assert count_on_disk() == 0
 
 
 def test_a_store_that_no_worker_has_open_is_removed_in_time(opened):
     with opened() as first:
         with opened() as second:
             unused = second.store.path
-        first.stores.maintain()
+        first.stores.maintain(0)
         assert unused.exists()
         for path in (unused, first.store.path):
             os.utime(path, (0, time.time() - UNUSED_STORE_S - 1))
-        first.stores.maintain()
+        first.stores.maintain(0)
         assert (unused.exists(), first.store.path.exists()) == (False, True)
 
 

@@ -4,25 +4,22 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncIterable, Awaitable, Callable
-from contextlib import suppress
 from pathlib import Path
-from time import monotonic
+from time import monotonic, time
 from typing import Any
 
 import faust
 from faust.tables import TableManager
 
 from rumorwatch.engine.watermarks import TICK_S
-from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream.app.faust_assignor import BalancedAssignor
 from rumorwatch.stream.app.faust_consumer import GroupMember
-from rumorwatch.stream.app.faust_store import FLUSH_EVERY_S, LocalStores
+from rumorwatch.stream.app.faust_store import MAINTAIN_EVERY_S, LocalStores
 from rumorwatch.stream.app.faust_thread import FetchingTransport
 from rumorwatch.stream.app.health import LOOK_EVERY_S, Health
 from rumorwatch.stream.app.processor import Processor, Stores
 from rumorwatch.stream.clients.broker import Broker
 from rumorwatch.stream.fetch import Fetch
-from rumorwatch.stream.state.table import DamagedStoreError
 from rumorwatch.stream.topics import Topics
 
 log = logging.getLogger("rumorwatch")
@@ -99,7 +96,7 @@ class WorkerApp(faust.App):
         self.agent(self._ticks)(self._close_windows)
         self.timer(TICK_S)(self._tick)
         self.timer(LOOK_EVERY_S)(self._log_late_windows)
-        self.timer(FLUSH_EVERY_S)(self._maintain_stores)
+        self.timer(MAINTAIN_EVERY_S)(self._maintain_stores)
         self.task(self._member.read)
         self.on_partitions_revoked.connect(self._on_revoked)
         self.on_partitions_assigned.connect(self._on_assigned)
@@ -125,8 +122,7 @@ class WorkerApp(faust.App):
         self.health.log_late_windows(self.processor.metrics)
 
     async def _maintain_stores(self) -> None:
-        with suppress(DamagedStoreError, RumorwatchError):  # the next write meets the same error, and deals with it
-            self._stores.maintain()
+        await asyncio.to_thread(self._stores.maintain, time())
 
     async def _on_revoked(self, *_: Any, **__: Any) -> None:
         await self._member.hand_over()

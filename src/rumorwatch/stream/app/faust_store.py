@@ -6,6 +6,7 @@ Faust's table reads and writes one key at a time, and only while a record is cur
 import logging
 import re
 import shutil
+import threading
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,17 +18,19 @@ from faust.types import TP
 
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.stream.app.state_folder import remove_unused_stores
+from rumorwatch.stream.state import keys
 from rumorwatch.stream.state.replica import Replica
 from rumorwatch.stream.state.table import DamagedStoreError
+from rumorwatch.stream.wire import LIVE
 
 log = logging.getLogger("rumorwatch")
 
 _MIB = 2**20
 # The memory for all of a worker's databases. Each has two write buffers, and they share the cache of blocks.
 WRITE_BUFFER_BYTES, BLOCK_CACHE_BYTES = 64 * _MIB, 64 * _MIB
-# A value that was replaced or deleted is in the files until a compaction meets it. This forces one.
-COMPACT_WITHIN_S = 12 * 3600
-FLUSH_EVERY_S = 600
+# An erased text is in the files until a compaction meets it. So each round of maintenance compacts one slice of
+# the keys, which covers them all in under 11 hours.
+MAINTAIN_EVERY_S, SLICES = 600, 64
 # The errors that a new copy would meet again. RocksDB's have no types, so they are told by their words.
 _NOT_DAMAGE = re.compile("No space left|quota|File too large|Read-only|Permission denied|Too many open files")
 
@@ -64,7 +67,6 @@ class BoundedOptions(rocksdb.RocksDBOptions):
         options.set_max_log_file_size(_MIB)
         # Unless its column family is named, a database that exists is opened with a cache of its own.
         database = rocksdict.Rdict(str(path), options, {"default": options})
-        database.set_options({"ttl": str(COMPACT_WITHIN_S)})
         # The changelog is the write-ahead log. After a crash the database is merely stale, by one write buffer or two.
         unlogged: Any = rocksdict.WriteOptions()
         unlogged.disable_wal = True
@@ -78,7 +80,7 @@ class LocalStore:
     def __init__(self, faust_store: Any, tp: TP) -> None:
         self.path: Path = faust_store.partition_path(tp.partition)
         self.is_damaged = False
-        self._faust, self._tp = faust_store, tp
+        self._faust, self._tp, self._compacting = faust_store, tp, threading.Lock()
         with self._classifying_errors():
             self._database = faust_store._db_for_partition(tp.partition)
 
@@ -93,9 +95,9 @@ class LocalStore:
         names = ("rocksdb.total-sst-files-size", "rocksdb.cur-size-all-mem-tables")
         return sum(map(self._database.property_int_value, names))
 
-    def get(self, keys: list[bytes]) -> list[bytes | None]:
+    def get(self, wanted: list[bytes]) -> list[bytes | None]:
         with self._classifying_errors():
-            return self._database.get(keys)  # type: ignore[no-any-return]
+            return self._database.get(wanted)  # type: ignore[no-any-return]
 
     def scan(self, prefix: bytes, limit: int, start: bytes = b"") -> list[tuple[bytes, bytes]]:
         found: list[tuple[bytes, bytes]] = []
@@ -123,12 +125,14 @@ class LocalStore:
         with self._classifying_errors():
             self._database.write(batch)
 
-    def flush(self) -> None:
-        with self._classifying_errors():
-            self._database.flush(wait=False)
+    def compact(self, start: bytes | None, end: bytes | None) -> None:
+        """Flushes, and drops what was replaced or deleted between two keys. Any thread may call it."""
+        with self._compacting, suppress(Exception):  # it may have been closed; any other error meets the next write
+            self._database.flush()
+            self._database.compact_range(start, end)
 
     def close(self) -> None:
-        with suppress(Exception):  # a database that cannot be flushed is only stale
+        with self._compacting, suppress(Exception):  # a database that cannot be flushed is only stale
             self._database.close()
         self._faust.revoke_partitions(self._faust.table, {self._tp})
         if self.is_damaged:
@@ -194,8 +198,13 @@ class LocalStores:
             store.close()
         return None
 
-    def maintain(self) -> None:
-        """Flushes the write buffers, which also lets overdue compactions start, and removes unused stores."""
-        for store in self._open.values():
-            store.flush()
-        remove_unused_stores(self._folder, [store.path for store in self._open.values()])
+    def maintain(self, now_s: float) -> None:
+        """Compacts a slice of each open store, and removes unused stores. It takes seconds, so call it in a thread.
+
+        The slice follows from the time, so that a worker that often restarts does not keep to the first ones.
+        """
+        stores, number = list(self._open.values()), int(now_s // MAINTAIN_EVERY_S) % SLICES
+        bounds = [None, *(keys.cascade_prefix(LIVE) + bytes([256 * at // SLICES]) for at in range(1, SLICES)), None]
+        for store in stores:
+            store.compact(bounds[number], bounds[number + 1])
+        remove_unused_stores(self._folder, [store.path for store in stores])

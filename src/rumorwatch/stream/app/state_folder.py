@@ -36,7 +36,7 @@ def own_folder(state: Path, group: str) -> Iterator[Path]:
 
 def remove_unused_stores(own: Path, in_use: list[Path]) -> None:
     """Marks the stores that are in use, and removes those of the group that no worker has marked for a long time."""
-    with suppress(FileNotFoundError):  # another worker may be removing them too
+    with suppress(OSError):  # another worker may be removing them too, or they may be another user's
         for store in in_use:
             os.utime(store)
         for store in own.parent.glob("*/*.db"):

@@ -16,7 +16,7 @@ class DamagedStoreError(Exception):
 class Store(Protocol):
     """The local copy of one partition of the changelog."""
 
-    def get(self, keys: list[bytes]) -> list[bytes | None]: ...
+    def get(self, keys: list[bytes], /) -> list[bytes | None]: ...
 
     def scan(self, prefix: bytes, limit: int, start: bytes = b"") -> list[tuple[bytes, bytes]]:
         """Returns the first entries, in order of key, that have the prefix and are not before `start`."""
