@@ -62,9 +62,9 @@ class Runs:
             chosen = set(sorted(source.labels)[::100])
             events = [event for some in source.read() for event in some if event.cascade in chosen and event.text]
             encoding = make_detectors(["semantic"], TrainConfig(**options), options)[0].spec.encoding
-            encoding.encode(["warm-up"], [True])
+            encoding.embed(["warm-up"], [True])
             start = time.process_time()
-            encoding.encode([event.text for event in events], [event.kind == "post" for event in events])
+            encoding.embed([event.text for event in events], [event.kind == "post" for event in events])
             return len(events) / (time.process_time() - start)
 
         return self.cache.get(["speed", *options.values()], float, measure)

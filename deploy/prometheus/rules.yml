@@ -80,7 +80,7 @@ groups:
         annotations: {summary: Over 1% of records are unusable.}
 
       - alert: RumorwatchEventsDropped
-        expr: sum by (job, outcome) (increase(rumorwatch_events_total{outcome=~"oversized|evicted"}[15m])) > 0
+        expr: sum by (job, outcome) (increase(rumorwatch_events_total{outcome=~"oversized|evicted|expired"}[15m])) > 0
         labels: {severity: warning}
         annotations: {summary: Events are dropped at a limit.}
 

@@ -94,7 +94,7 @@ class Score(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Alert(msgspec.Struct, omit_defaults=True, gc=False):
-    """The first score of a cascade whose risk reached the threshold. A cascade raises at most one alert.
+    """The first score of a cascade whose risk reached the threshold. A cascade has at most one alert.
 
     Attributes:
         cascade: The id of the root post.

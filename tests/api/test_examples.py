@@ -13,7 +13,7 @@ from rumorwatch.console.store import open_store
 from streams import T0, post
 
 WITH_EXAMPLES = [name for name in api.__all__ if inspect.isfunction(getattr(api, name))] + ["Scorer", "Event"]
-NEED_A_WORKER = ("provisional", "follow_scores")
+NEED_A_WORKER = ("provisional", "state", "follow_scores")
 
 
 def run_example(name, replacements=()):

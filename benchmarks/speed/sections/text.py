@@ -16,7 +16,8 @@ def _row(bench, folder, model, thread):
     events = [event for some in api.open_source(folder).read() for event in some]
     with_text = [event for event in events if event.text]
     texts, is_root = [event.text for event in with_text], [event.kind == "post" for event in with_text]
-    encoding_s = cpu_of(warmed(model).spec.encoding.encode, texts, is_root)
+    encoding = warmed(model).spec.encoding
+    encoding_s = cpu_of(encoding.embed, texts, is_root) + cpu_of(encoding.tokenize, texts, is_root)
     expected, score_s = bench.embedded(folder, model)
     return {
         "events": len(events),

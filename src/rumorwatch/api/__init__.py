@@ -9,7 +9,7 @@ from rumorwatch.api.frames import to_frame
 from rumorwatch.api.learning import evaluate, replay, study, train, write_plot, write_report
 from rumorwatch.api.reading import convert, inspect
 from rumorwatch.api.reviews import compare, export_reviews, reviews_csv
-from rumorwatch.api.scoring import alerts, explain, follow_scores, provisional, score
+from rumorwatch.api.scoring import alerts, explain, follow_scores, provisional, score, state
 from rumorwatch.console.comparing import Comparison
 from rumorwatch.errors import RumorwatchError
 from rumorwatch.evaluation.results import Evaluation
@@ -76,6 +76,7 @@ __all__ = [
     "reviews_csv",
     "score",
     "simulate",
+    "state",
     "study",
     "to_frame",
     "train",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rumorwatch.api.arguments import ModelLike, SourceLike, as_source
 from rumorwatch.engine.config import EngineConfig
@@ -80,6 +80,19 @@ def provisional(cascade: str | int, broker: Broker | str, prefix: str = "rumorwa
     from rumorwatch.stream.clients.query import provisional_score  # Kafka's clients are slow to import
 
     return provisional_score(str(cascade), Broker.of(broker), prefix, timeout_s)
+
+
+def state(
+    cascade: str | int, broker: Broker | str, prefix: str = "rumorwatch", timeout_s: float = 30
+) -> dict[str, Any]:
+    """Asks the workers what their table holds for a cascade: its tree, its WL state and its thread.
+
+    >>> api.state("a", "localhost:9092", prefix="rumorwatch")["state"]
+    'live'
+    """
+    from rumorwatch.stream.clients.query import table_entry  # Kafka's clients are slow to import
+
+    return table_entry(str(cascade), Broker.of(broker), prefix, timeout_s)
 
 
 def follow_scores(

@@ -49,7 +49,7 @@ def send_files(paths: Sequence[StrPath], config: IngestConfig, rejections: Rejec
         history = History(Source("X", {}, parse_exports(files, report, parsed)), is_linked=False)
         pipeline.metrics.count({"skipped": report.skipped.total(), "rejected": report.count})
         if old := asyncio.run(send(pipeline, history, parsed)):
-            log.warning("events that workers may find expired: %d; `replay` is for history", old)
+            log.warning("events older than --remember, which later replies and deletes will not find: %d", old)
 
 
 def _files_of_x(path: Path, report: ReadReport) -> Iterator[tuple[Entry, str]]:
