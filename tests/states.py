@@ -8,8 +8,9 @@ from rumorwatch.engine.alerts import score_and_alert
 from rumorwatch.engine.config import EngineConfig
 from rumorwatch.engine.watermarks import Watermark
 from rumorwatch.features.batch import to_batch
+from rumorwatch.stream.state.cache import shrink_caches
 from rumorwatch.stream.state.migration import Migration
-from rumorwatch.stream.state.partition import CACHE_BYTES, StatePartition, shrink_caches
+from rumorwatch.stream.state.partition import StatePartition
 from rumorwatch.stream.state.replica import Replica
 from rumorwatch.stream.state.table import DamagedStoreError
 from rumorwatch.stream.state.unfenced import UnfencedWrites
@@ -66,7 +67,7 @@ class Owner:
     With a `budget` of 0, every cascade leaves memory at the checkpoint after its last use.
     """
 
-    def __init__(self, model, config=None, budget=CACHE_BYTES, store=None):
+    def __init__(self, model, config=None, budget=2**30, store=None):
         self.model, self.config, self.budget = model, config or EngineConfig(), budget
         self.store = MemoryStore() if store is None else store
         self.now, self.written_bytes, self.delivered, self.scores, self.alerts = 0, 0, [], [], {}
@@ -93,7 +94,8 @@ class Owner:
         scored = list(score_and_alert(fired[run], self.model, self.config.alert_risk)) if can_score else []
         self.unfenced = UnfencedWrites(Topics("p"))
         fenced = self.partition.save(fired, self.now, self.unfenced)
-        self.cached_bytes = shrink_caches([self.partition], self.now, self.budget)
+        caches = [one.cache for one in self.partition.runs.values()]
+        self.cached_bytes = shrink_caches(caches, self.now, (self.budget, self.budget))
         if crash != "before state":
             self.store.write(fenced.state.items(), None)
             self.written_bytes += sum(len(value or b"") for value in fenced.state.values())

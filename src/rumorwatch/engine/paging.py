@@ -232,12 +232,9 @@ class PagedEngine(Engine):
         status = self._status[: len(self._forest.cascades)]
         return status["kept_until"], status["bytes"]
 
-    def unload(self, kept_until: int) -> list[int]:
-        """Frees the cascades that are kept until this time at most, and returns their keys. Call it after a drain."""
-        cascades = self._forest.cascades
-        slots = np.flatnonzero(
-            (self._status["kept_until"][: len(cascades)] <= kept_until) & (cascades["owner"] == LIVE)
-        )
+    def unload(self, is_chosen: Array) -> list[int]:
+        """Frees the cascades that a mask over `usage` chooses, and returns their keys. Call it after a drain."""
+        slots = np.flatnonzero(is_chosen & (self._forest.cascades["owner"] == LIVE))
         keys = self._keys(slots)
         self._free(slots)
         self._reclaim_memory()

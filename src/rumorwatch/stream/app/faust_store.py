@@ -50,7 +50,6 @@ class BoundedOptions(rocksdb.RocksDBOptions):
     def open(self, path: Path, *, read_only: bool = False) -> Any:
         blocks = rocksdict.BlockBasedOptions()
         blocks.set_block_cache(self._cache)
-        blocks.set_block_size(8192)
         blocks.set_bloom_filter(10, False)  # every new cascade is looked up in vain
         blocks.set_index_type(rocksdict.BlockBasedIndexType.two_level_index_search())
         blocks.set_partition_filters(True)
@@ -61,7 +60,6 @@ class BoundedOptions(rocksdb.RocksDBOptions):
         options.set_memtable_prefix_bloom_ratio(0.02)
         options.set_memtable_whole_key_filtering(True)
         options.set_compression_type(rocksdict.DBCompressionType.lz4())
-        options.set_bottommost_compression_type(rocksdict.DBCompressionType.zstd())
         options.set_max_bytes_for_level_base(128 * _MIB)
         options.set_keep_log_file_num(2)
         options.set_max_log_file_size(_MIB)

@@ -15,9 +15,11 @@ from rumorwatch.stream.app.metrics import Metrics
 from rumorwatch.stream.clients.producer_pool import InterruptedWriteError, ProducerPool
 from rumorwatch.stream.fetch import Fetch
 from rumorwatch.stream.routing.router import Router
+from rumorwatch.stream.state.cache import shrink_caches
 from rumorwatch.stream.state.migration import Migration
-from rumorwatch.stream.state.partition import FencedWrites, StatePartition, require_compatible, shrink_caches
+from rumorwatch.stream.state.partition import FencedWrites, StatePartition, require_compatible
 from rumorwatch.stream.state.replica import Replica
+from rumorwatch.stream.state.run import Run
 from rumorwatch.stream.state.table import Writes
 from rumorwatch.stream.state.unfenced import UnfencedWrites
 from rumorwatch.stream.topics import Topics
@@ -86,7 +88,10 @@ class Processor:
     @property
     def is_behind(self) -> bool:
         """Whether more windows are due than one checkpoint scores, so that the next should not wait for a tick."""
-        return any(run.is_behind for partition in self._partitions.values() for run in partition.runs.values())
+        return any(run.is_behind for run in self._runs())
+
+    def _runs(self) -> list[Run]:
+        return [run for partition in self._partitions.values() for run in partition.runs.values()]
 
     def remembered_offsets(self) -> Offsets:
         """Where to resume the inputs for which Kafka has no committed offset."""
@@ -191,7 +196,7 @@ class Processor:
         fired = router.tick(now)
         scored = {number: self._score(by_run) for number, by_run in fired.items()}
         fenced, unfenced = router.save(fired, now)
-        self.metrics.cache.set(shrink_caches(router.partitions.values(), now))
+        self.metrics.cache.set(shrink_caches([run.cache for run in self._runs()], now))
         # 2. Store the state. A revision or an alert is stored before anyone sees it, so none is lost or used twice.
         await _gather_all(self._store(number, writes.state) for number, writes in fenced.items() if writes.must_stamp)
         # 3. Write scores and alerts. If the worker dies here, the next owner finds them in the state and repeats them.

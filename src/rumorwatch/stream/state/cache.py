@@ -1,5 +1,7 @@
 """Moves one run's cascades between its engine and the table, and remembers the ones that have ended."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rumorwatch.engine.paging import PagedEngine
@@ -16,6 +18,12 @@ from rumorwatch.stream.wire import LIVE
 from rumorwatch.windows import START_OF_TIME, UNITS
 
 REMEMBER_ENDED = 21 * UNITS["d"]
+LARGE_BYTES = 2**16
+BUDGETS = (48 * 2**20, 192 * 2**20)
+"""The memory for a worker's small cascades and for its large ones, which is exceeded only while they are in use.
+
+Large ones are costly to load, so a flood of small ones must not push them out. A larger cache of small ones is slower.
+"""
 MARKS = ORPHANS + 1
 """The queue of timers at which the marks of ended cascades are removed."""
 
@@ -123,5 +131,26 @@ class Cache:
             self._timers[queue].add(timers)
         self._refused, self._postponed = {}, []
 
-    def unload(self, kept_until: int) -> None:
-        self.entries.unload(self.engine.unload(kept_until))
+    def unload(self, is_chosen: Array) -> None:
+        self.entries.unload(self.engine.unload(is_chosen))
+
+
+def shrink_caches(caches: Sequence[Cache], now: int, budgets: tuple[int, int] = BUDGETS) -> int:
+    """Unloads the cascades that were used least recently, where memory is over a budget. Call it right after `save`.
+
+    It frees a good part at once, because an engine reclaims memory only by copying what is left. Returns the bytes
+    that are still in use.
+    """
+    if not (usage := [cache.engine.usage() for cache in caches]):
+        return 0
+    kept_until, sizes = (np.concatenate(column) for column in zip(*usage, strict=True))
+    is_chosen = np.zeros(len(sizes), bool)
+    for is_own, budget in zip((sizes < LARGE_BYTES, sizes >= LARGE_BYTES), budgets, strict=True):
+        if (used := int(sizes.sum(where=is_own))) > budget:
+            order = np.flatnonzero(is_own)[np.argsort(kept_until[is_own])]
+            oldest = order[: np.searchsorted(sizes[order].cumsum(), used - budget // 2) + 1]
+            is_chosen[oldest[kept_until[oldest] < now]] = True
+    if is_chosen.any():
+        for cache, own in zip(caches, np.split(is_chosen, np.cumsum([len(one) for one, _ in usage])[:-1]), strict=True):
+            cache.unload(own)
+    return int(sizes.sum(where=~is_chosen))

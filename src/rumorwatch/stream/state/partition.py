@@ -1,7 +1,6 @@
 """The cascades that one partition owns: the live ones, and those of each replay."""
 
 import logging
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,8 +33,6 @@ log = logging.getLogger("rumorwatch")
 FORGET_RUN_AFTER = UNITS["d"]
 # Kafka never compacts the open segment, and closes it only when a record comes. So an idle partition writes one.
 NUDGE_EVERY = UNITS["h"]
-CACHE_BYTES = 192 * 2**20
-"""How much memory the cascades of all of a worker's partitions may take, unless they are all in use."""
 # The work of one tick is shared out among the partitions, so that a tick takes a few seconds at most.
 _WORK_WITHOUT_TEXT, _MIN_WORK, _MAX_WORK = 16_384, 16, 4096
 
@@ -156,24 +153,6 @@ def require_compatible(live: RunRecord, model: Model, config: EngineConfig, may_
         if not (encoding.is_optional or config.allow_missing_text):
             raise RumorwatchError(f"{lack}. Give --allow-missing-text to score them without it; {remedy}")
         log.warning("%s, so they are scored without it", lack)
-
-
-def shrink_caches(partitions: Collection[StatePartition], now: int, budget: int = CACHE_BYTES) -> int:
-    """Unloads the cascades that were used least recently, if memory is over the budget. Call it right after `save`.
-
-    It frees a good part at once, because an engine reclaims memory only by copying what is left.
-    Returns the bytes that are still in use.
-    """
-    caches = [run.cache for partition in partitions for run in partition.runs.values()]
-    usage = [cache.engine.usage() for cache in caches]
-    if (used := sum(int(sizes.sum()) for _, sizes in usage)) > budget:
-        kept_until, sizes = (np.concatenate(column) for column in zip(*usage, strict=True))
-        order = np.argsort(kept_until)
-        cutoff = min(now - 1, int(kept_until[order[np.searchsorted(sizes[order].cumsum(), used - 2 * budget // 3)]]))
-        for cache in caches:
-            cache.unload(cutoff)
-        used -= int(sizes[kept_until <= cutoff].sum())
-    return used
 
 
 def _lengths(model: Model) -> list[int]:
