@@ -24,7 +24,7 @@ def faults_of(results):
     """Says what makes a run's figures void."""
     found = [f"{stage}: {fault}" for stage in CHECKS if stage in results for fault in faults(results[stage])]
     found += [] if "check" in results else ["the run ended before its scores were checked"]
-    return found + ([] if results.get("backlog", {}).get("stayed_ahead", True) else ["the sender fell behind"])
+    return found + (["an input went idle, so windows closed early"] if results["backlog"]["revisions"] else [])
 
 
 def _size(count):

@@ -13,7 +13,6 @@ from speed.agreement import require
 from speed.usage import cpu_s, resident_bytes
 
 HEAD_START_EVENTS = 1_000_000
-LEAST_LEAD_EVENTS = 100_000
 POINTS = 288
 CHECK_TRIES = 3
 SAMPLE_EVERY_S, POLL_S = 2, 0.2
@@ -76,7 +75,7 @@ class Run:
     def backlog(self):
         """Follows the worker until it has caught up with the clock."""
         (first_cpu, began), worker, topics = self._start(), self._worker, self._cluster.topics
-        series, records, scores, peak_disk, stayed_ahead, answered = [], 0, 0, 0, True, Scrape(worker)
+        series, records, scores, peak_disk, answered = [], 0, 0, 0, Scrape(worker)
         told = moved = behind = began
         while True:
             time.sleep(SAMPLE_EVERY_S)
@@ -91,7 +90,6 @@ class Run:
             is_over = scrape.is_current and (
                 scores >= sum(self._scores.due(_closed_by_now()).values()) or now - behind > SCORES_WAIT_S
             )
-            stayed_ahead &= self._sender.is_live or sent - events >= LEAST_LEAD_EVENTS
             peak_memory, disk = peak_memory_bytes(worker), allocated_bytes(self._state)
             peak_disk, hours = max(peak_disk, disk), events / self._traffic.rate / 3600
             if is_over or events >= len(series) * self._traffic.planned / POINTS:
@@ -102,6 +100,7 @@ class Run:
                     "events": events,
                     "scores": scores,
                     "cascades": round(answered.total("live_cascades")),
+                    "revisions": round(answered.total("revisions_total")),
                     "interruptions": round(answered.total("interruptions_total")),
                     "cpu_s": cpu_s([worker.process]) - first_cpu,
                     "wall_s": now - began,
@@ -111,7 +110,7 @@ class Run:
                     "changelog_bytes": self._topic_bytes(topics.state),
                     "scores_bytes": self._topic_bytes(topics.scores),
                 }
-                self._save("backlog", figures | {"is_over": is_over, "stayed_ahead": stayed_ahead, "series": series})
+                self._save("backlog", figures | {"is_over": is_over, "series": series})
                 shown = ", ".join(f"{name} {value:,.0f}" for name, value in figures.items())
                 print(f"{hours:.1f} h: {shown}; sent {sent:,}; {self._free_bytes() / 1e9:.0f} GB free", flush=True)
                 delete_read_input(self._cluster)

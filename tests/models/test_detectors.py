@@ -79,7 +79,7 @@ def test_the_linear_model_gives_scikit_learns_probabilities(classes):
     rng = np.random.default_rng(0)
     counts, targets = rng.poisson(1, (90, 6)), rng.integers(classes, size=90)
     data = lesson_of(counts, targets, patterns=6)
-    expected = LogisticRegression(C=2).fit(np.log1p(counts), targets).predict_proba(np.log1p(counts))
+    expected = LogisticRegression(alpha=0.5).fit(np.log1p(counts), targets).predict_proba(np.log1p(counts))
     np.testing.assert_allclose(linear.fit(data, {"C": 2}).predictor()(data.matrix), expected, atol=1e-3)
 
 

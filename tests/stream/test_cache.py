@@ -153,6 +153,32 @@ def test_a_large_wl_state_is_stored_in_pieces_that_go_when_it_ends():
     assert sum(key.startswith(keys.cascade_prefix("")) for key in owner.store) == 1
 
 
+def test_an_event_for_an_open_window_waits_without_loading_its_cascade():
+    owner = Owner(SHAPES, budget=0)
+    owner.step([post("c"), *(reply("c", node, T0 + 1) for node in range(500))], T0 + 2 * HOUR)
+    owner.settle(T0 + 2 * HOUR)
+    for node in range(490, 540):
+        assert outcomes(owner, [reply("c", node, T0 + 2 * HOUR), reply("c", "z", T0 + 80 * HOUR)]) == [
+            "applied",
+            "after_windows",
+        ]
+        assert owner.cached_bytes == 0
+    owner.restart()
+    owner.settle(T0 + 25 * HOUR)
+    assert (sizes(owner), owner.engine.live_events) == ({("c", 0): 501, ("c", 1): 541}, 541)
+    assert not any(key[-5:-4] == keys.INBOX for key in owner.store if key.startswith(keys.cascade_prefix("")))
+
+
+def test_a_delete_reaches_a_post_that_waits_and_a_repeat_does_not_bring_it_back():
+    owner, secret = Owner(SHAPES, budget=0), reply("c", "a", T0 + 2 * HOUR, text="secret")
+    owner.step([post("c", text="x" * 600)], T0 + 2 * HOUR)
+    for event, is_held in [(secret, True), (reply("c", "a", T0 + 3 * HOUR, kind="delete"), False), (secret, False)]:
+        owner.settle(T0 + 4 * HOUR)
+        owner.step([event])
+        owner.settle(T0 + 4 * HOUR)
+        assert owner.store.holds("secret") == is_held
+
+
 @given(st.randoms(use_true_random=True))
 def test_every_timer_fires_once_it_is_due_and_not_before_whatever_the_restarts(rng):
     table, now, waiting, number = Table(store := MemoryStore()), 0, {}, 0

@@ -98,6 +98,7 @@ def test_a_file_and_its_converted_form_give_the_threads_of_the_rules(seed):
 
 
 @given(st.integers(0, 2**32), st.booleans(), st.sampled_from([0, 2**30]), st.randoms(use_true_random=True))
+@patch("rumorwatch.stream.state.entries.INLINE_BYTES", 100)
 def test_threads_survive_any_batching_paging_and_a_crash_after_any_write(seed, in_time_order, budget, rng):
     """Out of order there are no deletes: a window that is revised after one cannot have the erased text back."""
     events = with_texts_and_deletes(seed)
@@ -108,6 +109,7 @@ def test_threads_survive_any_batching_paging_and_a_crash_after_any_write(seed, i
         rng.shuffle(events)
     owner, wanted, now = owner_with(Verbatim(), budget=budget), expected(events), T0 - 5
     while events:
+        owner.step()
         size = rng.choice([1, 2, 5, 40])
         batch, events = events[:size], events[size:]
         now = events[0].time - 1 if in_time_order and events else min(now + rng.choice([0, 3, 20]), T0 + 140)

@@ -22,7 +22,7 @@ from rumorwatch.engine.stored import (
     stored_status,
     unpack_events,
 )
-from rumorwatch.features.batch import join_rows
+from rumorwatch.features.batch import TOMBSTONE, join_rows
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.layout import LIVE, NONE
 from rumorwatch.features.posts import MAX_POSTS
@@ -37,6 +37,7 @@ _KEPT_PER_EVENT = 100
 _EVENTS_PER_POST_OF_WORK = 64
 # The time of a loaded cascade's timer is only assumed, since it may have been set under other settings.
 _UNSET, _ASSUMED, _SET = range(3)
+_KEPT_AS_IS = ("last_delete", "in_grace", "closed", "scores")
 
 
 @dataclass
@@ -80,6 +81,7 @@ class PagedEngine(Engine):
             *super()._status_fields(),
             ("is_changed", "?"),  # whether it differs from what is stored
             ("is_used", "?"),  # whether it was loaded, woken or changed since the last drain
+            ("last_delete", "<i8"),
             ("timer_state", "u1"),
             ("timer_queue", "u1"),
             ("timer", "<i8"),
@@ -103,7 +105,7 @@ class PagedEngine(Engine):
         self._forest.cascades["changed_from"][slots] = status["changed_from"]
         self._forest.resume_wl(slots, [one.wl for one in stored])
         self._names[slots], self._expires[slots] = [one.name for one in stored], status["expires"]
-        for field in ("in_grace", "closed", "scores"):
+        for field in _KEPT_AS_IS:
             self._status[field][slots] = status[field]
         has_alert = status["alert"] != NO_ALERT
         self.alerts.windows.update(zip(keys[has_alert].tolist(), status["alert"][has_alert].tolist(), strict=True))
@@ -125,15 +127,22 @@ class PagedEngine(Engine):
         status["timer_state"][slots[is_latest | (status["timer_state"][slots] == _ASSUMED)]] = _UNSET
         status["is_used"][slots] = True
 
-    def score_again(self, keys: Array, changed_from: Array) -> None:
-        """Has the closed windows of these loaded cascades scored again, from the given event times on."""
+    def mark_changed(self, keys: Array, changed_from: Array | int = END_OF_TIME) -> None:
+        """Has these loaded cascades saved, and their closed windows scored again from the given event times on."""
         slots = self._forest.slots_of(keys)
         np.minimum.at(self._forest.cascades["changed_from"], slots, changed_from)
         self._due[slots], self._status["is_changed"][slots] = START_OF_TIME, True
 
+    def _open(self, known: int) -> Array:
+        slots = super()._open(known)
+        self._status["last_delete"][slots] = START_OF_TIME
+        return slots
+
     def _apply(self, rows: Array, slots: Array, names: dict[int, str]) -> None:
         super()._apply(rows, slots, names)
         self._new_rows.append(rows)
+        is_delete = rows["kind"] == TOMBSTONE
+        np.maximum.at(self._status["last_delete"], slots[is_delete], rows["time"][is_delete])
         self._status["is_changed"][slots] = True
 
     def _due_by(self, watermark: int) -> Array:
@@ -205,7 +214,8 @@ class PagedEngine(Engine):
     def _pack_status(self, slots: Array) -> list[bytes]:
         status = np.empty(len(slots), self._stored_status)
         status["expires"], status["changed_from"] = self._expires[slots], self._forest.cascades["changed_from"][slots]
-        for field in ("in_grace", "closed", "scores"):
+        status["root_time"], status["size"] = (self._forest.cascades[field][slots] for field in ("root_time", "stored"))
+        for field in _KEPT_AS_IS:
             status[field] = self._status[field][slots]
         alerts = self.alerts.windows
         status["alert"] = [alerts.get(key, NO_ALERT) for key in self._keys(slots)] if alerts else NO_ALERT
@@ -234,7 +244,8 @@ class PagedEngine(Engine):
 
     def unload(self, is_chosen: Array) -> list[int]:
         """Frees the cascades that a mask over `usage` chooses, and returns their keys. Call it after a drain."""
-        slots = np.flatnonzero(is_chosen & (self._forest.cascades["owner"] == LIVE))
+        is_saved = ~self._status["is_changed"][: len(is_chosen)]
+        slots = np.flatnonzero(is_chosen & is_saved & (self._forest.cascades["owner"] == LIVE))
         keys = self._keys(slots)
         self._free(slots)
         self._reclaim_memory()

@@ -23,6 +23,9 @@ def stored_status(windows: int) -> np.dtype[np.void]:
         [
             ("expires", "<i8"),  # when an orphan is dropped, or when the grace period starts or ends
             ("changed_from", "<i8"),  # the earliest event time that has changed since its windows were last checked
+            ("root_time", "<i8"),  # START_OF_TIME while it has no root
+            ("last_delete", "<i8"),  # the time of its latest delete, or START_OF_TIME
+            ("size", "<i4"),  # the number of its distinct events
             ("in_grace", "?"),
             ("closed", "u1"),  # how many windows have closed
             ("alert", "i1"),  # the position of the window whose alert stands, or NO_ALERT

@@ -60,7 +60,7 @@ def fit(data: TrainingMatrix, settings: Hyperparameters) -> Linear:
     centres, scales = attributes.mean(axis=0).filled(0), attributes.std(axis=0).filled(1)
     scales[scales < 1e-9] = 1
     sparse = {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 100} if settings.get("penalty") == "l1" else {}
-    fitted = LogisticRegression(C=settings["C"], max_iter=500, random_state=data.seed, **sparse)
+    fitted = LogisticRegression(alpha=1 / settings["C"], max_iter=500, random_state=data.seed, **sparse)
     fitted.fit(_inputs(data.matrix, centres, scales), data.targets, data.weights(settings))
     weights, intercepts = fitted.coef_, fitted.intercept_
     if data.classes == 2:  # scikit-learn then stores only the second class's log odds

@@ -1,17 +1,21 @@
 """Moves one run's cascades between its engine and the table, and remembers the ones that have ended."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
+from rumorwatch.engine.config import EngineConfig
 from rumorwatch.engine.paging import PagedEngine
-from rumorwatch.engine.stored import EXPIRY, ORPHANS, TIMER, WINDOWS
+from rumorwatch.engine.stored import EXPIRY, ORPHANS, TIMER, WINDOWS, pack_events
 from rumorwatch.features.batch import DELETE, POST, Batch
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.hashing import positions
-from rumorwatch.features.insert import AFTER_WINDOWS, DELETED, EXPIRED
+from rumorwatch.features.insert import AFTER_WINDOWS, APPLIED, DELETED, EXPIRED
 from rumorwatch.stream.state import keys
-from rumorwatch.stream.state.entries import Entries
+from rumorwatch.stream.state.entries import Entries, Entry
+from rumorwatch.stream.state.inbox import can_wait
 from rumorwatch.stream.state.table import Table
 from rumorwatch.stream.state.timers import Timers
 from rumorwatch.stream.wire import LIVE
@@ -31,11 +35,13 @@ MARKS = ORPHANS + 1
 class Cache:
     """Keeps in the engine the cascades that events and timers call for. A tick wakes at most `max_work` chunks."""
 
-    def __init__(self, engine: PagedEngine, table: Table, run: str, next_page: int, max_work: int) -> None:
+    def __init__(
+        self, engine: PagedEngine, table: Table, run: str, next_page: int, config: EngineConfig, max_work: int
+    ) -> None:
         self.engine, self.entries = engine, Entries(table, run)
         self.is_behind = False
         """Whether timers that were due had to wait for the next tick."""
-        self._max_work = max_work
+        self._config, self._max_work = config, max_work
         # A replay comes in order, so all that it needs to remember is the time of the last root that ended.
         self._marks_ended = run == LIVE
         self._timers = [Timers(table, keys.timer_prefix(run, queue), next_page) for queue in range(MARKS + 1)]
@@ -46,34 +52,61 @@ class Cache:
     def next_page(self) -> int:
         return max(timers.next_page for timers in self._timers)
 
-    def load(self, cascades: Array) -> dict[int, int]:
-        """Brings the live ones among these cascades into memory, and returns the root times of the ended ones."""
-        live, ended = self.entries.find(self.engine.absent(cascades).tolist())
-        self.engine.load(self.entries.load(live))
-        return ended
+    def load(self, cascades: Array) -> None:
+        """Brings the live ones among these cascades into memory."""
+        self._load(self.entries.find(self.engine.absent(cascades).tolist())[0])
+
+    def _load(self, entries: dict[int, Entry]) -> None:
+        self.engine.load(self.entries.load(entries))
+        if with_inbox := {cascade: entry for cascade, entry in entries.items() if entry.waiting}:
+            waiting = self.entries.read_inboxes(with_inbox)
+            self.engine.live_events -= len(waiting.rows)
+            self.engine.add(waiting)
+            self.engine.mark_changed(np.fromiter(with_inbox, np.uint64, len(with_inbox)))
 
     def add(self, batch: Batch) -> Array:
-        """Adds events to their cascades, and returns their outcomes. Those of an ended cascade change nothing."""
+        """Adds events to their cascades, in memory or in the table, and returns their outcomes."""
         rows, engine = batch.rows, self.engine
-        ended = self.load(rows["cascade"])
-        if self._marks_ended and (is_too_old := (rows["kind"] == POST) & (rows["time"] < engine.oldest_root)).any():
-            # Such a root gets a mark too, so that its replies are refused with it and do not wait as orphans.
-            unknown = set(engine.absent(rows["cascade"][is_too_old]).tolist()) - ended.keys()
-            for cascade, time in rows[is_too_old][["cascade", "time"]].tolist():
-                if cascade in unknown:
-                    ended[cascade] = self._refused[cascade] = time
-                    self.entries.remove(cascade, time)
-        if not ended:
+        live, ended = self.entries.find(engine.absent(rows["cascade"]).tolist())
+        may_wait, is_after = can_wait(rows, live, engine.windows, self._config.max_cascade_size)
+        self._add_to_inboxes(batch.take(may_wait & ~is_after), live)
+        stay = set(rows["cascade"][may_wait].tolist())
+        self._load({cascade: entry for cascade, entry in live.items() if cascade not in stay})
+        ended |= self._refuse_old_roots(rows, known=live.keys() | ended.keys())
+        if not (ended or stay):
             return engine.add(batch)
-        cascades = sorted(ended)
-        places = positions(np.array(cascades, np.uint64), rows["cascade"])
-        last_ends = np.array([ended[cascade] for cascade in cascades]) + engine.windows[-1].length
-        is_after = (rows["time"] > last_ends[places]) & (rows["kind"] != POST)
-        outcomes = np.where(rows["kind"] == DELETE, DELETED, np.where(is_after, AFTER_WINDOWS, EXPIRED))
-        outcomes[places < 0] = engine.add(batch.take(places < 0))
+
+        outcomes, is_for_engine = np.where(is_after, AFTER_WINDOWS, APPLIED), ~may_wait
+        if ended:
+            places = positions(np.array(cascades := sorted(ended), np.uint64), rows["cascade"])
+            last_ends = np.array([ended[cascade] for cascade in cascades]) + engine.windows[-1].length
+            is_after = (rows["time"] > last_ends[places]) & (rows["kind"] != POST)
+            too_late = np.where(rows["kind"] == DELETE, DELETED, np.where(is_after, AFTER_WINDOWS, EXPIRED))
+            outcomes, is_for_engine = np.where(places < 0, outcomes, too_late), is_for_engine & (places < 0)
+        outcomes[is_for_engine] = engine.add(batch.take(is_for_engine))
         return outcomes
 
-    def wake(self, watermark: int, gc_watermark: int, max_orphans: int) -> None:
+    def _add_to_inboxes(self, batch: Batch, entries: dict[int, Entry]) -> None:
+        texts = defaultdict(list)
+        for cascade, text in zip(batch.rows["cascade"].tolist(), batch.texts or repeat(""), strict=False):
+            texts[cascade].append(text)
+        for cascade, events in pack_events(batch.rows).items():
+            self.entries.add_to_inbox(cascade, entries[cascade], events, texts[cascade])
+        self.engine.live_events += len(batch.rows)
+
+    def _refuse_old_roots(self, rows: Array, known: set[int]) -> dict[int, int]:
+        """Marks as ended each new root that may have been forgotten, so that its replies are refused with it."""
+        roots = rows[(rows["kind"] == POST) & (rows["time"] < self.engine.oldest_root)]
+        if not (self._marks_ended and len(roots)):
+            return {}
+        new = set(self.engine.absent(roots["cascade"]).tolist()) - known
+        refused = {cascade: time for cascade, time in roots[["cascade", "time"]].tolist() if cascade in new}
+        for cascade, time in refused.items():
+            self.entries.remove(cascade, time)
+        self._refused |= refused
+        return refused
+
+    def wake(self, watermark: int, gc_watermark: int) -> None:
         """Loads the cascades whose timers are due, as many as one tick can attend to."""
         engine = self.engine
         limit = 0 if engine.is_behind else self._max_work
@@ -81,7 +114,7 @@ class Cache:
         for queue, until in due.items():
             self._wake(queue, until, limit)
         engine.evictable_by = START_OF_TIME
-        if (surplus := engine.orphans - max_orphans) > 0:
+        if (surplus := engine.orphans - self._config.max_orphans) > 0:
             woken = self._wake(ORPHANS, gc_watermark + engine.orphan_wait, min(surplus, self._max_work))
             engine.evictable_by = int(woken["time"].max(initial=START_OF_TIME)) - 1
         self._forget(self._timers[MARKS].pop(gc_watermark, self._max_work)["cascade"])
@@ -100,7 +133,7 @@ class Cache:
             is_left = np.isin(timers["cascade"], left)
             self._postponed.append((queue, timers[is_left]))
             timers, live = timers[~is_left], dict(list(live.items())[: -len(left)])
-        self.engine.load(self.entries.load(live))
+        self._load(live)
         self.engine.wake(timers["cascade"], queue, until)
         return timers
 

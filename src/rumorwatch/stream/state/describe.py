@@ -30,7 +30,7 @@ def describe(table: Table, cascade: int, model: Model) -> dict[str, Any] | None:
     if not live:
         return {"key": _hex(cascade), "state": "ended", "root_time": _date(ended[cascade])} if ended else None
     (stored,) = entries.load(live)
-    parts = table.get(entries.parts(cascade, live[cascade]))
+    parts = table.get(entries.parts(cascade, live[cascade]) + entries.inbox_parts(cascade, live[cascade]))
     (status,) = np.frombuffer(stored.status, stored_status(len(model.windows)))
     rows = unpack_events(np.array([cascade], np.uint64), [stored.events])
     root_times = rows["time"][rows["kind"] == POST]
@@ -47,6 +47,7 @@ def describe(table: Table, cascade: int, model: Model) -> dict[str, Any] | None:
         "chunks": len(parts),
         "bytes": len(msgspec.msgpack.encode(live[cascade])) + sum(len(part or b"") for part in parts),
         "tree": {"events": len(rows), "earliest": _events(rows)},
+        "inbox": {"events": live[cascade].waiting, "earliest": _events(entries.read_inboxes(live).rows)},
         "wl": _wl_state(stored),
         "thread": {
             "posts": len(stored.posts),

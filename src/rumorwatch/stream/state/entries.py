@@ -8,9 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import msgspec
+import numpy as np
 
-from rumorwatch.engine.stored import EVENT, StoredCascade
+from rumorwatch.engine.stored import EVENT, StoredCascade, unpack_events
 from rumorwatch.errors import RumorwatchError
+from rumorwatch.features.batch import Batch
 from rumorwatch.features.posts import Post
 from rumorwatch.stream.state import keys
 from rumorwatch.stream.state.table import Table
@@ -20,6 +22,13 @@ INLINE_BYTES = 512
 CHUNK_BYTES = 64 * 1024
 _CHUNK_EVENT_BYTES = CHUNK_BYTES // EVENT.itemsize * EVENT.itemsize
 _POST_FIELD_BYTES = 40
+
+
+class Waiting(msgspec.Struct, array_like=True, gc=False):
+    """Events that the engine has yet to see, each with its text."""
+
+    events: bytes = b""
+    texts: list[str] = []
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -33,6 +42,11 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     posts: list[Post] = []
     wl: bytes | int = b""
     """The WL state, or the number of pieces that it is stored in."""
+    waiting: int = 0
+    """The number of events in its inbox, which came while it was not loaded."""
+    inbox_pieces: int = 0
+    inbox: Waiting | None = None
+    """The events that came after those in the pieces."""
 
 
 class Chunk(msgspec.Struct, array_like=True, gc=False):
@@ -42,6 +56,7 @@ class Chunk(msgspec.Struct, array_like=True, gc=False):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_entry = msgspec.msgpack.Decoder(Entry | int).decode
+_decode_waiting = msgspec.msgpack.Decoder(Waiting).decode
 _decode_chunk = msgspec.msgpack.Decoder(Chunk).decode
 
 
@@ -93,6 +108,34 @@ class Entries:
             loaded.append(StoredCascade(cascade, entry.name, entry.status, events, posts, wl))
         return loaded
 
+    def inbox_parts(self, cascade: int, entry: Entry) -> list[bytes]:
+        return [self._part(cascade, keys.INBOX, number) for number in range(entry.inbox_pieces)]
+
+    def add_to_inbox(self, cascade: int, entry: Entry, events: bytes, texts: list[str]) -> None:
+        """Stores events for a cascade that is not loaded."""
+        inbox = entry.inbox or Waiting()
+        entry.inbox, entry.waiting = Waiting(inbox.events + events, inbox.texts + texts), entry.waiting + len(texts)
+        if len(piece := _encode(entry.inbox)) > INLINE_BYTES:
+            self._table.writes[self._part(cascade, keys.INBOX, entry.inbox_pieces)] = piece
+            entry.inbox, entry.inbox_pieces = None, entry.inbox_pieces + 1
+        self._table.writes[self._prefix + cascade.to_bytes(8)] = _encode(entry)
+
+    def read_inboxes(self, entries: dict[int, Entry]) -> Batch:
+        """Returns the events that wait for these cascades. The next `save` of each cascade empties its inbox."""
+        pieces = iter(
+            self._get([key for cascade, entry in entries.items() for key in self.inbox_parts(cascade, entry)])
+        )
+        events, texts = [], []
+        for entry in entries.values():
+            inbox = [*(_decode_waiting(next(pieces)) for _ in range(entry.inbox_pieces)), entry.inbox or Waiting()]
+            events.append(b"".join([piece.events for piece in inbox]))
+            texts += [text for piece in inbox for text in piece.texts]
+        return Batch(unpack_events(np.fromiter(entries, np.uint64, len(entries)), events), {}, texts)
+
+    def _empty_inbox(self, cascade: int, entry: Entry) -> None:
+        self._table.writes.update(dict.fromkeys(self.inbox_parts(cascade, entry)))
+        entry.waiting, entry.inbox_pieces, entry.inbox = 0, 0, None
+
     def _get(self, wanted: list[bytes]) -> list[bytes]:
         values = self._table.get(wanted)
         if None in values:
@@ -111,6 +154,8 @@ class Entries:
             entry = self._loaded[cascade] = Entry()
         entry.name, entry.status = change.name, change.status
         entry.events += change.events
+        if entry.waiting:
+            self._empty_inbox(cascade, entry)
         if change.posts:
             self._remove_earlier_versions(cascade, entry, {post.id for post in change.posts})
             entry.posts = entry.posts + change.posts
@@ -152,6 +197,7 @@ class Entries:
         """Deletes a cascade that is loaded, or the mark of an ended one. With `root_time`, it leaves such a mark."""
         if entry := self._loaded.get(cascade):
             self._table.writes.update(dict.fromkeys(self.parts(cascade, entry)))
+            self._empty_inbox(cascade, entry)
             self.unload([cascade])
         self._table.writes[self._prefix + cascade.to_bytes(8)] = None if root_time is None else _encode(root_time)
 

@@ -5,6 +5,7 @@
     4 d RUN / c CASCADE                  a cascade's entry, or the mark of one that has ended
     4 d RUN / c CASCADE e NUMBER         a chunk of its events and posts
     4 d RUN / c CASCADE w NUMBER         a piece of its WL state, if that is large
+    4 d RUN / c CASCADE i NUMBER         a piece of its inbox
     4 d RUN / t QUEUE TIME NUMBER        a page of timers
 
 RUN is a run's name, and CASCADE is the 64-bit hash of a cascade's id. Numbers are big-endian, so keys sort by them.
@@ -18,7 +19,7 @@ STAMP, RUNS = _VERSION + b"s", _VERSION + b"r"
 JOURNAL = b"["
 """Versions 1 to 3 had JSON arrays as keys."""
 KNOWN = (_VERSION, JOURNAL)
-EVENTS, WL = b"e", b"w"
+EVENTS, WL, INBOX = b"e", b"w", b"i"
 
 
 def run_key(run: str) -> bytes:

@@ -12,7 +12,7 @@ import numpy as np
 
 from rumorwatch.engine.config import EngineConfig
 from rumorwatch.engine.stored import NO_ALERT, TIMER, WINDOWS, StoredCascade, pack_events, stored_status
-from rumorwatch.features.batch import POST, join_rows, take_rows, unpack_rows
+from rumorwatch.features.batch import POST, TOMBSTONE, join_rows, take_rows, unpack_rows
 from rumorwatch.features.compiled import Array
 from rumorwatch.features.posts import Post, identity_code
 from rumorwatch.stream.state import keys
@@ -80,6 +80,10 @@ def _convert(
     status = np.zeros(len(old), stored_status(len(last.windows)))
     status["expires"] = np.where(has_root, root_times + last.windows[-1] + config.lateness - 1, old["wait_ends"])
     status["changed_from"], status["closed"], status["scores"] = old["scored_from"], old["closed"], old["scores"]
+    status["root_time"], status["last_delete"] = np.where(has_root, root_times, START_OF_TIME), START_OF_TIME
+    np.maximum.at(status["last_delete"], places[rows["kind"] == TOMBSTONE], rows["time"][rows["kind"] == TOMBSTONE])
+    nodes = np.unique(rows[["cascade", "id"]])["cascade"]
+    status["size"] = np.bincount(np.searchsorted(old["serial"], nodes), minlength=len(old))
     # Which window raised an alert was not stored. Only a revision of the first one is sure to reconsider them all.
     status["alert"] = np.where(np.isin(old["serial"], [one for each in history for one in each.alerted]), 0, NO_ALERT)
 
@@ -95,10 +99,9 @@ def _convert(
         for (serial, key), own in zip(old[["serial", "key"]].tolist(), status, strict=True)
     ]
 
-    nodes = np.unique(rows[["cascade", "id"]])["cascade"]
     record = RunRecord(last.windows, last.inputs, last.written_at, last.changes.gc_watermark, last.changes.oldest_root)
     record.cascades, record.events = len(old), len(nodes)
-    record.orphans = int(np.isin(nodes, old["serial"][~has_root]).sum())
+    record.orphans = int(status["size"][~has_root].sum())
     record.migrated_encoding = last.encoding
     record.migrated_until = int(status["expires"].max(initial=START_OF_TIME))
     return record, cascades

@@ -36,9 +36,9 @@ class Run:
         self.engine = engine = PagedEngine(model.windows, model.spec, config, max_work)
         engine.live_cascades, engine.live_events, engine.orphans = record.cascades, record.events, record.orphans
         engine.gc_watermark, engine.oldest_root = record.gc_watermark, record.oldest_root
-        self.cache = Cache(engine, table, name, record.next_page, max_work)
+        self.cache = Cache(engine, table, name, record.next_page, config, max_work)
         self.needs_tick = True
-        self._table, self._config = table, config
+        self._table = table
         self._other_inputs: dict[tuple[str, int], Watermark] = {}
         self._must_write, self._has_new_offsets = name == LIVE, False
         self._offsets_at = START_OF_TIME
@@ -48,7 +48,7 @@ class Run:
         """The scores and alerts of the last transaction may not have gone out, so their windows fire again."""
         undelivered = np.frombuffer(self.record.undelivered, TIMER)
         self.cache.load(undelivered["cascade"])
-        self.engine.score_again(undelivered["cascade"], undelivered["time"])
+        self.engine.mark_changed(undelivered["cascade"], undelivered["time"])
         # An alert that was being withdrawn counts as standing again, so that it is reconsidered.
         self.engine.alerts.windows.update(dict.fromkeys(self.record.withdrawn, len(self.engine.windows) - 1))
 
@@ -90,7 +90,7 @@ class Run:
     def tick(self) -> FiredWindows:
         """Returns the windows to score. Call `save` once their alerts have been raised."""
         watermark, gc_watermark = self._watermarks()
-        self.cache.wake(watermark, max(gc_watermark, self.engine.gc_watermark), self._config.max_orphans)
+        self.cache.wake(watermark, max(gc_watermark, self.engine.gc_watermark))
         return self.engine.tick(watermark, gc_watermark)
 
     def hurry_offsets(self) -> None:
@@ -103,8 +103,9 @@ class Run:
         self.cache.save(now)
         has_changed = len(self._table.writes) > earlier_writes
         withdrawn, engine.alerts.withdrawn = engine.alerts.withdrawn, {}
+        has_new_totals = (engine.live_events, engine.oldest_root) != (record.events, record.oldest_root)
         offsets_are_due = self._has_new_offsets and now >= self._offsets_at
-        if has_changed or self._must_write or offsets_are_due or engine.oldest_root != record.oldest_root:
+        if has_changed or self._must_write or offsets_are_due or has_new_totals:
             scored, first = np.unique(fired.keys, return_index=True)
             undelivered = np.empty(len(scored), TIMER)
             undelivered["cascade"], undelivered["time"] = scored, fired.as_of[first]
