@@ -97,8 +97,14 @@ def test_a_file_and_its_converted_form_give_the_threads_of_the_rules(seed):
     assert offline(events) == expected(events) == offline(converted)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def small_entries():
+    """Even these small cascades then have chunks and inboxes."""
+    with patch("rumorwatch.stream.state.entries.INLINE_BYTES", 100):
+        yield
+
+
 @given(st.integers(0, 2**32), st.booleans(), st.sampled_from([0, 2**30]), st.randoms(use_true_random=True))
-@patch("rumorwatch.stream.state.entries.INLINE_BYTES", 100)
 def test_threads_survive_any_batching_paging_and_a_crash_after_any_write(seed, in_time_order, budget, rng):
     """Out of order there are no deletes: a window that is revised after one cannot have the erased text back."""
     events = with_texts_and_deletes(seed)
