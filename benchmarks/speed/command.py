@@ -22,7 +22,6 @@ SECTIONS = {
     "peers": streaming.peers,
     "workloads": streaming.workloads,
     "wide": streaming.wide,
-    "footprint": streaming.footprint,
     "workers": streaming.workers,
     "replay": streaming.replay,
     "latency": latency.measure,

@@ -14,7 +14,7 @@ from harness import PARTITIONS, REPO, Worker, eventually
 from rumorwatch.stream.topics import Topics
 from speed.agreement import fingerprint, require, require_same
 from speed.broker import committed, end_of
-from speed.usage import cpu_s, resident_bytes
+from speed.usage import cpu_s
 
 POLL_S = 0.1
 SETTLED_AFTER_S = 1.5  # workers tell each other their watermarks once a second
@@ -68,7 +68,7 @@ class Workers:
         self._began = self._now()
 
     def _now(self):
-        return cpu_s(self.processes), time.monotonic(), resident_bytes(self.processes)
+        return cpu_s(self.processes), time.monotonic()
 
     def wait_until_ready(self):
         deadline = time.monotonic() + PATIENCE_S
@@ -90,15 +90,13 @@ class Workers:
         self.restart_clock()
 
     def measure(self, events, expected):
-        topics, (first_cpu, first_at, first_resident) = self._topics, self._began
+        topics, (first_cpu, first_at) = self._topics, self._began
         cpu, at = finish(self._broker, self.processes, topics, topics.state, len(expected), self._members[0].log)
         return {
             "events": events,
             "cpu_s": cpu - first_cpu,
             "wall_s": at - first_at,
             "scores": len(expected),
-            "resident_growth_bytes": resident_bytes(self.processes) - first_resident,
-            "changelog_bytes": self._broker.written(topics.state),
             "live_events": self._total("rumorwatch_live_events"),
             "live_cascades": self._total("rumorwatch_live_cascades"),
         }

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from pages import table
-from speed.figures import figures_of, rate, runs_with_all_state_live
+from speed.figures import figures_of, rate
 
 ENGINES = {
     "worker": "rumorwatch",
@@ -56,21 +56,6 @@ def _workloads(runs):
     variants = list(dict.fromkeys(variant for own in cells.values() for variant in own))
     rows = [(WORKLOADS[name], *sizes[name], *(own.get(one, "") for one in variants)) for name, own in cells.items()]
     return _table(["Workload", "Events", "Windows", *variants], rows)
-
-
-def _footprint(runs):
-    rows = [
-        (
-            WORKLOADS[name],
-            run["live_cascades"],
-            run["live_events"],
-            run["resident_growth_bytes"] / run["live_events"],
-            run["changelog_bytes"] / run["input_bytes"],
-        )
-        for name, run in runs.items()
-    ]
-    header = ["Workload", "Live cascades", "Live events", "Resident bytes per event", "Changelog per input byte"]
-    return _table(header, rows)
 
 
 def _workers(runs):
@@ -178,13 +163,9 @@ def sections(results):
     """Returns the Markdown of each marked section, by name. A section that has not been measured is left out."""
     figures = figures_of(results)
     found = figures | {"workloads": figures.get("workloads", []) + figures.get("wide", [])}
-    found["footprint"] = (
-        runs_with_all_state_live(figures) if {"workloads", "wide", "footprint"} <= figures.keys() else None
-    )
     writers = {
         "peers": _peers,
         "workloads": _workloads,
-        "footprint": _footprint,
         "workers": _workers,
         "replay": _replay,
         "latency": _latency,

@@ -69,11 +69,6 @@ def wide(bench):
     return rows
 
 
-def footprint(bench):
-    """Twitter15 spans years, so it takes a long grace period to have it all live, as the made-up streams are."""
-    return _run_with_wl(bench, "twitter15", *VARIANTS[0], "--grace", "3000d")
-
-
 def workers(bench):
     """The topic is filled only after the workers have divided it, or the first to join would read it all."""
     folder, model, rows = bench.inputs.workload("twitter15"), bench.inputs.model("wl"), []

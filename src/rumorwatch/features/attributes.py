@@ -112,9 +112,9 @@ def _fill_attributes(
         lags = samples[own_ends[_LAGS] : own_ends[_LAGS + 1]]
         _timing(tree, delays, gaps[gap_ends[number] : gap_ends[number + 1]], lags, row[_FIRST_OF_TIMING:])
         # The last bits of a sum depend on the order in which nodes arrived. They are rounded away, so that scores
-        # do not.
+        # do not. Adding zero turns -0.0 into 0.0.
         for column in range(len(row)):
-            row[column] = np.float32(np.rint(row[column] * 1e9) / 1e9)
+            row[column] = np.float32(np.rint(row[column] * 1e9) / 1e9 + 0.0)
 
 
 @inlined
