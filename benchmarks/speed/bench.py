@@ -16,7 +16,6 @@ from speed.scoring import score_file
 class Filled(NamedTuple):
     topics: Topics
     records: int
-    value_bytes: int
 
 
 class Bench(ExitStack):
@@ -39,8 +38,7 @@ class Bench(ExitStack):
 
     def fill(self, topics, partitions, batch="1 MB"):
         producing.fill(self.broker.address, topics.events, partitions, producing.BATCHES[batch])
-        value_bytes = sum(len(value) for records in partitions for _, value in records)
-        return Filled(topics, sum(map(len, partitions)), value_bytes)
+        return Filled(topics, sum(map(len, partitions)))
 
     def filled(self, folder, batch="1 MB"):
         """A topic that holds the folder's events. Every engine reads it with a group of its own."""

@@ -130,7 +130,7 @@ def run_worker(bench, filled, model, expected, *options):
         workers.wait_until_ready()
         figures = workers.measure(filled.records, expected)
     check_scores(bench.broker, topics, expected, "the worker")
-    return figures | {"input_bytes": filled.value_bytes}
+    return figures
 
 
 @contextmanager
