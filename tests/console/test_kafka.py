@@ -29,7 +29,7 @@ def test_a_cascade_goes_from_the_feed_to_a_verdict_that_changes_the_live_f1(brok
         dam = feed.post("alice", "The dam above the old town has burst", at=began)
         doubt = feed.reply("bob", "That photo is years old", dam, at=began + 60)
         feed.repost("carol", doubt, at=began + 120)
-        cluster.launch("--quiet-after", "1s")
+        cluster.start(1, "--quiet-after", "1s")
         with (
             Ingest(cluster, "bluesky", "--url", feed.jetstream_url, "--since", "3h"),
             Console(tmp_path, *cluster.arguments, *shlex.split(line, comments=True)) as console,

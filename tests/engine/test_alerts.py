@@ -109,7 +109,7 @@ def test_a_wish_that_cannot_be_met_says_why(model, unseen, options, message):
     assert message in run("alerts", unseen, "--model", model, *options, status=1).stderr
 
 
-def test_workers_alert_once_through_late_events_forwarding_and_a_restart(cluster, fused):
+def test_a_restart_repeats_no_alert_and_late_events_revise_them(cluster, fused):
     shift = time.time() - 20 * HOUR - T0
     source = changed(stream(60, 1), lambda event: {"time": round(event.time + shift)})
     events = [event for some in source.read() for event in some]
@@ -126,11 +126,15 @@ def test_workers_alert_once_through_late_events_forwarding_and_a_restart(cluster
     worker.process.send_signal(signal.SIGTERM)
     assert worker.process.wait(30) == 0
     cluster.start(1, "--alert-precision", 0.8, model=fused)
-    late = [reply(e.cascade, "late", e.time + 1, text="hoax") for e in events if e.kind == "post"]
+    late = [reply(e.cascade, "late", e.time + 1, text="hoax") for e in events if e.kind == "post"][::2]
     cluster.send(keyed(late))
     wait_for_finals(cluster, embedded(events + late, fused))
-    counts = Counter(record.key for record in cluster.read(cluster.topics.alerts))
-    assert (len(counts) >= len(expected), max(counts.values())) == (True, 1)
+    records = [(json.loads(record.key)[1], record.value) for record in cluster.read(cluster.topics.alerts)]
+    standing = {cascade: json.loads(value) for cascade, value in dict(records).items() if value}
+    revised = api.alerts(events + late, fused, precision=0.8)
+    assert standing == {alert.cascade: msgspec.to_builtins(alert) for alert in revised} != expected
+    repeated = {cascade for cascade, count in Counter(cascade for cascade, _ in records).items() if count > 1}
+    assert repeated <= {event.cascade for event in late}
 
 
 def test_a_live_cascade_has_a_provisional_score_that_disturbs_no_window(cluster, fused):

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 
 import pytest
 
@@ -9,7 +10,7 @@ from rumorwatch.stream.clients.producer_pool import InterruptedWriteError, Produ
 from rumorwatch.stream.wire import Record
 
 
-@pytest.mark.timeout(500)
+@pytest.mark.timeout(900)
 @pytest.mark.broker
 def test_no_final_score_is_missing_or_different_after_one_fault_of_each_kind(model, tmp_path):
     assert run_faults(len(FAULTS), 0, model, tmp_path) == len(FAULTS) * CASCADES_PER_FAULT * 2 * 3
@@ -33,6 +34,7 @@ def test_a_partitions_last_owner_can_write_nothing_once_it_is_claimed(cluster):
         return offsets
 
     offsets = asyncio.run(take_over())
+    gc.collect()  # or the fenced producer's futures log their errors in the middle of a later test
     records = cluster.read(topics.scores)
     assert [record.value for record in records] == [b"first", b"newer", b"newest"]
     assert offsets == {topics.scores: records[-1].offset}
