@@ -7,6 +7,7 @@ The load is live traffic on two topics, a fifth of it on the wrong partition, be
 
 import asyncio
 import json
+import logging
 import random
 import resource
 import shutil
@@ -281,6 +282,7 @@ def run_faults(count, seed, model, folder):
 
 
 def main(count=50, seed=0, model=None):
+    logging.disable(logging.ERROR)  # the producer logs each retry while the broker is away
     with tempfile.TemporaryDirectory() as scratch:
         if not model:
             api.train(api.simulate(240, seed=1), detector="wl").save(model := Path(scratch, "model"))
