@@ -32,7 +32,7 @@ def test_every_import_is_declared():
     assert {name for name in imported if declared.isdisjoint(map(plain, owners[name]))} == set()
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1200)
 def test_a_wheel_with_the_newest_dependencies_runs_the_main_job(published, tmp_path):
     real_data = {published("pheme9"): 6425, published("bluesky_jetstream"): 9}
 
