@@ -2,7 +2,6 @@
 
 import shutil
 import time
-from itertools import count
 
 from harness import PARTITIONS
 from platform_run.checking import ScoreCheck, faults
@@ -173,19 +172,17 @@ class Run:
         """Kills the worker three times. The first folder serves again for the standby, if the disk has room for two."""
         self._replace_worker("restart", lambda: self._launch(self._state))
         has_room = self._free_bytes() > 1.3 * allocated_bytes(self._state) + SPARE_DISK_BYTES
-        scrapes = (Scrape(self._worker) for _ in count())
-        has_standbys = next(scrape for scrape in scrapes if scrape.has("ready")).has(STANDBY_LAG)
-        if not (has_room and has_standbys):
-            print("no standby is measured:", "the disk is too full" if has_standbys else "the worker has none")
+        if not has_room:
+            print("no standby is measured, since the disk is too full")
 
         def without_a_store():
             worker = self._launch(self._cluster.folder / "empty-state")
-            if not (has_room and has_standbys):
+            if not has_room:
                 shutil.rmtree(self._state, ignore_errors=True)  # a release that keeps no state has made no folder
             return worker
 
         self._replace_worker("takeover", without_a_store)
-        if has_room and has_standbys:
+        if has_room:
             second = self._launch(self._state)
             for _ in range(2):  # the gauges may still be those from before the rebalance
                 self._wait("the standbys", lambda: self._have_standbys([self._worker, second]))
